@@ -1,0 +1,87 @@
+"""Checks of users' arguments. Each error names the argument, what was expected and what came."""
+
+import numbers
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from optinfer._typing import Array
+
+
+def as_array(
+    name: str,
+    value: Any,
+    *,
+    ndim: int | tuple[int, ...] | None = None,
+    allow_inf: bool = False,
+    allow_empty: bool = False,
+) -> Array:
+    """Return `value` as a C-ordered float64 array. It may be the input itself: never write."""
+    if value is None:
+        raise TypeError(f"{name} must be an array of real numbers; got None")
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries; remove or fill them")
+    try:
+        raw = np.asarray(value)
+        if raw.dtype.kind not in "biufO":
+            raise TypeError(f"got dtype {raw.dtype}")
+        array = np.asarray(raw, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must be an array of real numbers: {error}") from None
+    allowed = (ndim,) if isinstance(ndim, int) else ndim
+    if allowed is not None and array.ndim not in allowed:
+        expected = " or ".join(map(str, allowed))
+        raise ValueError(f"{name} must have {expected} dimension(s); got shape {array.shape}")
+    if array.size == 0:
+        if allow_empty:
+            return array
+        raise ValueError(f"{name} is empty; got shape {array.shape}")
+    # The extremes show any NaN or infinity without a temporary the size of the input.
+    low, high = array.min(), array.max()
+    if np.isnan(low) or not (allow_inf or (np.isfinite(low) and np.isfinite(high))):
+        bad = np.isnan(array) if allow_inf else ~np.isfinite(array)
+        index = tuple(int(i) for i in np.argwhere(np.atleast_1d(bad))[0])
+        place = f" at index {index[0] if len(index) == 1 else index}" if array.ndim else ""
+        expected = "must not hold NaN" if allow_inf else "must be finite"
+        raise ValueError(f"{name} {expected}; got {np.atleast_1d(array)[index]}{place}")
+    return array
+
+
+def as_real(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a real number; got {value!r}")
+    if not np.isfinite(float(value)):
+        raise ValueError(f"{name} must be finite; got {value}")
+    return float(value)
+
+
+def as_positive(name: str, value: Any, *, allow_zero: bool = False) -> float:
+    number = as_real(name, value)
+    if number < 0 or (number == 0 and not allow_zero):
+        expected = "non-negative" if allow_zero else "positive"
+        raise ValueError(f"{name} must be {expected}; got {value}")
+    return number
+
+
+def as_count(name: str, value: Any, *, minimum: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be an integer; got {value!r}")
+    if int(value) < minimum:
+        raise ValueError(f"{name} must be at least {minimum}; got {value}")
+    return int(value)
+
+
+def as_probability(name: str, value: Any) -> float:
+    """Return a number strictly between 0 and 1, such as a confidence level."""
+    number = as_real(name, value)
+    if not 0 < number < 1:
+        hint = f" (for {number:g}% write {number / 100:g})" if 1 < number < 100 else ""
+        raise ValueError(f"{name} must lie strictly between 0 and 1; got {value}{hint}")
+    return number
+
+
+def as_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
+    return value

@@ -1,0 +1,21 @@
+"""The problems of the papers, generated from formulas."""
+
+import importlib
+from typing import Any
+
+# Loaded on first use, so that one example does not import every package.
+_MODULES = {
+    "unfolding": "inverse_problems",
+}
+
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

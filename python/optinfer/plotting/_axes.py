@@ -1,0 +1,19 @@
+"""The one place that imports matplotlib."""
+
+from typing import Any
+
+
+def subplots(*shape: int, **options: Any) -> tuple[Any, Any]:
+    """Call `matplotlib.pyplot.subplots`, with a constrained layout."""
+    try:
+        import matplotlib.pyplot as plt
+    except ImportError:
+        raise ImportError("plots need matplotlib: pip install matplotlib") from None
+    pyplot: Any = plt
+    figure, axes = pyplot.subplots(*shape, layout="constrained", **options)
+    return figure, axes
+
+
+def get_axes(ax: Any = None) -> Any:
+    """Return the user's axes, or those of a new figure."""
+    return subplots(figsize=(6.4, 4.2))[1] if ax is None else ax
