@@ -1,0 +1,63 @@
+"""How many independent draws a Markov chain is worth."""
+
+from typing import Any
+
+import numpy as np
+import scipy.fft
+
+from optinfer._checks import as_array
+from optinfer._typing import Array
+
+# Coordinates are transformed in blocks of about this many numbers, which bounds the memory.
+_BLOCK = 1 << 20
+
+
+def effective_sample_size(draws: Any) -> Any:
+    """Return the number of independent draws that would estimate each mean as well.
+
+    Autocorrelations are summed by Geyer's initial monotone sequence. Each chain is split in two
+    and the spread between the halves of all chains counts against the result, so chains that
+    drift or disagree get a small value.
+
+    Parameters
+    ----------
+    draws : array_like, shape (n,), (n, d) or (n_chains, n, d)
+        Successive states of one chain, or of several of equal length.
+
+    Returns
+    -------
+    float or ndarray, shape (d,)
+        A float for input of shape (n,). The value is 1 for a coordinate that never moved and for
+        chains of fewer than four draws, and never more than the number of draws.
+    """
+    array = as_array("draws", draws, ndim=(1, 2, 3))
+    chains = array.reshape(1, -1, 1) if array.ndim == 1 else array.reshape(-1, *array.shape[-2:])
+    n_chains, n, d = chains.shape
+    sizes = np.ones(d)
+    if n >= 4:
+        width = max(1, _BLOCK // (n_chains * n))
+        for j in range(0, d, width):
+            block = np.moveaxis(chains[:, :, j : j + width], 2, 0)
+            halves = np.concatenate([block[..., : n // 2], block[..., -(n // 2) :]], axis=1)
+            sizes[j : j + width] = np.maximum(1, n_chains * n / _correlation_time(halves))
+    return float(sizes[0]) if array.ndim == 1 else sizes
+
+
+def _correlation_time(series: Array) -> Array:
+    """Return the integrated autocorrelation time of series of shape (d, n_chains, n)."""
+    n = series.shape[-1]
+    series = series - series[:, :1, :1]
+    spread = np.abs(series).max(axis=(1, 2), keepdims=True)
+    moved = spread[:, 0, 0] > 0
+    series /= np.where(spread > 0, spread, 1)
+    means = series.mean(axis=2, keepdims=True)
+    size = scipy.fft.next_fast_len(2 * n, real=True)
+    spectrum = scipy.fft.rfft(series - means, size)
+    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
+    covariance = scipy.fft.irfft(power, size)[:, :n] / n
+    variance = covariance[:, :1] + means.var(axis=1, ddof=1)
+    variance[~moved] = 1
+    correlation = 1 - (covariance[:, :1] - covariance) * n / (n - 1) / variance
+    pairs = correlation[:, : n - 1 : 2] + correlation[:, 1:n:2]
+    time = 2 * np.maximum(np.minimum.accumulate(pairs, axis=1), 0).sum(axis=1) - 1
+    return np.where(moved, np.maximum(time, 1), np.inf)
