@@ -1,0 +1,41 @@
+// A kernel as a tree: sums and products of constants and of leaves that read some coordinates.
+#pragma once
+
+#include <vector>
+
+#include "optinfer/types.hpp"
+
+namespace optinfer::kernels {
+
+enum class Family {
+  kSum,
+  kProduct,
+  kConstant,            // shape
+  kGaussian,            // exp(-r² / 2)
+  kMatern,              // ν = shape
+  kRationalQuadratic,   // (1 + r² / (2 shape))^-shape
+  kSquaredDistance,     // r²: no kernel, but assembled in the same way
+  kPolynomial,          // (offset + x·y)^shape
+  kBrownian,            // min(x, y) - offset, in one coordinate
+  kIntegratedBrownian,  // the covariance of its integral from offset
+};
+
+struct Kernel {
+  Family family = Family::kConstant;
+  double shape = 1;
+  double offset = 0;
+  std::vector<Index> dims = {};  // the coordinates that a leaf reads
+  Vector length_scales = {};     // one for each of dims
+  std::vector<Kernel> parts = {};
+
+  bool radial() const { return family >= Family::kGaussian && family <= Family::kSquaredDistance; }
+  bool brownian() const { return family >= Family::kBrownian; }
+  bool reads(Index dim) const {
+    for (const Kernel& part : parts) {
+      if (part.reads(dim)) return true;
+    }
+    return std::find(dims.begin(), dims.end(), dim) != dims.end();
+  }
+};
+
+}  // namespace optinfer::kernels

@@ -1,0 +1,59 @@
+"""Kernels, linear measurements, and Gaussian conditioning on them.
+
+``kernel(X, Y)`` is a Gram matrix between points or `Measurements`. `Posterior` conditions on any
+Gram matrix, and `KernelRegressor` wraps both for scikit-learn.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from optinfer.kernels.base import Constant, Kernel, Product, Sum
+from optinfer.kernels.cholesky import Cholesky, NuggetWarning
+from optinfer.kernels.conditioning import LeaveOneOut, Posterior
+from optinfer.kernels.families import (
+    Brownian,
+    Gaussian,
+    IntegratedBrownian,
+    InverseMultiquadric,
+    Linear,
+    Matern,
+    Polynomial,
+    Radial,
+    RationalQuadratic,
+    squared_distances,
+)
+from optinfer.kernels.measurements import Measurements
+
+if TYPE_CHECKING:
+    from optinfer.kernels.regressor import KernelRegressor
+
+__all__ = [
+    "Brownian",
+    "Cholesky",
+    "Constant",
+    "Gaussian",
+    "IntegratedBrownian",
+    "InverseMultiquadric",
+    "Kernel",
+    "KernelRegressor",
+    "LeaveOneOut",
+    "Linear",
+    "Matern",
+    "Measurements",
+    "NuggetWarning",
+    "Polynomial",
+    "Posterior",
+    "Product",
+    "Radial",
+    "RationalQuadratic",
+    "Sum",
+    "squared_distances",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # scikit-learn is slow to import, and only the estimator needs it.
+    if name == "KernelRegressor":
+        from optinfer.kernels.regressor import KernelRegressor
+
+        return KernelRegressor
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,125 @@
+"""The dense Cholesky factor of a Gram matrix, with the adaptive nugget."""
+
+import warnings
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import cython_lapack, lapack
+
+from optinfer import _core
+from optinfer._checks import as_array, as_positive
+from optinfer._typing import Array
+
+MAX_NUGGET = 1e-4
+
+
+class NuggetWarning(UserWarning):
+    """A Gram matrix could be factored only with a larger nugget than was asked for."""
+
+
+def report_nugget(requested: float, used: float) -> None:
+    if used > requested:
+        warnings.warn(
+            f"the nugget was raised from {requested:g} to {used:g}: the Gram matrix is numerically "
+            "singular, as from repeated points or a long length scale",
+            NuggetWarning,
+            stacklevel=3,
+        )
+
+
+class Cholesky:
+    """The factor ``L Lᵀ = Θ + diag(noise) + η diag(Θ)`` of a Gram matrix Θ.
+
+    The nugget η is relative to the diagonal, so it suits measurements of different sizes alike. If
+    the factorization fails, η grows tenfold until it succeeds, up to 1e-4.
+
+    Parameters
+    ----------
+    gram : array_like, shape (n, n)
+        Symmetric, with both triangles filled.
+    nugget : float
+        The first η to try.
+    noise : float or array_like, shape (n,)
+        Variances added to the diagonal.
+    overwrite : bool
+        Use the memory of `gram` for the factor, so that only one matrix is held.
+    warn : bool
+        Emit a `NuggetWarning` if η was raised.
+
+    Attributes
+    ----------
+    nugget : float
+        The η that was used.
+    """
+
+    def __init__(
+        self,
+        gram: ArrayLike,
+        *,
+        nugget: float = 1e-10,
+        noise: ArrayLike = 0.0,
+        overwrite: bool = False,
+        warn: bool = True,
+    ) -> None:
+        nugget = as_positive("nugget", nugget, allow_zero=True)
+        matrix = as_array(
+            "gram", np.transpose(gram) if np.isfortran(np.asarray(gram)) else gram, ndim=2
+        )
+        if matrix.shape[0] != matrix.shape[1]:
+            raise ValueError(f"gram must be square; got shape {matrix.shape}")
+        noise = as_array("noise", noise, ndim=(0, 1))
+        if noise.min() < 0 or noise.size not in (1, len(matrix)):
+            raise ValueError(f"noise must be 1 or {len(matrix)} variances; got {noise}")
+        if not (overwrite and matrix.flags.writeable):
+            matrix = matrix.copy()
+        # Column-major for LAPACK. L is the lower triangle; the rest is not used.
+        self._factor = matrix.T
+        self.nugget: float = _core.kernels.cholesky(
+            self._factor,
+            np.resize(noise, len(matrix)),
+            nugget,
+            MAX_NUGGET,
+            cython_lapack.__pyx_capi__["dpotrf"],
+        )
+        if np.isnan(self.nugget):
+            raise np.linalg.LinAlgError(
+                f"gram is not positive semidefinite: a nugget of {MAX_NUGGET:g} does not mend it"
+            )
+        if warn:
+            report_nugget(nugget, self.nugget)
+
+    def __len__(self) -> int:
+        return len(self._factor)
+
+    @property
+    def lower(self) -> Array:
+        """A copy of ``L``."""
+        return np.tril(self._factor)
+
+    @property
+    def log_determinant(self) -> float:
+        """The logarithm of the determinant of ``L Lᵀ``."""
+        return 2 * float(np.log(self._factor.diagonal()).sum())
+
+    def whiten(self, b: ArrayLike, *, transpose: bool = False) -> Array:
+        """Return ``L⁻¹ b``, or ``L⁻ᵀ b``, for `b` of shape (n,) or (n, k)."""
+        b = as_array("b", b, ndim=(1, 2))
+        if len(b) != len(self):
+            raise ValueError(f"b must have {len(self)} rows; got shape {b.shape}")
+        solution: Array = lapack.dtrtrs(self._factor, b, lower=True, trans=transpose)[0]
+        return solution
+
+    def solve(self, b: ArrayLike) -> Array:
+        """Return ``(L Lᵀ)⁻¹ b``."""
+        return self.whiten(self.whiten(b), transpose=True)
+
+    def inverse(self) -> Array:
+        """Return ``(L Lᵀ)⁻¹``."""
+        lower = np.tril(lapack.dpotri(self._factor, lower=True)[0])
+        inverse: Array = lower + np.tril(lower, -1).T
+        return inverse
+
+    def inverse_diagonal(self) -> Array:
+        """Return the diagonal of ``(L Lᵀ)⁻¹``, in half the time of the whole."""
+        inverse = lapack.dtrtri(self._factor, lower=True)[0]
+        return np.array([column[j:] @ column[j:] for j, column in enumerate(inverse.T)])

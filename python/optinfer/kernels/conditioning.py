@@ -1,0 +1,112 @@
+"""A centred Gaussian process given linear measurements, from their Gram matrix alone."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from optinfer._checks import as_array
+from optinfer._typing import Array
+from optinfer.kernels.cholesky import Cholesky
+
+
+class LeaveOneOut(NamedTuple):
+    """Each value less its prediction from the others, and the variance of that difference."""
+
+    residuals: Array
+    variances: Array
+
+
+class Posterior:
+    """The conditional law of a centred Gaussian process; its mean is the optimal recovery.
+
+    It knows nothing of kernels or points. The measurements may be values, derivatives, integrals
+    or anything linear, and so may the m quantities asked about: `cross`, of shape (m, n), holds
+    their prior covariances with the measurements.
+
+    Parameters
+    ----------
+    gram : array_like, shape (n, n), or Cholesky
+        The prior covariance of the measurements, or its factor.
+    values : array_like, shape (n,) or (n, k)
+        What was measured. Columns are independent outputs that share the covariance.
+    nugget, noise, overwrite, warn
+        As in `Cholesky`; not used if `gram` is one.
+
+    Attributes
+    ----------
+    factor : Cholesky
+    weights : ndarray, shaped as `values`
+        ``Θ⁻¹ values``, where Θ includes the noise and the nugget.
+    squared_norm : ndarray, shape () or (k,)
+        ``valuesᵀ Θ⁻¹ values`` for each output: the squared norm of the mean in the kernel's space.
+    """
+
+    def __init__(
+        self,
+        gram: ArrayLike | Cholesky,
+        values: ArrayLike,
+        *,
+        nugget: float = 1e-10,
+        noise: ArrayLike = 0.0,
+        overwrite: bool = False,
+        warn: bool = True,
+    ) -> None:
+        values = as_array("values", values, ndim=(1, 2))
+        if not isinstance(gram, Cholesky):
+            gram = Cholesky(gram, nugget=nugget, noise=noise, overwrite=overwrite, warn=warn)
+        if len(values) != len(gram):
+            raise ValueError(f"values must have {len(gram)} rows; got shape {values.shape}")
+        self.factor = gram
+        whitened = gram.whiten(values)
+        self.squared_norm: Array = np.einsum("i...,i...->...", whitened, whitened)
+        self.weights = gram.whiten(whitened, transpose=True)
+
+    @property
+    def nugget(self) -> float:
+        """The nugget that was used."""
+        return self.factor.nugget
+
+    @property
+    def scale(self) -> float:
+        """The multiple of Θ, and so of every variance, under which the values are most likely."""
+        return float(self.squared_norm.sum()) / self.weights.size
+
+    def mean(self, cross: ArrayLike) -> Array:
+        """Return the posterior means, of shape (m,) or (m, k)."""
+        mean: Array = self._as_cross(cross) @ self.weights
+        return mean
+
+    def variance(self, cross: ArrayLike, prior_variance: ArrayLike) -> Array:
+        """Return the posterior variances, of shape (m,), from the prior ones."""
+        whitened = self.factor.whiten(self._as_cross(cross).T)
+        explained = np.einsum("ij,ij->j", whitened, whitened)
+        prior = as_array("prior_variance", prior_variance, ndim=(0, 1))
+        variance: Array = np.maximum(prior - explained, 0.0)
+        return variance
+
+    def covariance(self, cross: ArrayLike, prior_covariance: ArrayLike) -> Array:
+        """Return the posterior covariance, of shape (m, m), from the prior one."""
+        whitened = self.factor.whiten(self._as_cross(cross).T)
+        prior = as_array("prior_covariance", prior_covariance, ndim=2)
+        covariance: Array = prior - whitened.T @ whitened
+        return covariance
+
+    def log_marginal_likelihood(self, *, scale: float = 1.0) -> float:
+        """Return the log density of the values under ``scale * Θ``, summed over outputs."""
+        size = self.weights.size
+        log_determinant = size / len(self.factor) * self.factor.log_determinant
+        misfit = float(self.squared_norm.sum()) / scale
+        return -(misfit + log_determinant + size * math.log(2 * math.pi * scale)) / 2
+
+    def leave_one_out(self) -> LeaveOneOut:
+        """Return all n leave-one-out residuals in closed form, for the cost of one more fit."""
+        variances = 1 / self.factor.inverse_diagonal()
+        return LeaveOneOut((self.weights.T * variances).T, variances)
+
+    def _as_cross(self, cross: ArrayLike) -> Array:
+        cross = as_array("cross", cross, ndim=2)
+        if cross.shape[1] != len(self.factor):
+            raise ValueError(f"cross must have {len(self.factor)} columns; got shape {cross.shape}")
+        return cross

@@ -1,0 +1,254 @@
+"""The kernels that sums and products are built from.
+
+``r`` is the distance after each coordinate is divided by its length scale. `length_scale` is one
+number or one for each coordinate read, and `dims` names the columns that a kernel reads.
+"""
+
+import dataclasses
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from optinfer import _core
+from optinfer._checks import as_array, as_count, as_positive, as_real
+from optinfer._resources import resolve_workers
+from optinfer._typing import Array
+from optinfer.kernels.base import Family, Kernel, compile_node
+from optinfer.kernels.measurements import Measurements, as_points
+
+LengthScale = float | Sequence[float] | Array
+
+
+@dataclass(frozen=True, repr=False)
+class _Leaf(Kernel):
+    dims: int | Sequence[int] | None = field(default=None, kw_only=True)
+    _family: ClassVar[_core.kernels.Family]
+
+    def __post_init__(self) -> None:
+        if self.dims is not None:
+            dims = tuple(as_count("dims", k, minimum=0) for k in np.atleast_1d(self.dims))
+            if not dims or len(set(dims)) < len(dims):
+                raise ValueError(f"dims must name at least one column, each once; got {dims}")
+            object.__setattr__(self, "dims", dims)
+
+    def __repr__(self) -> str:
+        values = {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if not f.kw_only}
+        if self.dims is not None:
+            values["dims"] = self.dims
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in values.items())})"
+
+    @property
+    def smoothness(self) -> float:
+        """The highest order of derivative that can be measured."""
+        return math.inf
+
+    def _columns(self, dimension: int) -> list[int]:
+        if self.dims is None:
+            return list(range(dimension))
+        columns: list[int] = np.atleast_1d(self.dims).tolist()
+        if max(columns) >= dimension:
+            raise ValueError(f"{self} reads column {max(columns)}, but points have {dimension}")
+        return columns
+
+    def _check(self, measurements: Measurements) -> None:
+        order = measurements.orders[self._columns(measurements.dimension)].max()
+        if order > self.smoothness:
+            raise ValueError(
+                f"{self} is too rough for derivatives of order {order}; "
+                f"use Matern(nu={order + 0.5}) or a smoother kernel"
+            )
+
+
+@dataclass(frozen=True, repr=False)
+class _Scaled(_Leaf):
+    """A leaf whose subclass declares `length_scale`, after its own arguments."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        scales = as_array("length_scale", vars(self)["length_scale"], ndim=(0, 1))
+        if scales.min() <= 0:
+            raise ValueError(f"length_scale must be positive; got {scales}")
+        vars(self)["length_scale"] = tuple(scales.tolist()) if scales.ndim else float(scales)
+
+    def _shape_and_offset(self) -> tuple[float, float]:
+        return 1.0, 0.0
+
+    def _compile(self, dimension: int) -> _core.kernels.Kernel:
+        columns, scales = self._columns(dimension), self._own_parameters()
+        if len(scales) not in (1, len(columns)):
+            raise ValueError(f"{self} has {len(scales)} length scales for {len(columns)} columns")
+        shape, offset = self._shape_and_offset()
+        scales = np.resize(scales, len(columns))
+        return _core.kernels.Kernel(self._family, shape, offset, columns, scales, [])
+
+    def _own_parameters(self) -> Array:
+        return np.array(vars(self)["length_scale"], ndmin=1)
+
+    def _replace_parameters(self, values: Iterator[float]) -> Self:
+        old = vars(self)["length_scale"]
+        new = next(values) if isinstance(old, float) else tuple(next(values) for _ in old)
+        return type(self)(**{**vars(self), "length_scale": new})
+
+
+class Radial(_Scaled):
+    """A kernel that depends on the distance alone, and is one at distance zero."""
+
+    def from_squared_distances(self, squares: ArrayLike, *, workers: int | None = None) -> Array:
+        """Return the kernel's values at unscaled squared distances. It needs one length scale.
+
+        For wide inputs this makes a search over length scales cheap: see `squared_distances`.
+        """
+        if len(self.parameters) > 1 or self.dims is not None:
+            raise ValueError(f"distances determine only a kernel with one length scale; got {self}")
+        out = as_array("squares", squares).copy()
+        _core.kernels.apply_profile(self._compile(1), out.reshape(-1), resolve_workers(workers))
+        return out
+
+
+@dataclass(frozen=True, repr=False)
+class Gaussian(Radial):
+    """``exp(−r²/2)``."""
+
+    length_scale: LengthScale = 1.0
+    _family = Family.GAUSSIAN
+
+
+@dataclass(frozen=True, repr=False)
+class Matern(Radial):
+    """``2^(1−ν) t^ν K_ν(t) / Γ(ν)`` with ``t = √(2ν) r``, for ν from 1/2 to 9/2 in steps of one.
+
+    Derivatives of order below ν can be measured.
+    """
+
+    nu: float = 2.5
+    length_scale: LengthScale = 1.0
+    _family = Family.MATERN
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "nu", as_real("nu", self.nu))
+        if self.nu not in (0.5, 1.5, 2.5, 3.5, 4.5):
+            raise ValueError(f"nu must be 0.5, 1.5, 2.5, 3.5 or 4.5; got {self.nu}")
+
+    @property
+    def smoothness(self) -> float:
+        return math.floor(self.nu)
+
+    def _shape_and_offset(self) -> tuple[float, float]:
+        return self.nu, 0.0
+
+
+@dataclass(frozen=True, repr=False)
+class RationalQuadratic(Radial):
+    """``(1 + r²/(2α))^(−α)``."""
+
+    alpha: float = 1.0
+    length_scale: LengthScale = 1.0
+    _family = Family.RATIONAL_QUADRATIC
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "alpha", as_positive("alpha", self.alpha))
+
+    def _shape_and_offset(self) -> tuple[float, float]:
+        return self.alpha, 0.0
+
+
+@dataclass(frozen=True, repr=False)
+class InverseMultiquadric(Radial):
+    """``(1 + r²)^(−1/2)``."""
+
+    length_scale: LengthScale = 1.0
+    _family = Family.RATIONAL_QUADRATIC
+
+    def _shape_and_offset(self) -> tuple[float, float]:
+        return 0.5, 0.0
+
+
+@dataclass(frozen=True, repr=False)
+class Linear(_Scaled):
+    """``x·y``, after each coordinate is divided by its length scale."""
+
+    length_scale: LengthScale = 1.0
+    _family = Family.POLYNOMIAL
+
+
+@dataclass(frozen=True, repr=False)
+class Polynomial(_Scaled):
+    """``(offset + x·y)^degree``, after each coordinate is divided by its length scale."""
+
+    degree: int = 2
+    offset: float = 1.0
+    length_scale: LengthScale = 1.0
+    _family = Family.POLYNOMIAL
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "degree", as_count("degree", self.degree))
+        object.__setattr__(self, "offset", as_positive("offset", self.offset, allow_zero=True))
+
+    def _shape_and_offset(self) -> tuple[float, float]:
+        return self.degree, self.offset
+
+
+@dataclass(frozen=True, repr=False)
+class _Wiener(_Leaf):
+    origin: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "origin", as_real("origin", self.origin))
+
+    def _check(self, measurements: Measurements) -> None:
+        super()._check(measurements)
+        least = measurements.points[:, self._columns(measurements.dimension)].min()
+        if least < self.origin:
+            raise ValueError(f"{self} is defined from its origin on; got a point at {least}")
+
+    def _compile(self, dimension: int) -> _core.kernels.Kernel:
+        factors = [
+            _core.kernels.Kernel(self._family, 1.0, self.origin, [k], np.ones(1), [])
+            for k in self._columns(dimension)
+        ]
+        return compile_node(Family.PRODUCT, factors)
+
+
+class Brownian(_Wiener):
+    """``min(x, y) − origin``; in several dimensions the product, a Brownian sheet."""
+
+    _family = Family.BROWNIAN
+
+    @property
+    def smoothness(self) -> float:
+        return 0
+
+
+class IntegratedBrownian(_Wiener):
+    """``m² (3M − m) / 6``, where m and M are the lesser and greater of x and y, less `origin`.
+
+    It is the covariance of the integral of Brownian motion; in several dimensions, the product.
+    """
+
+    _family = Family.INTEGRATED_BROWNIAN
+
+    @property
+    def smoothness(self) -> float:
+        return 1
+
+
+@dataclass(frozen=True, repr=False)
+class _SquaredDistance(_Scaled):
+    length_scale: LengthScale = 1.0
+    _family = Family.SQUARED_DISTANCE
+
+
+def squared_distances(
+    X: ArrayLike, Y: ArrayLike | None = None, *, workers: int | None = None
+) -> Array:
+    """Return the squared Euclidean distances between rows, accurate also for close points."""
+    other = None if Y is None else as_points("Y", Y)
+    return _SquaredDistance()(as_points("X", X), other, workers=workers)

@@ -1,0 +1,154 @@
+"""Linear measurements of a function: values and derivatives at points."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from optinfer import _core
+from optinfer._checks import as_array
+from optinfer._typing import Array
+
+
+def as_points(name: str, value: ArrayLike) -> Array:
+    """Return points as rows. A vector is many points on a line."""
+    points = as_array(name, value, ndim=(1, 2))
+    return points[:, None] if points.ndim == 1 else points
+
+
+def _broadcast(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Array:
+    array = as_array(name, value)
+    try:
+        return np.broadcast_to(array, shape)
+    except ValueError:
+        raise ValueError(f"{name} must broadcast to shape {shape}; got {array.shape}") from None
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Measurements:
+    """One linear functional at each point: ``u ↦ a u + b·∇u + Σ cₖ ∂ₖ²u + Σ Hₖₗ ∂ₖ∂ₗu``.
+
+    Coefficients broadcast over the points. With none given, these are point values. Join sets of
+    different kinds with `concatenate`, and take rows by indexing.
+
+    Parameters
+    ----------
+    points : array_like, shape (n, d) or (n,)
+    value : array_like, shape (n,), optional
+        The coefficient ``a`` of the value.
+    gradient : array_like, shape (n, d), optional
+        The direction ``b`` of a first derivative.
+    laplacian : array_like, shape (n,), optional
+        The coefficient of the Laplacian.
+    second : array_like, shape (n, d), optional
+        The coefficients ``c`` of the unmixed second derivatives.
+    hessian : array_like, shape (n, d, d), optional
+        The coefficients ``H`` of all second derivatives.
+    """
+
+    points: Array
+    value: Array
+    gradient: Array | None
+    second: Array | None
+    #: The symmetric part of ``H`` below the diagonal, row by row.
+    mixed: Array | None
+
+    def __init__(
+        self,
+        points: ArrayLike,
+        *,
+        value: ArrayLike | None = None,
+        gradient: ArrayLike | None = None,
+        laplacian: ArrayLike | None = None,
+        second: ArrayLike | None = None,
+        hessian: ArrayLike | None = None,
+    ) -> None:
+        points = as_points("points", points)
+        n, d = points.shape
+        if value is None:
+            value = float(all(part is None for part in (gradient, laplacian, second, hessian)))
+        unmixed, mixed = [], None
+        if laplacian is not None:
+            unmixed.append(
+                np.broadcast_to(_broadcast("laplacian", laplacian, (n,))[:, None], (n, d))
+            )
+        if second is not None:
+            unmixed.append(_broadcast("second", second, (n, d)))
+        if hessian is not None:
+            hessian = _broadcast("hessian", hessian, (n, d, d))
+            unmixed.append(np.einsum("nkk->nk", hessian))
+            rows, columns = np.tril_indices(d, -1)
+            mixed = (hessian[:, rows, columns] + hessian[:, columns, rows]) / 2
+        self._set(
+            points,
+            _broadcast("value", value, (n,)),
+            None if gradient is None else _broadcast("gradient", gradient, (n, d)),
+            sum(unmixed[1:], unmixed[0]) if unmixed else None,
+            mixed,
+        )
+
+    def _set(self, *arrays: Any) -> "Measurements":
+        vars(self).update(zip(self.__dataclass_fields__, arrays, strict=True))
+        return self
+
+    def _arrays(self) -> list[Any]:
+        return [self.points, self.value, self.gradient, self.second, self.mixed]
+
+    @classmethod
+    def concatenate(cls, sets: Sequence["Measurements"]) -> "Measurements":
+        """Return the rows of several sets as one."""
+        if len(dimensions := {part.dimension for part in sets}) != 1:
+            raise ValueError(f"sets must share one dimension; got {sorted(dimensions)}")
+
+        def join(arrays: Sequence[Any]) -> Array | None:
+            shape = next((array.shape[1:] for array in arrays if array is not None), None)
+            if shape is None:
+                return None
+            pairs = zip(arrays, sets, strict=True)
+            return np.concatenate(
+                [np.zeros((len(s), *shape)) if a is None else a for a, s in pairs]
+            )
+
+        return object.__new__(cls)._set(*map(join, zip(*(s._arrays() for s in sets), strict=True)))
+
+    def __getitem__(self, rows: slice | Array) -> "Measurements":
+        arrays = (None if array is None else array[rows] for array in self._arrays())
+        return object.__new__(type(self))._set(*arrays)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __repr__(self) -> str:
+        return f"Measurements({len(self)} of order {self.orders.max()} in {self.dimension}-D)"
+
+    @property
+    def dimension(self) -> int:
+        """The number of coordinates of a point."""
+        return int(self.points.shape[1])
+
+    @property
+    def orders(self) -> Array:
+        """The highest order of derivative taken along each coordinate."""
+        orders = np.zeros(self.dimension, dtype=int)
+        if self.gradient is not None:
+            orders[self.gradient.any(axis=0)] = 1
+        if self.second is not None:
+            orders[self.second.any(axis=0)] = 2
+        if self.mixed is not None:
+            for axis in np.tril_indices(self.dimension, -1):
+                orders[axis[self.mixed.any(axis=0)]] = 2
+        return orders
+
+    def _compile(self) -> _core.kernels.Measurements:
+        arrays = (np.empty((0, 0)) if array is None else array for array in self._arrays())
+        return _core.kernels.Measurements(*arrays)
+
+
+def as_measurements(name: str, value: "ArrayLike | Measurements") -> Measurements:
+    """Return `value`, or the point values at it."""
+    if isinstance(value, Measurements):
+        return value
+    points = as_points(name, value)
+    return object.__new__(Measurements)._set(points, np.ones(len(points)), None, None, None)

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import multivariate_normal
+
+from optinfer import kernels as K
+
+
+@pytest.mark.parametrize("n", [40, 700])
+def test_posterior_matches_dense_formulas(n):
+    rng = np.random.default_rng(0)
+    X, Z, y = rng.random((n, 2)), rng.random((7, 2)), rng.normal(size=(n, 3))
+    kernel, noise = 2 * K.Matern(1.5, 0.3), rng.uniform(0.1, 0.2, n)
+    gram, cross = kernel(X), kernel(Z, X)
+    posterior = K.Posterior(gram, y, nugget=0.01, noise=noise)
+    assert_array_equal(gram, kernel(X))
+    full = gram + np.diag(noise + 0.02)
+    inverse = np.linalg.inv(full)
+    covariance = kernel(Z) - cross @ inverse @ cross.T
+    assert_allclose(posterior.factor.lower, np.linalg.cholesky(full), atol=1e-12)
+    assert_allclose(posterior.factor.inverse(), inverse, atol=1e-10)
+    assert_allclose(posterior.mean(cross), cross @ inverse @ y)
+    assert_allclose(posterior.covariance(cross, kernel(Z)), covariance, atol=1e-11)
+    assert_allclose(posterior.variance(cross, kernel.diagonal(Z)), covariance.diagonal())
+    expected = multivariate_normal(cov=3 * full).logpdf(y.T).sum()
+    assert_allclose(posterior.log_marginal_likelihood(scale=3), expected)
+
+    residuals, variances = posterior.leave_one_out()
+    gain = np.linalg.solve(full[1:, 1:], full[0, 1:])
+    assert_allclose(residuals[0], y[0] - gain @ y[1:])
+    assert_allclose(variances[0], full[0, 0] - gain @ full[0, 1:])
+
+
+def test_raised_nugget_is_reported_and_the_factor_is_right():
+    gram = K.Gaussian()(np.linspace(0, 1, 600))
+    with pytest.warns(K.NuggetWarning, match="raised from 0 to"):
+        factor = K.Cholesky(gram.copy(), nugget=0, overwrite=True)
+    assert 0 < factor.nugget < 1e-11
+    assert_allclose(factor.lower @ factor.lower.T, gram + factor.nugget * np.eye(600), atol=1e-14)
+
+
+def test_indefinite_matrix_is_refused():
+    with pytest.raises(ValueError, match="not positive semidefinite"):
+        K.Cholesky([[1, 2], [2, 1]])
+
+
+def test_a_measurement_without_variance_is_harmless():
+    x = np.linspace(0, 1, 5)
+    posterior = K.Posterior(K.Brownian()(x), x**2)
+    assert_allclose(posterior.mean(K.Brownian()([0.1, 0.6], x)), np.interp([0.1, 0.6], x, x**2))
