@@ -1,0 +1,108 @@
+"""The columns of a file, with what is needed to point at a bad cell."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from optinfer._typing import Array
+
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?|\d{1,2}:\d\d(:[\d.]+)?")
+
+
+def name_key(name: str) -> str:
+    """Return what two spellings of one name share."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows and columns read from `source`.
+
+    Attributes
+    ----------
+    values : ndarray, shape (rows, columns)
+        The numbers; NaN at a gap or at text.
+    header : tuple of str, or None
+        The column names, if the file has them.
+    text : tuple of dict
+        For each column, its cells that hold text, by row.
+    lines : sequence of int, or None
+        The line of a text file on which each row stands.
+    labels : tuple of str, or None
+        The row names, if the file has them.
+    """
+
+    source: str
+    values: Array
+    header: tuple[str, ...] | None
+    text: tuple[dict[int, str], ...]
+    lines: Sequence[int] | None = None
+    labels: tuple[str, ...] | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The header, or x0, x1, ... for a file without one."""
+        return self.header or tuple(f"x{j}" for j in range(self.values.shape[1]))
+
+    def index(self, name: str) -> int:
+        """Return the position of a column. Letter case matters only where it must."""
+        found = [j for j, known in enumerate(self.names) if known == name]
+        found = found or [
+            j for j, known in enumerate(self.names) if name_key(known) == name_key(name)
+        ]
+        if len(found) != 1:
+            cause = "several columns are" if found else "no column is"
+            names = ", ".join(self.names[:20]) + (", ..." if len(self.names) > 20 else "")
+            raise ValueError(f"{self.source}: {cause} named {name!r}; the columns are {names}")
+        return found[0]
+
+    def select(self, names: Sequence[str]) -> "Table":
+        """Return the table of these columns alone."""
+        return self._take([self.index(name) for name in names])
+
+    def drop(self, names: Sequence[str]) -> "Table":
+        """Return the table without these columns."""
+        dropped = {self.index(name) for name in names}
+        return self._take([j for j in range(len(self.names)) if j not in dropped])
+
+    def without_labels(self) -> "Table":
+        """Move a first column that is all text to `labels`."""
+        n_rows, n_columns = self.values.shape
+        if n_columns == 1 or len(self.text[0]) < n_rows:
+            return self
+        labels = tuple(self.text[0].values())
+        rest = replace(self._take(range(1, n_columns)), labels=labels)
+        return rest if self.header else replace(rest, header=None)
+
+    def numbers(self, *, allow_gaps: bool = False, allow_inf: bool = False) -> Array:
+        """Return `values`, or raise an error that names the first cell that is no number."""
+        for j, cells in enumerate(self.text):
+            for i, cell in cells.items():
+                kind = "a date or time" if _DATE.fullmatch(cell) else "text"
+                raise ValueError(f"{self._place(i, j)}: {cell[:40]!r} is {kind}, not a number")
+        for allowed, find, cause in (
+            (allow_gaps, np.isnan, "missing"),
+            (allow_inf, np.isinf, "infinite"),
+        ):
+            if not allowed and (bad := find(self.values)).any():
+                i, j = np.argwhere(bad)[0].tolist()
+                others = f" ({bad.sum()} are, in all)" if bad.sum() > 1 else ""
+                raise ValueError(f"{self._place(i, j)}: the value is {cause}{others}")
+        return self.values
+
+    def _take(self, columns: Sequence[int]) -> "Table":
+        names = self.names
+        return replace(
+            self,
+            values=self.values[:, list(columns)],
+            header=tuple(names[j] for j in columns),
+            text=tuple(self.text[j] for j in columns),
+        )
+
+    def _place(self, i: int, j: int) -> str:
+        row = f"row {i + 1}" if self.lines is None else f"line {self.lines[i]}"
+        column = repr(self.header[j]) if self.header else j + 1 + (self.labels is not None)
+        return f"{self.source}: {row}, column {column}"

@@ -1,0 +1,140 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+from optinfer.cli.files import read_matrix, read_table, read_vector
+
+MATRIX = [[1234.5, -2], [0.25, 4], [5, 6]]
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(text, name="data.csv"):
+        (tmp_path / name).write_bytes(text.encode())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1234.5,-2\n0.25,4\n5,6",
+        "\ufeffa,b\r\n1234.5,-2\r\n\r\n0.25,4\r\n5,6\r\n,\r\n",
+        "1234.5\t-2\r0.25\t4\r5\t6\r",
+        "1234.5,\t-2\n0.25,\t4\n5,\t6\n",
+        "  1.2345D+03   −2\n  .25   4\n  5   6\n",
+        "sep=;\na;b\n1234,5;-2\n0,25;4\n5;6\n",
+        "a;b\n1.234,5;-2\n0,25;4\n5;6\n",
+        "a;b\n1\xa0234,5;-2\n0,25;4\n5;6\n",
+        '"a","b"\n"1,234.5","-2"\n"0.25","4"\n"5","6"\n',
+        "Response of run 12\n\na, b\n1234.5, -2\n0.25, 4\n5, 6\n",
+        "Response,\n,\n1234.5,-2\n0.25,4\n5,6\n",
+        "Response of run 12\n1234.5 -2\n0.25 4\n5 6\n",
+        "Author,Ann\nRun,12\n\na,b\n1234.5,-2\n0.25,4\n5,6\n",
+        '# a "note\n1234.5,-2,\n0.25,4,\n5,6,\n',
+        "bin,a,b\nlow,1234.5,-2\nmid,0.25,4\nhigh,5,6\n",
+        "low,1234.5,-2\nmid,0.25,4\nhigh,5,6\n",
+        ",0,1\n0,1234.5,-2\n1,0.25,4\n2,5,6\n",
+        '"a" "b"\n"1" 1234.5 -2\n"2" 0.25 4\n"3" 5 6\n',
+        "```csv\n1234.5|-2\n0.25|4\n5|6\n```\n",
+    ],
+)
+def test_ways_to_save_one_matrix(save, text):
+    np.testing.assert_array_equal(read_matrix(save(text)), MATRIX)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no rows of data"),
+        ("a,b\n", "no rows of data"),
+        ("1,2\n3\n5,6\n", "line 2 has 1 values where other lines have 2"),
+        ("n/a,2\n3,4\n", "line 1, column 1: the value is missing"),
+        ("#DIV/0!,2\n3,4\n", "line 1, column 1: '#DIV/0!' is text"),
+        ("about 1,2\n3,4\n", "line 1, column 1: 'about 1' is text"),
+        ("a,1\nb,2\nc,oops\nd,4\n", "line 3, column 2: 'oops' is text"),
+        ("a,b\n1,inf\n", "line 2, column 'b': the value is infinite"),
+        ("a,b\nkg,m\n1,2\n", "line 2, column 'a': 'kg' is text"),
+        ("a,b\n1,2024-01-31\n", "column 'b': '2024-01-31' is a date"),
+        ("a,b\n1,1_2\n", "'1_2' is text"),
+        ("a;b\n1,234;2\n", "may mark decimals or thousands"),
+        ("1,5;2\n1.5;2\n", "decimal points and commas are mixed"),
+        ("0,1,2\n5,6,7\n", "may be column numbers or data"),
+        ("a,b,c\n1,2\n3,4\n", "header has 3 names for 2 columns"),
+        ("a,b\n5,2,3\n3,4,5\n", "header has 2 names for 3 columns"),
+    ],
+)
+def test_errors_name_file_and_cause(save, text, cause):
+    with pytest.raises(ValueError, match=rf"data\.csv: .*{cause}"):
+        read_matrix(save(text))
+
+
+def test_other_encodings_are_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("1,2", encoding="utf-16")
+    with pytest.raises(ValueError, match="not UTF-8"):
+        read_matrix(tmp_path / "a.csv")
+
+
+def test_table_with_text_dates_and_gaps(save):
+    table = read_table(save("Day,Site,Mass ,T\n2024-01-31,A,1.5,\n2024-02-01,B,2,7\n"))
+    assert table.names == ("Day", "Site", "Mass", "T")
+    np.testing.assert_array_equal(table.select(["mass"]).numbers(), [[1.5], [2]])
+    gappy = table.drop(["day", "site"])
+    np.testing.assert_array_equal(gappy.numbers(allow_gaps=True), [[1.5, np.nan], [2, 7]])
+    with pytest.raises(ValueError, match="line 2, column 'T': the value is missing"):
+        gappy.numbers()
+    with pytest.raises(ValueError, match="no column is named 'z'; the columns are Day, Site"):
+        table.select(["z"])
+
+
+def test_vectors(save, tmp_path):
+    pd.Series([1.5, 2, 3], name="counts").to_csv(tmp_path / "series.csv")
+    np.savetxt(tmp_path / "numpy.txt", [[0, 1.5], [1, 2], [2, 3]], header="bin counts")
+    for source in (
+        save("1.5,2,3", "row.csv"),
+        save("counts\n1.5\n2\n3\n", "column.csv"),
+        save("Counts of run 7\n\n1.5\n2\n3\n", "title.csv"),
+        tmp_path / "series.csv",
+        f"{tmp_path / 'numpy.txt'}:counts",
+    ):
+        np.testing.assert_array_equal(read_vector(source), [1.5, 2, 3])
+    with pytest.raises(ValueError, match="expected one row or one column"):
+        read_vector(tmp_path / "numpy.txt")
+
+
+def test_numpy_files(tmp_path):
+    np.save(tmp_path / "a.npy", np.float32(MATRIX))
+    np.savez(tmp_path / "one.npz", K=MATRIX)
+    np.savez(tmp_path / "two.npz", K=MATRIX, y=[1, 2, 3])
+    np.savez(tmp_path / "columns.npz", a=np.array(MATRIX)[:, 0], b=[-2, 4, 6])
+    scipy.sparse.save_npz(tmp_path / "sparse.npz", scipy.sparse.csr_array(MATRIX))
+    for name in ("a.npy", "one.npz", "two.npz:K", "columns.npz", "sparse.npz"):
+        np.testing.assert_array_equal(read_matrix(tmp_path / name), MATRIX)
+    assert read_table(tmp_path / "columns.npz").names == ("a", "b")
+    np.save(tmp_path / "objects.npy", np.array([{}]))
+    (tmp_path / "cut.npz").write_bytes((tmp_path / "two.npz").read_bytes()[:99])
+    for name, cause in (
+        ("two.npz", r"pick one of its arrays as FILE:NAME \(K, y\)"),
+        ("two.npz:z", "no array is named 'z'; it has K, y"),
+        ("objects.npy", "pickled"),
+        ("cut.npz", "damaged"),
+    ):
+        with pytest.raises(ValueError, match=cause):
+            read_matrix(tmp_path / name)
+
+
+@given(
+    arrays(float, array_shapes(min_dims=2, max_dims=2), elements=st.floats(-1e30, 1e30)),
+    st.sampled_from(",;\t |"),
+    st.booleans(),
+)
+def test_what_pandas_writes_is_read_back(tmp_path_factory, values, separator, header):
+    path = tmp_path_factory.mktemp("files") / "a.csv"
+    frame = pd.DataFrame(values).add_prefix("c")
+    frame.to_csv(path, sep=separator, header=header, index=False)
+    np.testing.assert_array_equal(read_matrix(path), values)
