@@ -1,0 +1,42 @@
+"""Time every public function beside its peer, as one table: python bench/speed.py [NAME ...]
+
+NAME picks bench/NAME_speed.py; the default is all of them. Each names the peers that it needs.
+BLAS gets one thread unless OPENBLAS_NUM_THREADS or OMP_NUM_THREADS says otherwise.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from harness import Case, run
+
+
+def all_cases(names: list[str], skipped: list[str]) -> Iterator[Case]:
+    for name in names:
+        try:
+            for case in importlib.import_module(f"{name}_speed").cases():
+                yield replace(case, name=f"{name}: {case.name}")
+        except ModuleNotFoundError as error:
+            skipped.append(f"the rest of {name}_speed.py was skipped: {error}")
+
+
+def main() -> None:
+    files = sorted(Path(__file__).parent.glob("*_speed.py"))
+    known = [file.stem.removesuffix("_speed") for file in files]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
+    names = parser.parse_args().names or known
+    if unknown := set(names) - set(known):
+        parser.error(f"no benchmark is named {', '.join(unknown)}")
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    skipped: list[str] = []
+    run(all_cases(names, skipped))
+    sys.exit("\n".join(skipped) or None)
+
+
+if __name__ == "__main__":
+    main()
