@@ -1,9 +1,17 @@
 """What the data are: a likelihood, a simulator and a parameter space."""
 
 from optinfer.models.base import Model
+from optinfer.models.binomial import Binomial
+from optinfer.models.custom import Likelihood
+from optinfer.models.functional import Functional
+from optinfer.models.nonlinear import NonlinearGaussian
 from optinfer.models.space import ParameterSpace
 
 __all__ = [
+    "Binomial",
+    "Functional",
+    "Likelihood",
     "Model",
+    "NonlinearGaussian",
     "ParameterSpace",
 ]

@@ -1,0 +1,174 @@
+"""Users' functions of the parameters, evaluated and differentiated on batches of points."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from optinfer._display import format_value
+from optinfer._typing import Array
+from optinfer.models.space import ParameterSpace
+from optinfer.models.starts import probe_points, typical_spread
+
+UserFunction = Callable[..., Any]
+
+
+class BatchFunction:
+    """Maps points (n, p) to values (n, size). A point where the function raises gives NaN."""
+
+    def __init__(
+        self,
+        name: str,
+        function: UserFunction,
+        space: ParameterSpace,
+        *,
+        jacobian: UserFunction | None = None,
+        vectorized: bool = False,
+        guess: Array | None = None,
+    ) -> None:
+        if not callable(function):
+            raise TypeError(f"{name} must be callable; got {type(function).__name__}")
+        if jacobian is not None and not callable(jacobian):
+            raise TypeError(f"jacobian must be callable or None; got {type(jacobian).__name__}")
+        self.name, self.function, self.space = name, function, space
+        self.derivative, self.vectorized = jacobian, vectorized
+        first = self._probe(guess)
+        self.shape: tuple[int, ...] = first.shape
+        self.size = int(first.size)
+        # Single-precision results, as from JAX, drown a step sized for doubles.
+        self.step = 2e-3 if first.dtype == np.float32 else 2e-7
+
+    def __call__(self, x: Array) -> Array:
+        return call_rows(self.name, self.function, self.vectorized, self.size, x)
+
+    def jacobian(self, x: Array, values: Array, spread: Array | None = None) -> Array:
+        """Return the derivatives, (n, size, p), at points where the function has `values`."""
+        if self.derivative is None:
+            return self.differences(x, values, spread)
+        n, p = x.shape
+        flat = call_rows("jacobian", self.derivative, self.vectorized, self.size * p, x)
+        slopes = flat.reshape(n, self.size, p)
+        # A formula may be singular on a bound where a one-sided difference is not.
+        singular = ~np.isfinite(flat).all(axis=1)
+        if singular.any():
+            slopes[singular] = self.differences(x[singular], values[singular])
+        return slopes
+
+    def differences(self, x: Array, values: Array, spread: Array | None = None) -> Array:
+        """One-sided differences inside the bounds. `spread` is each parameter's uncertainty."""
+        lower, upper = self.space.lower, self.space.upper
+        spread = typical_spread(self.space, x) if spread is None else spread
+        steps = self.step * np.sqrt(spread * np.maximum(spread, np.abs(x)))
+        steps = np.minimum(steps, (upper - lower) / 2)
+        steps = np.where(x + steps > upper, -steps, steps)
+        slopes = np.zeros((len(x), self.size, x.shape[1]))
+        for j in np.flatnonzero(upper > lower):
+            rows = np.arange(len(x))
+            for sign in (1, -1):
+                moved = x[rows]
+                moved[:, j] = np.clip(moved[:, j] + sign * steps[rows, j], lower[j], upper[j])
+                with np.errstate(all="ignore"):
+                    change = self(moved) - values[rows]
+                    slopes[rows, :, j] = change / (moved[:, j] - x[rows, j])[:, None]
+                rows = rows[~np.isfinite(slopes[rows, :, j]).all(axis=1)]
+                if not len(rows):
+                    break
+        return slopes
+
+    def check_jacobian(self, x: Array) -> None:
+        """Raise an error if the user's derivatives at the point `x` are plainly wrong."""
+        if self.derivative is None:
+            return
+        values = self(x[None])
+        given, found = self.jacobian(x[None], values)[0], self.differences(x[None], values)[0]
+        rounding = self.step * np.abs(values).max() / typical_spread(self.space, x)
+        wrong = np.abs(given - found).max(axis=0) > 0.05 * np.abs(found).max(axis=0) + rounding
+        if wrong.any():
+            raise ValueError(
+                f"jacobian disagrees with finite differences of {self.name} in parameter "
+                f"{wrong.argmax()} at x = {format_value(x)}; it must have shape "
+                f"({self.size}, {len(x)}), one column for each parameter"
+            )
+
+    def failure(self, x: Array) -> str | None:
+        """Say how the function fails at the point `x`, if it does."""
+        return describe_failure(self.name, self.function, self.vectorized, x)
+
+    def _probe(self, guess: Array | None) -> Array:
+        """Return the value at the first point where there is one, which gives the shape."""
+        points = probe_points(self.space, guess)
+        for x in points:
+            try:
+                value = call_once(self.function, self.vectorized, x)
+            except Exception:
+                continue
+            if value.dtype.kind not in "biuf" or value.size == 0:
+                raise TypeError(f"{self.name} must return real numbers; got {value!r:.60}")
+            if np.isfinite(value).all():
+                return value
+        raise ValueError(
+            f"{self.name} failed at all {len(points)} points tried in the bounds, which give "
+            f"{self.space.size} parameter(s): {self.failure(points[0])}"
+        )
+
+
+def call_once(function: UserFunction, vectorized: bool, *arguments: Array) -> Array:
+    with np.errstate(all="ignore"):
+        if vectorized:
+            return np.asarray(np.asarray(function(*(a[None].copy() for a in arguments)))[0])
+        return np.asarray(function(*(a.copy() for a in arguments)))
+
+
+def describe_failure(
+    name: str, function: UserFunction, vectorized: bool, x: Array, *others: Array
+) -> str | None:
+    try:
+        value = call_once(function, vectorized, x, *others)
+    except Exception as error:
+        return f"{name} raised {error!r} at x = {format_value(x)}"
+    if np.isfinite(value).all():
+        return None
+    return f"{name} returned {'NaN' if np.isnan(value).any() else 'inf'} at x = {format_value(x)}"
+
+
+def call_rows(
+    name: str, function: UserFunction, vectorized: bool, size: int, *batches: Array
+) -> Array:
+    """Return `function` of each row of the batches, shape (n, size), with NaN where it raises."""
+    n = len(batches[0])
+    values = np.full((n, size), np.nan)
+    # Copies, since users' functions may write into their arguments.
+    copies = [np.array(batch, dtype=float) for batch in batches]
+    calls = ([copies] if n else []) if vectorized else zip(*copies, strict=True)
+    with np.errstate(all="ignore"):
+        for i, arguments in enumerate(calls):
+            try:
+                value = np.asarray(function(*arguments))
+            except MemoryError:
+                raise
+            except Exception:
+                if vectorized and n > 1:
+                    for half in (slice(n // 2), slice(n // 2, n)):
+                        values[half] = call_rows(
+                            name, function, True, size, *(batch[half] for batch in batches)
+                        )
+                continue
+            if value.dtype.kind == "c":
+                value = np.where(value.imag == 0, value.real, np.nan)
+            if vectorized and value.size == n * size and value.shape[:1] == (n,):
+                values[:] = value.reshape(n, size)
+            elif not vectorized and value.size == size:
+                values[i] = value.ravel()
+            elif value.size != 1 or np.isfinite(value):
+                expected = f"shape ({n}, {size})" if vectorized else f"{size} value(s)"
+                raise ValueError(
+                    f"{name} must return {expected}; got shape {value.shape} "
+                    f"at x = {format_value(batches[0][i])}"
+                )
+    return values
+
+
+def distinct_rows(x: Array) -> tuple[Array, Array]:
+    """Return the first index of each distinct row, and each row's position among those."""
+    keys = np.ascontiguousarray(x).view(f"V{x.itemsize * x.shape[1]}").ravel()
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]

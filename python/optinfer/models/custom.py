@@ -1,0 +1,102 @@
+"""Any likelihood, with its simulator."""
+
+from typing import Any
+
+import numpy as np
+
+from optinfer._checks import as_array
+from optinfer._display import format_value
+from optinfer._typing import Array
+from optinfer.models.base import Model
+from optinfer.models.callables import UserFunction, call_once, call_rows, describe_failure
+from optinfer.models.space import ParameterSpace
+from optinfer.models.starts import probe_points
+
+
+class Likelihood(Model):
+    """A model given by its log-likelihood and a simulator of its data.
+
+    Parameters
+    ----------
+    log_likelihood : callable
+        ``log_likelihood(x, y)`` is a number, for parameters (p,) and one observation (m,). It
+        should be smooth in `x`. Terms in `y` alone may be left out.
+    simulate : callable
+        ``simulate(x, rng)`` returns one observation (m,), using only the NumPy generator `rng`.
+        Calibration is steadier if, for one state of `rng`, it changes little when `x` does.
+    bounds : (lower, upper)
+        Limits of the parameters. Their length gives p.
+    constraints : scipy.optimize.LinearConstraint or list of them, optional
+        Further limits on the parameters.
+    guess : array_like (p,), optional
+        A point that searches try besides their own.
+    vectorized : bool
+        Whether `log_likelihood` takes batches (n, p) and (n, m) and returns (n,). This makes
+        calibration by simulation much faster.
+    """
+
+    def __init__(
+        self,
+        log_likelihood: UserFunction,
+        simulate: UserFunction,
+        *,
+        bounds: Any,
+        constraints: Any = None,
+        guess: Any = None,
+        vectorized: bool = False,
+    ) -> None:
+        for name, function in (("log_likelihood", log_likelihood), ("simulate", simulate)):
+            if not callable(function):
+                raise TypeError(f"{name} must be callable; got {type(function).__name__}")
+        self.log_likelihood, self.simulator, self.vectorized = log_likelihood, simulate, vectorized
+        self.space = ParameterSpace.parse(
+            None if guess is None else np.size(guess), bounds, constraints
+        )
+        self.guess = None if guess is None else self.space.check_point("guess", guess)
+        self.n_data = self._probe()
+
+    def deviance(self, x: Array, y: Array) -> Array:
+        shape = np.broadcast_shapes(np.shape(x)[:-1], np.shape(y)[:-1])
+        batches = (
+            np.broadcast_to(values, (*shape, size)).reshape(-1, size)
+            for values, size in ((x, self.n_parameters), (y, self.n_data))
+        )
+        values = call_rows("log_likelihood", self.log_likelihood, self.vectorized, 1, *batches)
+        if (values == np.inf).any():
+            point = np.broadcast_to(x, (*shape, self.n_parameters)).reshape(len(values), -1)
+            raise ValueError(
+                "the likelihood has no maximum: log_likelihood is +inf at x = "
+                f"{format_value(point[(values == np.inf).argmax()])}; narrow the bounds"
+            )
+        return np.where(np.isnan(values), np.inf, -2 * values).reshape(shape)
+
+    def draw(self, x: Array, n: int, rng: np.random.Generator) -> Array:
+        draws = [self.simulator(x.copy(), rng) for _ in range(n)]
+        name = f"the result of simulate at x = {format_value(x)}"
+        return as_array(name, draws, ndim=(1, 2)).reshape(n, -1)
+
+    def failure(self, x: Array, y: Array) -> str | None:
+        """Say how `log_likelihood` fails at the point `x`, if it does."""
+        cause = describe_failure("log_likelihood", self.log_likelihood, self.vectorized, x, y)
+        return None if cause is None or cause.startswith("log_likelihood returned inf") else cause
+
+    def _probe(self) -> int:
+        """Return the length of an observation, from the first point where both functions work."""
+        errors = []
+        for x in probe_points(self.space, self.guess):
+            try:
+                y = self.draw(x, 1, np.random.default_rng(0))[0]
+                value = call_once(self.log_likelihood, self.vectorized, x, y)
+            except Exception as error:
+                errors.append(error)
+                continue
+            if value.size != 1:
+                raise ValueError(
+                    "log_likelihood must return one number, the sum over the data; "
+                    f"got shape {value.shape}"
+                )
+            return len(y)
+        raise ValueError(
+            f"simulate(x, rng) or log_likelihood(x, y) failed at all {len(errors)} points tried in "
+            f"the bounds, which give {self.space.size} parameter(s): {errors[0]!r}"
+        ) from errors[0]
