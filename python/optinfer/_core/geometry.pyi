@@ -1,0 +1,3 @@
+from optinfer._typing import Array
+
+def miniball(points: Array, method: int, workers: int, /) -> tuple[Array, float, Array, Array]: ...
