@@ -5,6 +5,12 @@ from typing import Any
 
 # Loaded on first use, so that one example does not import every package.
 _MODULES = {
+    "advection1_pairs": "operator_data",
+    "advection2_pairs": "operator_data",
+    "burgers_pairs": "operator_data",
+    "darcy_pairs": "operator_data",
+    "helmholtz_pairs": "operator_data",
+    "navier_stokes_pairs": "operator_data",
     "unfolding": "inverse_problems",
 }
 

@@ -1,0 +1,41 @@
+"""Array helpers for batches of functions."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from optinfer._typing import Array
+
+
+def blocks(n_rows: int, width: int) -> Iterator[slice]:
+    """Split rows into runs whose temporaries take about 32 MB, yet keep BLAS efficient."""
+    step = max(2**22 // max(width, 1), min(256, 2**25 // max(width, 1)), 1)
+    return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
+def shuffled(n_rows: int) -> Array:
+    """Return one fixed shuffle, so that subsets of sorted data are fair and fits repeat."""
+    return np.random.RandomState(0).permutation(n_rows)
+
+
+def row_norms(values: Array) -> Array:
+    rows = values.reshape(len(values), -1)
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", rows, rows)))
+
+
+def magnitude(values: Array) -> float:
+    """Return a power of two near the largest entry; dividing by it keeps squares in range."""
+    return math.ldexp(0.5, math.frexp(max(values.max(), -values.min()))[1])
+
+
+def along_axes(values: Array, matrices: Sequence[Array]) -> Array:
+    """Apply ``matrices[k]``, of shape (new, old), along axis k + 1 of a batch."""
+    for axis, matrix in enumerate(matrices, start=1):
+        before, after = values.shape[:axis], values.shape[axis + 1 :]
+        if math.prod(after) == 1:
+            product = values.reshape(-1, matrix.shape[1]) @ matrix.T
+        else:
+            product = matrix @ values.reshape(math.prod(before), matrix.shape[1], -1)
+        values = product.reshape(*before, len(matrix), *after)
+    return values

@@ -1,0 +1,286 @@
+"""The estimator that users call: checks, changes of mesh, and files."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from optinfer._checks import as_array, as_choice, as_count, as_positive
+from optinfer._display import format_fields
+from optinfer._resources import require_memory, resolve_workers
+from optinfer._typing import Array
+from optinfer.kernels import Constant, Kernel, Measurements, Radial, Sum
+from optinfer.kernels.cholesky import report_nugget
+from optinfer.operators import storage
+from optinfer.operators._arrays import shuffled
+from optinfer.operators.meshes import Grid, MeshLike, as_mesh, check_shape, extent, mesh_shape
+from optinfer.operators.metrics import relative_errors
+from optinfer.operators.model import Model, Side
+from optinfer.operators.preconditioners import Preconditioner, as_components
+from optinfer.operators.recovery import Recovery, as_axis_kernel, choose_kernel
+from optinfer.operators.symmetries import Shifts, Symmetry, as_symmetries, axes_of
+from optinfer.operators.training import Plan, train
+from optinfer.operators.tuning import KERNELS, PRECONDITIONERS
+
+
+class KernelOperator(BaseEstimator):  # type: ignore[misc]
+    """Learns a map from functions to functions by kernel regression between their measurements.
+
+    A name, or None, leaves a choice to leave-one-out tuning on the training data. An object or a
+    number is used as given. Fits involve no randomness.
+
+    Parameters
+    ----------
+    kernel : str or kernels.Kernel
+        "auto", "matern", "rational-quadratic", "inverse-multiquadric", "gaussian" or "linear". A
+        kernel acts on the preconditioned inputs, centred and scaled to a mean squared norm of one.
+        A constant is added to a kernel that is not radial, as an intercept.
+    preconditioner : str, NoPreconditioner, PCAPreconditioner or CholeskyPreconditioner
+        "auto", "none", "pca" or "cholesky".
+    nugget : float, optional
+        The regularisation, relative to the kernel's diagonal. It also absorbs noise in the outputs.
+    symmetries : Shifts, Rotations, Reflections, their names in lower case, or a list of these
+        Moves of the input that move the output likewise. Predictions obey them exactly.
+    input_mesh, output_mesh : Grid, Points, Functionals or array of points, optional
+        Where the training data were measured. Axes of the data beyond the mesh's are channels. The
+        default is a `Grid` on the unit box, with both ends, periodic along declared `Shifts`.
+    input_kernel, output_kernel : kernels.Radial, optional
+        The kernels of the `Recovery` from and onto other meshes.
+    output_components : int or float, optional
+        Keep this many principal components of the outputs, or this share of their variance, for
+        cheaper predictions. By default at most 1e-10 of the variance is dropped.
+    n_inducing : int, optional
+        Fit on this many inducing points, in time linear in the number of pairs. By default the
+        fit is exact, and holds one square matrix with a row for each pair.
+    n_tuning : int
+        The most pairs on which to tune, and to find the preconditioner's principal components.
+    workers : int, optional
+        Threads for kernel matrices; by default every core.
+
+    Attributes
+    ----------
+    kernel_, preconditioner_, nugget_
+        What was used. Given back as options, they repeat the fit without tuning.
+    cv_error_ : float
+        The mean relative error on up to 256 training pairs, each predicted without itself.
+    norm_ : float
+        A lower bound on the true operator's norm; see `error_bound`.
+    inference_flops_ : int
+        Floating-point operations for one prediction on the training meshes.
+    """
+
+    def __init__(
+        self,
+        kernel: str | Kernel = "auto",
+        *,
+        preconditioner: str | Preconditioner = "auto",
+        nugget: float | None = None,
+        symmetries: str | Symmetry | Sequence[str | Symmetry] | None = None,
+        input_mesh: "MeshLike | None" = None,
+        output_mesh: "MeshLike | None" = None,
+        input_kernel: Radial | None = None,
+        output_kernel: Radial | None = None,
+        output_components: float | None = None,
+        n_inducing: int | None = None,
+        n_tuning: int = 1000,
+        workers: int | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.preconditioner = preconditioner
+        self.nugget = nugget
+        self.symmetries = symmetries
+        self.input_mesh = input_mesh
+        self.output_mesh = output_mesh
+        self.input_kernel = input_kernel
+        self.output_kernel = output_kernel
+        self.output_components = output_components
+        self.n_inducing = n_inducing
+        self.n_tuning = n_tuning
+        self.workers = workers
+
+    def fit(self, U: ArrayLike, V: ArrayLike) -> Self:
+        """Tune and fit on inputs `U` and outputs `V`, each of shape ``(n, *grid)``."""
+        plan = self._plan()
+        inputs, outputs = as_array("U", U), as_array("V", V)
+        if min(inputs.ndim, outputs.ndim) < 2 or len(inputs) != len(outputs):
+            got = f"{inputs.shape} and {outputs.shape}"
+            raise ValueError(f"U and V must have shapes (n, *grid) with the same n; got {got}")
+        sides = (
+            _side("input", inputs, self.input_mesh, self.input_kernel, plan.symmetries),
+            _side("output", outputs, self.output_mesh, self.output_kernel, plan.symmetries),
+        )
+        self._adopt(train(inputs, outputs, sides, plan))
+        if plan.nugget is not None:
+            report_nugget(plan.nugget, self.nugget_)
+        return self
+
+    def predict(
+        self,
+        U: ArrayLike,
+        *,
+        input_mesh: "MeshLike | Measurements | None" = None,
+        output_mesh: "MeshLike | Measurements | None" = None,
+        return_std: bool = False,
+    ) -> Any:
+        """Return the outputs for inputs `U`, of shape ``(n, *grid)``, or for a single input.
+
+        Parameters
+        ----------
+        U : array_like
+        input_mesh, output_mesh : Grid, Points, Functionals, array of points or kernels.Measurements
+            How `U` was measured and how to measure the result; by default as in training.
+        return_std : bool
+            Also return the posterior deviation of each value. Its scale comes from held-out
+            errors. It includes any noise in the outputs, but not the error of a change of mesh.
+        """
+        inputs, single = self._inputs(U, input_mesh)
+        model = self._model
+        transfer = _transfer("output", model.output, output_mesh)
+        size = np.prod(model.output.shape if transfer is None else mesh_shape(transfer.target))
+        job = f"predicting {len(inputs)} outputs"
+        require_memory(16.0 * (1 + return_std) * len(inputs) * size, job, "predict in batches")
+        mean = model.predict(inputs, self.workers)
+        if transfer is not None:
+            mean = transfer(mean)
+        if not return_std:
+            return mean[0] if single else mean
+        std = model.deviation(inputs, transfer, self.workers)
+        return (mean[0], std[0]) if single else (mean, std)
+
+    def error_bound(self, U: ArrayLike, *, norm: float) -> Array:
+        """Return a bound on the Euclidean norm of each prediction's error (theorem 5.6.7).
+
+        It holds for every operator that made the training outputs and, less their mean, has at
+        most this `norm` in the space of the kernel with its nugget. Data cannot bound that norm
+        from above: `norm_` is the least it can be, and a multiple of it is an assumption. `U` and
+        the error are on the training meshes.
+        """
+        inputs, single = self._inputs(U, None)
+        if as_positive("norm", norm, allow_zero=True) < self.norm_:
+            raise ValueError(f"norm must be at least norm_ = {self.norm_:g}; got {norm}")
+        bounds = self._model.error_bound(inputs, norm, self.workers)
+        return np.asarray(bounds[0] if single else bounds)
+
+    def score(self, U: ArrayLike, V: ArrayLike) -> float:
+        """Return minus the mean relative error, since scikit-learn takes more to be better."""
+        return -float(relative_errors(self.predict(U), V).mean())
+
+    def summary(self) -> str:
+        """Return a short table of what was fitted."""
+        check_is_fitted(self)
+        fields = {
+            "maps": f"{self._model.input.shape} to {self._model.output.shape}",
+            "kernel": self.kernel_,
+            "preconditioner": self.preconditioner_,
+            "nugget": self.nugget_,
+            "held-out error": f"{100 * self.cv_error_:.3g}%",
+            "FLOPs a prediction": f"{self.inference_flops_:,}",
+        }
+        return format_fields("Kernel operator", fields)
+
+    def plot(self, U: ArrayLike, V: ArrayLike) -> Any:
+        """Draw a few inputs, true outputs, predictions and errors; return the figure."""
+        from optinfer.plotting.operators import plot_predictions
+
+        inputs, single = self._inputs(U, None)
+        truth = as_array("V", V)
+        mean, std = self.predict(inputs, return_std=True)
+        meshes = self._model.input.mesh, self._model.output.mesh
+        return plot_predictions(inputs, truth[None] if single else truth, mean, std, *meshes)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted operator to `path`, as a versioned ``.npz`` archive with no pickle."""
+        check_is_fitted(self)
+        storage.write(path, self.get_params(deep=False), self._model)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Return the operator that `save` wrote."""
+        options, model = storage.read(path)
+        operator = cls(**options)
+        operator._adopt(model)
+        return operator
+
+    def _adopt(self, model: Model) -> None:
+        self._model = model
+        self.kernel_ = model.regression.kernel
+        self.preconditioner_ = model.preconditioner
+        self.nugget_ = model.regression.nugget
+        self.cv_error_ = model.cv_error
+        self.norm_ = model.regression.norm * model.output_map.unit
+        self.inference_flops_ = model.flops
+
+    def _plan(self) -> Plan:
+        kernel, preconditioner = self.kernel, self.preconditioner
+        if not isinstance(kernel, Kernel):
+            as_choice("kernel", kernel, KERNELS)
+        elif not isinstance(kernel, Radial) and not _has_constant(kernel):
+            kernel = kernel + 1.0
+        if not isinstance(preconditioner, Preconditioner):
+            as_choice("preconditioner", preconditioner, PRECONDITIONERS)
+        return Plan(
+            kernel,
+            preconditioner,
+            None if self.nugget is None else as_positive("nugget", self.nugget),
+            as_symmetries(self.symmetries),
+            as_components("output_components", self.output_components),
+            None if self.n_inducing is None else as_count("n_inducing", self.n_inducing),
+            as_count("n_tuning", self.n_tuning, minimum=3),
+            resolve_workers(self.workers),
+        )
+
+    def _inputs(self, U: ArrayLike, mesh: Any) -> tuple[Array, bool]:
+        """Return a batch on the training mesh, and whether `U` was a single function."""
+        check_is_fitted(self)
+        side = self._model.input
+        inputs = as_array("U", U)
+        transfer = _transfer("input", side, mesh)
+        shape = side.shape
+        if transfer is not None:
+            shape = (*mesh_shape(transfer.source), *shape[len(side.mesh.shape) :])
+        if shape not in (inputs.shape, inputs.shape[1:]):
+            hint = "; for data on another mesh, pass input_mesh" if mesh is None else ""
+            expected = ", ".join(map(str, shape))
+            raise ValueError(f"U must have shape (n, {expected}); got {inputs.shape}{hint}")
+        batch = inputs.reshape(-1, *shape)
+        return batch if transfer is None else transfer(batch), inputs.shape == shape
+
+
+def _has_constant(kernel: Kernel) -> bool:
+    return isinstance(kernel, Sum) and any(isinstance(part, Constant) for part in kernel.parts)
+
+
+def _side(role: str, values: Array, mesh: Any, kernel: Any, symmetries: Sequence[Symmetry]) -> Side:
+    if mesh is None:
+        axes = range(values.ndim - 1)
+        shifts = (symmetry for symmetry in symmetries if isinstance(symmetry, Shifts))
+        sliding = {axis for shift in shifts for axis in axes_of(shift, axes, len(axes))}
+        mesh = Grid(values.shape[1:], periodic=[axis in sliding for axis in axes])
+    mesh = as_mesh(f"{role}_mesh", mesh)
+    check_shape("U" if role == "input" else "V", values, mesh)
+    if kernel is None:
+        kernel = choose_kernel(mesh, values[shuffled(len(values))[:16]])
+    return Side(mesh, values.shape[1:], as_axis_kernel(f"{role}_kernel", kernel))
+
+
+def _transfer(role: str, side: Side, mesh: Any) -> Recovery | None:
+    """Return the recovery between a training mesh and another, or None if they are the same."""
+    name = f"{role}_mesh"
+    if mesh is not None and not isinstance(mesh, Measurements):
+        mesh = as_mesh(name, mesh)
+    if mesh is None or mesh == side.mesh:
+        return None
+    (lower, upper), box = extent(side.mesh), extent(mesh)
+    if box.shape[1] != len(lower):
+        raise ValueError(f"{name} must be {len(lower)}-dimensional as in training; got {mesh}")
+    margin = (upper - lower) / 4
+    if np.any(box[0] < lower - margin) or np.any(box[1] > upper + margin):
+        raise ValueError(
+            f"{name} spans {box[0]} to {box[1]}, well beyond the training domain {lower} to {upper}"
+        )
+    ends = (mesh, side.mesh) if role == "input" else (side.mesh, mesh)
+    return Recovery(*ends, kernel=side.kernel)

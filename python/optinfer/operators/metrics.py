@@ -1,0 +1,24 @@
+"""The error measure of the operator-learning literature."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from optinfer._checks import as_array
+from optinfer._typing import Array
+from optinfer.operators._arrays import magnitude, row_norms
+
+
+def relative_errors(prediction: ArrayLike, truth: ArrayLike) -> Array:
+    """Return ``‖prediction − truth‖ / ‖truth‖`` for each function; the mean is thesis (5.48).
+
+    Both have shape ``(n, *grid)``. Every value has the same weight in the norm.
+    """
+    prediction, truth = as_array("prediction", prediction), as_array("truth", truth)
+    if prediction.shape != truth.shape or truth.ndim == 0:
+        got = f"{prediction.shape} and {truth.shape}"
+        raise ValueError(f"prediction and truth must share one shape (n, *grid); got {got}")
+    unit = magnitude(truth)
+    norms = row_norms(truth / unit)
+    if not norms.all():
+        raise ValueError(f"truth[{norms.argmin()}] is zero, so its relative error is undefined")
+    return np.asarray(row_norms((prediction - truth) / unit) / norms)

@@ -1,0 +1,217 @@
+"""Regression from features to output coordinates: exact, or through a finite feature space."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from optinfer._resources import progress_bar
+from optinfer._typing import Array
+from optinfer.kernels import Cholesky, Kernel, LeaveOneOut, Linear, Posterior
+from optinfer.operators._arrays import blocks, row_norms, shuffled
+
+LINEAR = Linear() + 1.0
+
+
+class Spread(NamedTuple):
+    """The uncertainty at new inputs, before any scale is applied.
+
+    `variance` includes the nugget. `power` is the worst error over operators of unit norm, and
+    `gain` bounds the norm of the weights that a prediction gives the training outputs.
+    """
+
+    variance: Array
+    power: Array
+    gain: Array
+
+
+@dataclass(frozen=True)
+class ExactRegression:
+    """The posterior mean given every training pair (thesis 5.25)."""
+
+    kernel: Kernel
+    nugget: float
+    points: Array
+    weights: Array
+    norm: float
+
+    @functools.cached_property
+    def factor(self) -> Cholesky:
+        """The factor of the Gram matrix. It is not saved, so a loaded model makes it when asked."""
+        return Cholesky(self.kernel(self.points), nugget=self.nugget, overwrite=True, warn=False)
+
+    @property
+    def flops(self) -> int:
+        """The cost of one prediction."""
+        return _flops(self.points, self.weights)
+
+    def predict(self, features: Array, workers: int | None) -> Array:
+        """Return the output coordinates."""
+        return np.asarray(self.kernel(features, self.points, workers=workers) @ self.weights)
+
+    def spread(self, features: Array, workers: int | None) -> Spread:
+        """Return the uncertainty of `predict`."""
+        prior = self.kernel.diagonal(features)
+        whitened = self.factor.whiten(self.kernel(features, self.points, workers=workers).T)
+        variance = np.maximum(prior - row_norms(whitened.T) ** 2, 0) + self.nugget * prior
+        gain = row_norms(self.factor.whiten(whitened, transpose=True).T)
+        return Spread(variance, np.sqrt(variance), gain)
+
+    def leave_out(self, groups: Array, features: Array, targets: Array) -> LeaveOneOut:
+        """Predict the first training row of each group from the rows outside the group."""
+        units = np.zeros((len(self.points), groups.size))
+        units[groups.ravel(), np.arange(groups.size)] = 1
+        whitened = self.factor.whiten(units).T.reshape(*groups.shape, -1)
+        return _leave_out(whitened @ whitened.swapaxes(1, 2), self.weights[groups])
+
+
+@dataclass(frozen=True)
+class ProjectedRegression:
+    """Ridge regression on a finite basis, in time linear in the number of pairs.
+
+    The basis is the kernel at the inducing `points`, orthonormalised; or, if `points` is None, the
+    features and a constant, which is exact for the linear kernel. `lost_variance` is the trace of
+    the part of the training Gram matrix that the basis misses.
+    """
+
+    kernel: Kernel
+    nugget: float
+    points: Array | None
+    weights: Array
+    norm: float
+    normal_matrix: Array
+    noise: float
+    lost_variance: float
+
+    @functools.cached_property
+    def span(self) -> "_Span":
+        """The orthonormal basis."""
+        return _Span(self.kernel, self.points)
+
+    @functools.cached_property
+    def factor(self) -> Cholesky:
+        """The factor of the regularised normal equations."""
+        return _factor_normal(self.normal_matrix, self.noise)
+
+    @property
+    def flops(self) -> int:
+        """The cost of one prediction."""
+        return _flops(self.points, self.weights)
+
+    def predict(self, features: Array, workers: int | None) -> Array:
+        """Return the output coordinates."""
+        return np.asarray(_raw_basis(self.kernel, self.points, features, workers) @ self.weights)
+
+    def spread(self, features: Array, workers: int | None) -> Spread:
+        """Return the uncertainty of `predict`."""
+        basis, lost = self.span.evaluate(features, workers)
+        gain = row_norms(self.factor.whiten(basis.T).T)
+        inside = self.noise * (1 + gain**2)
+        outside = np.sqrt(lost) + gain * math.sqrt(self.lost_variance)
+        return Spread(inside + lost, np.sqrt(inside + outside**2), gain)
+
+    def leave_out(self, groups: Array, features: Array, targets: Array) -> LeaveOneOut:
+        """Predict the first training row of each group from the rows outside the group."""
+        rows = groups.ravel()
+        basis, lost = self.span.evaluate(features[rows], None)
+        whitened = self.factor.whiten(basis.T).T.reshape(*groups.shape, -1)
+        # Rounding can carry a leverage to one, hence the small excess.
+        slack = (1 + 1e-13) * np.eye(groups.shape[1]) - whitened @ whitened.swapaxes(1, 2)
+        misfits = (targets[rows] - self.predict(features[rows], None)).reshape(*groups.shape, -1)
+        residuals, variances = _leave_out(slack, misfits)
+        return LeaveOneOut(residuals, self.noise * variances + lost[:: groups.shape[1]])
+
+
+Regression: TypeAlias = ExactRegression | ProjectedRegression
+
+
+def fit_regression(
+    kernel: Kernel,
+    nugget: float,
+    features: Array,
+    targets: Array,
+    *,
+    n_inducing: int | None = None,
+    workers: int | None = None,
+) -> Regression:
+    """Fit by the cheapest method that is exact, or on `n_inducing` of the rows."""
+    n_rows, width = features.shape
+    inducing = n_inducing is not None and n_inducing < n_rows
+    if kernel == LINEAR and (2 * width < n_rows or width < (n_inducing or 0)):
+        return _fit_projected(_Span(kernel, None), nugget, features, targets, workers)
+    if inducing:
+        span = _Span(kernel, features[shuffled(n_rows)[:n_inducing]])
+        return _fit_projected(span, nugget, features, targets, workers)
+    gram = kernel(features, workers=workers)
+    posterior = Posterior(gram, targets, nugget=nugget, overwrite=True, warn=False)
+    norm = math.sqrt(posterior.squared_norm.sum())
+    exact = ExactRegression(kernel, posterior.nugget, features, posterior.weights, norm)
+    vars(exact)["factor"] = posterior.factor
+    return exact
+
+
+class _Span:
+    def __init__(self, kernel: Kernel, points: Array | None) -> None:
+        self.kernel, self.points = kernel, points
+        self.factor = None
+        if points is not None:
+            self.factor = Cholesky(kernel(points), nugget=1e-13, overwrite=True, warn=False)
+
+    def evaluate(self, features: Array, workers: int | None) -> tuple[Array, Array]:
+        """Return the orthonormal basis at each row, and the prior variance that it misses."""
+        basis = _raw_basis(self.kernel, self.points, features, workers)
+        if self.factor is None:
+            return basis, np.zeros(len(features))
+        basis = self.factor.whiten(basis.T).T
+        return basis, np.maximum(self.kernel.diagonal(features) - row_norms(basis) ** 2, 0)
+
+
+def _raw_basis(kernel: Kernel, points: Array | None, features: Array, workers: int | None) -> Array:
+    if points is None:
+        return np.column_stack([features, np.ones(len(features))])
+    return kernel(features, points, workers=workers)
+
+
+def _flops(points: Array | None, weights: Array) -> int:
+    rows, columns = weights.shape
+    return int((0 if points is None else 2 * points.size) + columns * (2 * rows - 1))
+
+
+def _factor_normal(normal_matrix: Array, noise: float) -> Cholesky:
+    return Cholesky(normal_matrix, nugget=0.0, noise=noise, warn=False)
+
+
+def _fit_projected(
+    span: _Span, nugget: float, features: Array, targets: Array, workers: int | None
+) -> ProjectedRegression:
+    size = features.shape[1] + 1 if span.points is None else len(span.points)
+    normal, moments = np.zeros((size, size)), np.zeros((size, targets.shape[1]))
+    lost_variance = 0.0
+    with progress_bar(len(features), "fitting") as bar:
+        for rows in blocks(len(features), size):
+            basis, lost = span.evaluate(features[rows], workers)
+            normal += basis.T @ basis
+            moments += basis.T @ targets[rows]
+            lost_variance += float(lost.sum())
+            bar.update(len(basis))
+    noise = max(nugget, 1e-16) * (float(normal.trace()) + lost_variance) / len(features)
+    factor = _factor_normal(normal, noise)
+    weights = cautious = factor.solve(moments)
+    if span.factor is not None:
+        # With the lost variance counted as noise, the norm is at most that of the true operator.
+        cautious = _factor_normal(normal, noise + lost_variance).solve(moments)
+        weights = span.factor.whiten(weights, transpose=True)
+    norm = float(np.linalg.norm(cautious))
+    projected = ProjectedRegression(
+        span.kernel, nugget, span.points, weights, norm, normal, noise, lost_variance
+    )
+    vars(projected).update(span=span, factor=factor)
+    return projected
+
+
+def _leave_out(precisions: Array, weights: Array) -> LeaveOneOut:
+    """Apply the closed form ``P⁻¹ w`` to the diagonal blocks P of a precision matrix."""
+    first_rows = np.linalg.inv(precisions)[:, :1]
+    return LeaveOneOut((first_rows @ weights)[:, 0], np.abs(first_rows[:, 0, 0]))

@@ -1,0 +1,82 @@
+"""Declared symmetries of an operator: moving the input moves the output in the same way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from optinfer._checks import as_choice, as_count
+
+
+class SymmetryWarning(UserWarning):
+    """The training data are predicted much worse with the declared symmetries than without."""
+
+
+def _as_axes(axes: int | Sequence[int] | None) -> tuple[int, ...] | None:
+    if axes is None:
+        return None
+    return tuple(sorted({as_count("axes", k, minimum=0) for k in np.atleast_1d(axes).tolist()}))
+
+
+@dataclass(frozen=True)
+class Shifts:
+    """Periodic shifts by whole grid steps along `axes`; by default along every periodic axis."""
+
+    axes: int | Sequence[int] | None = None
+
+    def __post_init__(self) -> None:
+        vars(self)["axes"] = _as_axes(self.axes)
+
+
+@dataclass(frozen=True)
+class Rotations:
+    """Quarter turns about the centre, in the planes of `axes`; by default of all axes."""
+
+    axes: Sequence[int] | None = None
+
+    def __post_init__(self) -> None:
+        vars(self)["axes"] = _as_axes(self.axes)
+
+
+@dataclass(frozen=True)
+class Reflections:
+    """The reflection about the centre of each of `axes`; by default of every axis.
+
+    A sign of −1 says that the reflection also negates the input or output, as it does a velocity
+    in one dimension or a vorticity in two.
+    """
+
+    axes: int | Sequence[int] | None = None
+    input_sign: int = 1
+    output_sign: int = 1
+
+    def __post_init__(self) -> None:
+        vars(self)["axes"] = _as_axes(self.axes)
+        for name in ("input_sign", "output_sign"):
+            if vars(self)[name] not in (1, -1):
+                raise ValueError(f"{name} must be 1 or -1; got {vars(self)[name]!r}")
+            vars(self)[name] = int(vars(self)[name])
+
+
+Symmetry: TypeAlias = Shifts | Rotations | Reflections
+_NAMES: dict[str, Symmetry] = {
+    "shifts": Shifts(),
+    "rotations": Rotations(),
+    "reflections": Reflections(),
+}
+
+
+def as_symmetries(value: Any) -> list[Symmetry]:
+    items = [] if value is None else value if isinstance(value, list | tuple) else [value]
+    return [
+        item if isinstance(item, Symmetry) else _NAMES[as_choice("symmetries", item, _NAMES)]
+        for item in items
+    ]
+
+
+def axes_of(symmetry: Symmetry, default: Sequence[int], dimension: int) -> list[int]:
+    axes: list[int] = np.atleast_1d(default if symmetry.axes is None else symmetry.axes).tolist()
+    if any(axis >= dimension for axis in axes):
+        raise ValueError(f"{symmetry} names axis {max(axes)}, but the grid has {dimension} axes")
+    return axes

@@ -1,0 +1,254 @@
+"""Chooses the preconditioner, kernel and nugget by closed-form leave-one-out."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from optinfer._resources import progress_bar
+from optinfer._typing import Array
+from optinfer.kernels import (
+    Gaussian,
+    InverseMultiquadric,
+    Kernel,
+    Matern,
+    Posterior,
+    Radial,
+    RationalQuadratic,
+    squared_distances,
+)
+from optinfer.operators._arrays import row_norms
+from optinfer.operators.meshes import Functionals
+from optinfer.operators.preconditioners import (
+    CholeskyPreconditioner,
+    InputSample,
+    NoPreconditioner,
+    PCAPreconditioner,
+    Preconditioner,
+)
+from optinfer.operators.regression import LINEAR, fit_regression
+
+_MATERN = (Matern(2.5), Matern(1.5), Matern(0.5), Matern(4.5))
+KERNELS: dict[str, tuple[Radial, ...]] = {
+    "auto": (*_MATERN, InverseMultiquadric(), Gaussian()),
+    "matern": _MATERN,
+    "rational-quadratic": (RationalQuadratic(1.0), RationalQuadratic(0.25), RationalQuadratic(4.0)),
+    "inverse-multiquadric": (InverseMultiquadric(),),
+    "gaussian": (Gaussian(),),
+    "linear": (),
+}
+PRECONDITIONERS = ("auto", "none", "pca", "cholesky")
+NUGGETS = (1e-12, 1e-9, 1e-6, 1e-4, 1e-2, 1.0)
+SKETCH_WIDTH = 64
+#: A change must lower the error by this factor to be worth following.
+PROGRESS = 0.998
+#: A linear model with an error below this is exact, and nothing else need be tried.
+EXACT = 1e-9
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that tuning decides."""
+
+    preconditioner: Preconditioner
+    kernel: Kernel
+    nugget: float
+
+
+def mean_relative(residuals: Array, norms: Array) -> float:
+    """Return the mean relative error. The floor keeps outputs near zero from ruling it."""
+    return float(np.mean(row_norms(residuals) / np.maximum(norms, 0.1 * norms.mean() or 1.0)))
+
+
+class Objective:
+    """The leave-one-out error on a sample of pairs. It remembers what it has tried."""
+
+    def __init__(self, sample: InputSample, outputs: Array, workers: int | None) -> None:
+        self.sample, self._workers = sample, workers
+        rows = outputs.reshape(len(outputs), -1)
+        self._norms = row_norms(rows)
+        self._targets = rows - rows.mean(axis=0)
+        if rows.shape[1] > SKETCH_WIDTH:
+            # A random projection keeps norms well enough to rank settings, at a fixed cost.
+            sketch = np.random.RandomState(0).standard_normal((rows.shape[1], SKETCH_WIDTH))
+            self._targets = self._targets @ sketch / math.sqrt(SKETCH_WIDTH)
+        self.errors: dict[Settings, float] = {}
+        self._distances: dict[Preconditioner, Array] = {}
+        self._features = functools.lru_cache(2)(lambda choice: sample.features(choice)[1])
+
+    def __call__(self, settings: Settings) -> float:
+        if settings not in self.errors:
+            self.errors[settings] = mean_relative(self._residuals(settings), self._norms)
+        return self.errors[settings]
+
+    def _residuals(self, settings: Settings) -> Array:
+        choice, kernel, workers = settings.preconditioner, settings.kernel, self._workers
+        if kernel == LINEAR and 2 * (features := self._features(choice)).shape[1] < len(features):
+            fit = fit_regression(kernel, settings.nugget, features, self._targets)
+            groups = np.arange(len(features))[:, None]
+            return fit.leave_out(groups, features, self._targets).residuals
+        if isinstance(kernel, Radial) and len(kernel.parameters) == 1 and kernel.dims is None:
+            if choice not in self._distances:
+                self._distances[choice] = squared_distances(self._features(choice), workers=workers)
+            gram = kernel.from_squared_distances(self._distances[choice], workers=workers)
+        else:
+            gram = kernel(self._features(choice), workers=workers)
+        fitted = Posterior(gram, self._targets, nugget=settings.nugget, overwrite=True, warn=False)
+        return fitted.leave_one_out().residuals
+
+
+def tune(
+    objective: Objective,
+    preconditioner: str | Preconditioner,
+    kernel: str | Kernel,
+    nugget: float | None,
+) -> list[Settings]:
+    """Return the best settings for each kind of kernel allowed, linear and not, the best first.
+
+    Names and None are tuned; objects and numbers are kept.
+    """
+    with progress_bar(None, "tuning") as bar:
+        search = _Search(objective, preconditioner, nugget, bar.update)
+        if isinstance(kernel, Kernel):
+            return [search.fixed_kernel(kernel)]
+        if kernel == "linear":
+            return [search.fixed_kernel(LINEAR)]
+        if kernel != "auto":
+            return [search.radial(KERNELS[kernel])]
+        linear = search.over_nuggets(search.start(LINEAR))
+        if objective(linear) < EXACT:
+            return [linear]
+        radial = search.radial(KERNELS[kernel])
+        smoothed = dataclasses.replace(linear, preconditioner=radial.preconditioner)
+        return sorted([search.best([linear, search.over_nuggets(smoothed)]), radial], key=objective)
+
+
+class _Search:
+    """Coordinate search on ladders of values. The error is too flat and noisy for gradients."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        preconditioner: str | Preconditioner,
+        nugget: float | None,
+        tick: Callable[[], Any],
+    ) -> None:
+        self.objective, self.nugget, self.tick = objective, nugget, tick
+        self.tunes_preconditioner = isinstance(preconditioner, str) and preconditioner != "none"
+        self.ladders = _ladders(preconditioner, objective.sample)
+
+    def start(self, kernel: Kernel) -> Settings:
+        first = self.ladders[0]
+        return Settings(
+            first[len(first) // 2], kernel, 1e-6 if self.nugget is None else self.nugget
+        )
+
+    def best(self, candidates: Iterable[Settings]) -> Settings:
+        """Return the best candidate. An earlier one wins a near tie."""
+        best, *others = dict.fromkeys(candidates)
+        for other in others:
+            self.tick()
+            if self.objective(other) < PROGRESS * self.objective(best):
+                best = other
+        return best
+
+    def fixed_kernel(self, kernel: Kernel) -> Settings:
+        return self.over_nuggets(self.over_preconditioners(self.over_nuggets(self.start(kernel))))
+
+    def radial(self, families: Sequence[Radial]) -> Settings:
+        best = self.over_nuggets(self.start(families[0].with_parameters([2.0])))
+        best = self.refine(self.over_preconditioners(best), 2.0)
+        rivals = []
+        for family in families[1:]:
+            rival = dataclasses.replace(best, kernel=family.with_parameters(best.kernel.parameters))
+            rivals.append(self.descend(rival, lambda settings: _lengths(settings, 2.0)))
+        best = self.best([best, *rivals])
+        # The first pass ranked the preconditioners under a kernel that may have been poor.
+        best = self.over_preconditioners(self.refine(best, 2.0))
+        return self.refine(best, math.sqrt(2))
+
+    def over_nuggets(self, settings: Settings) -> Settings:
+        if self.nugget is not None:
+            return settings
+        nuggets = (1e-16, 1e-6, 1e-3, 0.1, 10.0) if settings.kernel == LINEAR else NUGGETS
+        return self.best(dataclasses.replace(settings, nugget=nugget) for nugget in nuggets)
+
+    def over_preconditioners(self, settings: Settings) -> Settings:
+        if not self.tunes_preconditioner:
+            return settings
+
+        def using(choice: Preconditioner, standardize: bool) -> Settings:
+            choice = dataclasses.replace(choice, standardize=standardize)
+            return dataclasses.replace(settings, preconditioner=choice)
+
+        current = settings.preconditioner
+        settings = self.best([settings, using(current, not current.standardize)])
+        winners = [settings]
+        for ladder in self.ladders:
+            rungs = [using(choice, settings.preconditioner.standardize) for choice in ladder]
+
+            def beside(rung: Settings, rungs: list[Settings] = rungs) -> list[Settings]:
+                return rungs[max(rungs.index(rung) - 1, 0) : rungs.index(rung) + 2]
+
+            winners.append(self.descend(rungs[len(rungs) // 2], beside))
+        return self.best(winners)
+
+    def refine(self, settings: Settings, ratio: float) -> Settings:
+        def neighbours(here: Settings) -> list[Settings]:
+            if self.nugget is not None:
+                return _lengths(here, ratio)
+            # Longer scales need smaller nuggets, so the valley also runs along that diagonal.
+            step = 30.0 if ratio >= 2 else 5.0
+            shorter, longer = _lengths(here, ratio)
+            moves = (here, step), (here, 1 / step), (shorter, step), (longer, 1 / step)
+            return [shorter, longer, *(_scale_nugget(*move) for move in moves)]
+
+        return self.descend(settings, neighbours)
+
+    def descend(self, here: Settings, neighbours: Callable[[Settings], list[Settings]]) -> Settings:
+        """Move to the first neighbour that is better, until none is."""
+        while True:
+            better = (there for there in neighbours(here) if self.best([here, there]) != here)
+            if (step := next(better, None)) is None:
+                return here
+            here = step
+
+
+def _rounded(value: float, low: float, high: float) -> float:
+    """Clip and round, so that a step and its reverse return to a remembered point."""
+    return float(f"{min(max(value, low), high):.3g}")
+
+
+def _lengths(settings: Settings, ratio: float) -> list[Settings]:
+    exponents = np.round(2 * np.log2(settings.kernel.parameters[0] * np.array([1 / ratio, ratio])))
+    lengths = (_rounded(2 ** (exponent / 2), 2**-10, 2**10) for exponent in exponents)
+    kernels = (settings.kernel.with_parameters([length]) for length in lengths)
+    return [dataclasses.replace(settings, kernel=kernel) for kernel in kernels]
+
+
+def _scale_nugget(settings: Settings, factor: float) -> Settings:
+    return dataclasses.replace(settings, nugget=_rounded(settings.nugget * factor, NUGGETS[0], 100))
+
+
+def _ladders(choice: str | Preconditioner, sample: InputSample) -> list[list[Preconditioner]]:
+    """Return families of preconditioners, each in order of strength. Search starts mid-ladder."""
+    if not isinstance(choice, str):
+        return [[choice]]
+    # Further components fit the sample's noise, which leave-one-out would take for signal.
+    count = max(len(sample.inputs) // 3, 1)
+    powers = (-0.5, -0.3, -0.15, 0.0, 0.15, 0.3, 0.45, 0.6, 0.8)
+    lengths = (0.01, 0.02, 0.04, 0.06, 0.085, 0.12, 0.17, 0.25, 0.5)
+    ladders: dict[str, list[Preconditioner]] = {
+        "none": [NoPreconditioner()],
+        "cholesky": [CholeskyPreconditioner(Matern(1.5, length)) for length in lengths],
+        "pca": [PCAPreconditioner(count, power=power) for power in powers],
+    }
+    if choice != "auto":
+        return [ladders[choice]]
+    if isinstance(sample.mesh, Functionals):
+        del ladders["cholesky"]
+    return list(ladders.values())
