@@ -54,7 +54,7 @@ def tuning_cases(n: int) -> Iterator[Case]:
 
 
 def fixed_cases(n: int) -> Iterator[Case]:
-    ours, peer = fixed(), KernelRidge(alpha=NUGGET, kernel="rbf", gamma=gamma(n))
+    ours, peer = fixed(n_tuning=n), KernelRidge(alpha=NUGGET, kernel="rbf", gamma=gamma(n))
     mean = V[:n].mean(axis=0)
 
     def same(first: Any, second: Any) -> bool:

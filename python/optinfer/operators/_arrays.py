@@ -1,5 +1,6 @@
 """Array helpers for batches of functions."""
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 
@@ -14,9 +15,12 @@ def blocks(n_rows: int, width: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, n_rows, step))
 
 
+@functools.lru_cache(4)
 def shuffled(n_rows: int) -> Array:
     """Return one fixed shuffle, so that subsets of sorted data are fair and fits repeat."""
-    return np.random.RandomState(0).permutation(n_rows)
+    order = np.random.RandomState(0).permutation(n_rows)
+    order.flags.writeable = False
+    return order
 
 
 def row_norms(values: Array) -> Array:

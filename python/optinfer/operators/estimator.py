@@ -21,7 +21,7 @@ from optinfer.operators.meshes import Grid, MeshLike, as_mesh, check_shape, exte
 from optinfer.operators.metrics import relative_errors
 from optinfer.operators.model import Model, Side
 from optinfer.operators.preconditioners import Preconditioner, as_components
-from optinfer.operators.recovery import Recovery, as_axis_kernel, choose_kernel
+from optinfer.operators.recovery import Recovery, as_axis_kernel
 from optinfer.operators.symmetries import Shifts, Symmetry, as_symmetries, axes_of
 from optinfer.operators.training import Plan, train
 from optinfer.operators.tuning import KERNELS, PRECONDITIONERS
@@ -262,9 +262,8 @@ def _side(role: str, values: Array, mesh: Any, kernel: Any, symmetries: Sequence
         mesh = Grid(values.shape[1:], periodic=[axis in sliding for axis in axes])
     mesh = as_mesh(f"{role}_mesh", mesh)
     check_shape("U" if role == "input" else "V", values, mesh)
-    if kernel is None:
-        kernel = choose_kernel(mesh, values[shuffled(len(values))[:16]])
-    return Side(mesh, values.shape[1:], as_axis_kernel(f"{role}_kernel", kernel))
+    kernel = None if kernel is None else as_axis_kernel(f"{role}_kernel", kernel)
+    return Side(mesh, values[shuffled(len(values))[:16]], kernel)
 
 
 def _transfer(role: str, side: Side, mesh: Any) -> Recovery | None:

@@ -1,5 +1,6 @@
 """A fitted operator on its training meshes: features, regression, and the way back to outputs."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from optinfer.operators.alignment import INPUT, Alignment
 from optinfer.operators.compression import Basis
 from optinfer.operators.meshes import Mesh
 from optinfer.operators.preconditioners import FeatureMap, Preconditioner
+from optinfer.operators.recovery import choose_kernel
 from optinfer.operators.regression import Regression
 
 Transfer = Callable[[Array], Array]
@@ -19,11 +21,21 @@ Transfer = Callable[[Array], Array]
 
 @dataclass(frozen=True)
 class Side:
-    """The input or the output: its mesh, one function's shape, and the kernel that recovers it."""
+    """The input or the output: its mesh, a few training functions, and the user's kernel if any."""
 
     mesh: Mesh
-    shape: tuple[int, ...]
-    kernel: Radial
+    samples: Array
+    given_kernel: Radial | None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one function, with its channels."""
+        return self.samples.shape[1:]
+
+    @functools.cached_property
+    def kernel(self) -> Radial:
+        """The kernel that recovers functions, tuned when another mesh is first asked for."""
+        return self.given_kernel or choose_kernel(self.mesh, self.samples)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import scipy.sparse
 
 from optinfer._typing import Array
 from optinfer.operators._arrays import blocks, magnitude, shuffled
-from optinfer.operators.alignment import INPUT, Alignment
+from optinfer.operators.alignment import INPUT, OUTPUT, Alignment
 
 #: Each pair enters in its best few poses, while the rows stay under this number.
 MAX_POSED_ROWS = 4000
@@ -19,8 +19,8 @@ REPEAT_TOLERANCE = 1e-4
 class Pairs:
     """The training pairs in their best poses. Row ``i * n_poses + j`` is pose j of pair i.
 
-    Pairs whose inputs agree to about four digits are averaged: they would make the Gram matrix singular, and
-    leave-one-out would predict each from its twin.
+    Pairs whose inputs agree to about four digits are averaged: they would make the Gram matrix
+    singular, and leave-one-out would predict each from its twin.
     """
 
     def __init__(self, inputs: Array, outputs: Array, alignment: Alignment | None) -> None:
@@ -47,6 +47,13 @@ class Pairs:
         """Return the inputs or outputs of the given pairs, each in its best pose."""
         return self.rows(side, pairs * self.n_poses)
 
+    def mean_output(self, unit: float) -> Array:
+        """Return the mean of the outputs in their best poses, divided by `unit`."""
+        pairs = np.arange(len(self._labels))
+        runs = blocks(len(pairs), self._values[OUTPUT][0].size)
+        total = sum((self.posed(OUTPUT, pairs[run]) / unit).sum(axis=0) for run in runs)
+        return np.asarray(total / len(pairs))
+
     def merge(self, rows: Array) -> Array:
         """Average the rows of pairs that share an input."""
         n_pairs = len(self._labels)
@@ -68,14 +75,16 @@ class Pairs:
         return np.asarray(np.add.outer(pairs * self.n_poses, np.arange(self.n_poses)))
 
     def _label_repeats(self) -> Array:
-        """Number the cells of a fine lattice that a few random projections of the inputs fall in."""
+        """Number the cells of a fine lattice in which random projections of the inputs fall."""
         n_pairs, width = len(self._values[INPUT]), self._values[INPUT][0].size
         sample = self.posed(INPUT, shuffled(n_pairs)[:64]).reshape(-1, width)
         # A column's unit is its typical step from the first row, which outliers do not inflate.
         steps = np.sort(np.abs(sample - sample[0]), axis=0)
         middle = (len(steps) + np.count_nonzero(steps == 0, axis=0)) // 2
         units = steps[np.minimum(middle, len(steps) - 1), np.arange(width)]
-        units = np.where(units > 0, units, 1e-6 * (np.abs(sample[0]) + magnitude(sample) * 1e-6))
+        if not units.all():
+            ranges = np.ptp(self._values[INPUT], axis=0).ravel()
+            units = np.select([units > 0, ranges > 0], [units, ranges], magnitude(sample))
         directions = np.random.RandomState(0).standard_normal((width, 4)) / math.sqrt(width)
         cells = np.empty((n_pairs, 4))
         for block in blocks(n_pairs, width):

@@ -155,8 +155,8 @@ class Recovery:
         check_shape("values", values, self.source)
         old, new = mesh_shape(self.source), mesh_shape(self.target)
         channels = values.shape[1 + len(old) :]
-        rows = values.reshape(len(values), math.prod(old), -1).swapaxes(1, 2)
-        rows = rows.reshape(-1, math.prod(old))
+        by_channel = values.reshape(len(values), math.prod(old), -1).swapaxes(1, 2)
+        rows = by_channel.reshape(-1, math.prod(old))
         ones = _constant(self.source)
         level = rows @ ones / (ones @ ones or 1.0)
         result = self._recover(rows - np.outer(level, ones))
@@ -165,7 +165,6 @@ class Recovery:
         return result.reshape(len(values), *new, *channels)
 
     def _recover(self, rows: Array) -> Array:
-        values: Array
         if not self._cardinals:
             weights = self._factor.solve(rows.T)
             if isinstance(self.source, Functionals):

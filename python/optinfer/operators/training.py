@@ -45,8 +45,7 @@ def train(inputs: Array, outputs: Array, sides: tuple[Side, Side], plan: Plan) -
     chosen = pairs.distinct[shuffled(len(pairs.distinct))[: plan.n_tuning]]
     sample = InputSample(pairs.posed(INPUT, chosen), sides[0].mesh)
     unit = magnitude(outputs)
-    sampled_outputs = pairs.posed(OUTPUT, chosen) / unit
-    objective = Objective(sample, sampled_outputs, plan.workers)
+    objective = Objective(sample, pairs.posed(OUTPUT, chosen) / unit, plan.workers)
     candidates = tune(objective, plan.preconditioner, plan.kernel, plan.nugget)
     if alignment is not None:
         plain = InputSample(inputs[chosen], sample.mesh)
@@ -60,7 +59,7 @@ def train(inputs: Array, outputs: Array, sides: tuple[Side, Side], plan: Plan) -
         limit = 2 * objective(candidates[0])
         candidates = [s for s in candidates if s.kernel != LINEAR or objective(s) <= limit]
 
-    mean = sampled_outputs.mean(axis=0)
+    mean = pairs.mean_output(unit)
 
     def centred_outputs(rows: Array) -> Array:
         return np.reshape(pairs.rows(OUTPUT, rows) / unit - mean, (len(rows), -1))
@@ -104,7 +103,7 @@ def train(inputs: Array, outputs: Array, sides: tuple[Side, Side], plan: Plan) -
 
 
 def _check_memory(inputs: Array, outputs: Array, plan: Plan) -> None:
-    n_pairs, data = len(inputs), inputs.nbytes + outputs.nbytes
+    n_pairs, data = len(inputs), 2 * (inputs.nbytes + outputs.nbytes)
     n_tuning = min(plan.n_tuning, n_pairs)
     require_memory(data + 8 * 24 * n_tuning**2, f"tuning on {n_tuning} pairs", "lower n_tuning")
     if plan.n_inducing is not None and plan.n_inducing < n_pairs:

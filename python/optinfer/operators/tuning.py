@@ -69,21 +69,25 @@ class Objective:
 
     def __init__(self, sample: InputSample, outputs: Array, workers: int | None) -> None:
         self.sample, self._workers = sample, workers
-        rows = outputs.reshape(len(outputs), -1)
-        self._norms = row_norms(rows)
-        self._targets = rows - rows.mean(axis=0)
-        if rows.shape[1] > SKETCH_WIDTH:
-            # A random projection keeps norms well enough to rank settings, at a fixed cost.
-            sketch = np.random.RandomState(0).standard_normal((rows.shape[1], SKETCH_WIDTH))
-            self._targets = self._targets @ sketch / math.sqrt(SKETCH_WIDTH)
-        self.errors: dict[Settings, float] = {}
+        self._outputs = outputs.reshape(len(outputs), -1)
+        self._norms = row_norms(outputs)
+        self._errors: dict[Settings, float] = {}
         self._distances: dict[Preconditioner, Array] = {}
         self._features = functools.lru_cache(2)(lambda choice: sample.features(choice)[1])
 
     def __call__(self, settings: Settings) -> float:
-        if settings not in self.errors:
-            self.errors[settings] = mean_relative(self._residuals(settings), self._norms)
-        return self.errors[settings]
+        if settings not in self._errors:
+            self._errors[settings] = mean_relative(self._residuals(settings), self._norms)
+        return self._errors[settings]
+
+    @functools.cached_property
+    def _targets(self) -> Array:
+        targets: Array = self._outputs - self._outputs.mean(axis=0)
+        if targets.shape[1] > SKETCH_WIDTH:
+            # A random projection keeps norms well enough to rank settings, at a fixed cost.
+            sketch = np.random.RandomState(0).standard_normal((targets.shape[1], SKETCH_WIDTH))
+            targets = targets @ sketch / math.sqrt(SKETCH_WIDTH)
+        return targets
 
     def _residuals(self, settings: Settings) -> Array:
         choice, kernel, workers = settings.preconditioner, settings.kernel, self._workers

@@ -49,7 +49,7 @@ def plot_predictions(
         ax.set_title(title)
     if curves:
         for ax in grid[0, 1:]:
-            ax.legend(fontsize="small")
+            ax.legend(fontsize="small", loc="upper right")
     return figure
 
 
