@@ -19,6 +19,7 @@ from optinfer._errors import ConvergenceError
 
 COMMANDS: tuple[str, ...] = (
     # One line for each module.
+    "discover",
 )
 
 SUCCESS, FAILED, BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 0, 1, 2, 130, 141

@@ -11,6 +11,12 @@ _MODULES = {
     "darcy_pairs": "operator_data",
     "helmholtz_pairs": "operator_data",
     "navier_stokes_pairs": "operator_data",
+    "algebraic_system": "hypergraphs",
+    "ethylene_hydrogenation": "hypergraphs",
+    "fput_chain": "hypergraphs",
+    "nonlinear_circuit": "circuit",
+    "random_system": "hypergraphs",
+    "reaction_network": "hypergraphs",
     "unfolding": "inverse_problems",
 }
 

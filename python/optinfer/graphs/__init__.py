@@ -1,0 +1,31 @@
+"""Hypergraph discovery and completion: which variables are functions of which.
+
+`discover` finds the structure from a table of samples, and `implicit_relations` the equations that
+no variable solves. `complete` takes a known structure and fills in its functions and the table.
+"""
+
+from optinfer.graphs.completion import Completion, Known, Unknown, complete
+from optinfer.graphs.discovery import Stages, discover, discover_in_stages
+from optinfer.graphs.implicit import Equation, implicit_relations
+from optinfer.graphs.pruning import Inflection, Threshold
+from optinfer.graphs.results import Edge, Hypergraph, PruningCurve, Relation
+from optinfer.graphs.stepwise import Stepwise
+
+__all__ = [
+    "Completion",
+    "Edge",
+    "Equation",
+    "Hypergraph",
+    "Inflection",
+    "Known",
+    "PruningCurve",
+    "Relation",
+    "Stages",
+    "Stepwise",
+    "Threshold",
+    "Unknown",
+    "complete",
+    "discover",
+    "discover_in_stages",
+    "implicit_relations",
+]

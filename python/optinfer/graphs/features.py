@@ -1,0 +1,181 @@
+"""Kernels of finite rank, as weighted products of functions of one variable."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from optinfer._typing import Array
+from optinfer.kernels import Gaussian
+
+# The weight of each part of a kernel beside the constant, as in the paper.
+WEIGHT = 0.1
+
+_DEGREE = 3
+_MAX_MODES = 20
+_BUMP = Gaussian(length_scale=0.5)
+_CHUNK = 2048
+
+# Maps the values of one variable to those of several functions of it, one in each row.
+Basis: TypeAlias = Callable[[Array], Array]
+
+
+def identity(x: Array) -> Array:
+    return x[None]
+
+
+def chunks(n: int) -> Iterator[slice]:
+    """Split the rows, so that memory does not grow with them and the work stays in cache."""
+    return (slice(start, start + _CHUNK) for start in range(0, n, _CHUNK))
+
+
+def triangular_root(matrix: Array) -> Array:
+    """Return R of the QR factorisation: the columns' inner products, without squaring."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def typical_spread(x: Array) -> float:
+    """Return a standard deviation that outliers do not inflate, nor many equal values shrink."""
+    deviations = np.abs(x - np.median(x))
+    return float(np.quantile(deviations[deviations > 1e-12], 0.68))
+
+
+@dataclass(frozen=True, eq=False)
+class SmoothBasis:
+    """Orthonormal functions of one variable, smoothest first.
+
+    They are the polynomials up to degree three, which carry trends into the tails, and then the
+    principal components of a Gaussian kernel. That kernel sees the tails compressed, or a few
+    outliers would leave it no resolution for the other rows.
+    """
+
+    median: float
+    spread: float
+    centers: Array
+    rotation: Array
+
+    @classmethod
+    def fit(cls, x: Array) -> "SmoothBasis":
+        median = float(np.median(x))
+        spread = typical_spread(x)
+        warped = _compress(x, median, spread)
+        count = min(40, 3 + int(np.ptp(warped) / 0.3))
+        centers = np.linspace(warped.min(), warped.max(), count)
+        raw = cls(median, spread, centers, np.eye(1 + _DEGREE + count))(x)
+        factor = triangular_root(raw.T) / math.sqrt(len(x))
+        # A variable with k values has only k - 1 functions beside the constant.
+        independent = np.abs(factor.diagonal()[: _DEGREE + 1]) > 1e-7
+        k = int(np.cumprod(independent).sum())
+        inverse = np.linalg.inv(factor[:k, :k])
+        polynomials = np.hstack([inverse.T, np.zeros((k, len(raw) - k))])
+        _, sizes, axes = np.linalg.svd(factor[k:, _DEGREE + 1 :], full_matrices=False)
+        modes = (axes[sizes > 1e-6] / sizes[sizes > 1e-6, None])[:_MAX_MODES]
+        trend = modes @ (inverse @ factor[:k, _DEGREE + 1 :]).T
+        modes = np.hstack([-trend, np.zeros((len(modes), _DEGREE + 1 - k)), modes])
+        return cls(median, spread, centers, np.vstack([polynomials[1:], modes]))
+
+    def __len__(self) -> int:
+        return len(self.rotation)
+
+    def __call__(self, x: Array) -> Array:
+        bumps = _BUMP(self.centers, _compress(x, self.median, self.spread), workers=1)
+        values: Array = self.rotation @ np.vstack([np.vander(x, _DEGREE + 1, True).T, bumps])
+        return values
+
+
+def _compress(x: Array, median: float, spread: float) -> Array:
+    compressed: Array = 2 * np.arcsinh((x - median) / (2 * spread))
+    return compressed
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """Features, each the product of a few basis functions and a weight.
+
+    The basis functions of all variables are numbered in one list, after the constant, number 0.
+    """
+
+    #: Shape (m, order): the numbers of each feature's factors, padded with zeros.
+    factors: Array
+    weights: Array
+    #: The variable of each basis function; -1 for the constant.
+    owners: Array
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def evaluate(self, bases: Sequence[Array], n: int, rows: slice) -> Array:
+        """Return the features, one in each row, from the values of each variable's basis."""
+        stacked = np.vstack([np.ones(len(range(n)[rows])), *(basis[:, rows] for basis in bases)])
+        features: Array = stacked[self.factors[:, 0]]
+        for factor in self.factors.T[1:]:
+            features *= stacked[factor]
+        features *= self.weights[:, None]
+        return features
+
+    def involve(self, variables: Array) -> Array:
+        """Return which features depend on any variable of a mask."""
+        return np.asarray(np.append(variables, False)[self.owners[self.factors]].any(axis=1))
+
+
+def polynomial_rank(degree: int, d: int) -> int:
+    return 1 + d + (degree - 1) * d * (d + 1) // 2
+
+
+@functools.lru_cache(maxsize=128)
+def polynomial_terms(degree: int, d: int) -> Terms:
+    """Return the features of ``1 + 0.1 s`` or ``1 + 0.1 s + 0.1 s²``, where ``s = x·x′``."""
+    factors = np.column_stack(np.triu_indices(d + 1)) if degree == 2 else np.arange(d + 1)[:, None]
+    variances = np.full(len(factors), WEIGHT)
+    variances[(factors[:, 0] > 0) & (factors[:, 0] != factors[:, -1])] *= 2
+    variances[0] = 1
+    return Terms(factors, np.sqrt(variances), np.arange(-1, d))
+
+
+@functools.lru_cache(maxsize=128)
+def smooth_terms(sizes: tuple[int, ...], budget: int) -> Terms:
+    """Return the smoothest products of the functions of several `SmoothBasis` of these sizes.
+
+    A product of functions number a, b, ... has roughness (1 + a)(1 + b)... All products up to some
+    roughness are taken, so that no variable is favoured: as many as `budget` allows, but at least
+    the quadratic ones.
+    """
+    starts = np.cumsum([0, *sizes]).tolist()
+
+    def products(limit: int, first: int) -> Iterator[tuple[int, tuple[int, ...]]]:
+        yield 1, ()
+        for j in range(first, len(sizes) if limit > 1 else 0):
+            for a in range(1, min(sizes[j] + 1, limit)):
+                for roughness, factors in products(limit // (1 + a), j + 1):
+                    yield (1 + a) * roughness, (starts[j] + a, *factors)
+
+    limit = 4
+    while len(found := sorted(products(limit, 0))) <= budget and limit < 512:
+        limit *= 2
+    if len(found) > budget:
+        found = [term for term in found if term[0] < max(found[budget][0], 5)]
+    order = max(len(factors) for _, factors in found)
+    padded = np.array([factors + (0,) * (order - len(factors)) for _, factors in found])
+    weights = np.array([math.sqrt(WEIGHT) * (2 / roughness) ** 2 for roughness, _ in found])
+    weights[0] = 1
+    return Terms(padded, weights, np.repeat(np.arange(-1, len(sizes)), [1, *sizes]))
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureSum:
+    """A linear combination of features, as a function of standardised variables."""
+
+    bases: tuple[Basis, ...]
+    terms: Terms
+    coefficients: Array
+
+    def __call__(self, x: Array) -> Array:
+        result = np.empty(x.shape[1])
+        for rows in chunks(len(result)):
+            values = [basis(row) for basis, row in zip(self.bases, x[:, rows], strict=True)]
+            features = self.terms.evaluate(values, len(result[rows]), slice(None))
+            result[rows] = self.coefficients @ features
+        return result

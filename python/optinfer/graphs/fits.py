@@ -1,0 +1,187 @@
+"""The regression of one variable on some others with one kernel."""
+
+import abc
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from optinfer._typing import Array
+from optinfer.graphs.features import WEIGHT, Basis, FeatureSum, Terms, chunks
+from optinfer.graphs.spectrum import Spectrum
+from optinfer.kernels import Gaussian, Kernel, Linear, Polynomial, Product
+
+# Maps standardised variables, one in each row, to the standardised target.
+Function: TypeAlias = Callable[[Array], Array]
+
+
+def principal_axes(matrix: Array) -> tuple[Array, Array]:
+    """Return the eigenvalues that stand above rounding, and their eigenvectors."""
+    values, vectors = np.linalg.eigh(matrix)
+    first = np.searchsorted(values, 1e-14 * values[-1])
+    return values[first:], vectors[:, first:]
+
+
+class Fit(abc.ABC):
+    """Kernel ridge regression of a target on `columns`, for any γ."""
+
+    columns: tuple[int, ...]
+    spectrum: Spectrum
+    #: Whether the kernel can fit any target, so that its residual says nothing about the noise.
+    interpolates: bool
+
+    @property
+    def error(self) -> float:
+        """The cross-validated mean squared error, as a share of the target's variance."""
+        return self.spectrum.validated[1]
+
+    def activations(self, gamma: float, groups: Sequence[Sequence[int]]) -> Array:
+        """Return the share of the signal's squared norm that involves each group of columns."""
+        masks = np.zeros((len(groups), len(self.columns)), dtype=bool)
+        position = {column: k for k, column in enumerate(self.columns)}
+        for mask, group in zip(masks, groups, strict=True):
+            mask[[position[column] for column in group if column in position]] = True
+        spectrum = self.spectrum
+        total = spectrum.energies @ (spectrum.eigenvalues / (spectrum.eigenvalues + gamma) ** 2)
+        shares: Array = self._squared_norms(gamma, masks) / max(total, 1e-300)
+        return shares
+
+    @abc.abstractmethod
+    def _squared_norms(self, gamma: float, masks: Array) -> Array:
+        """Return ``αᵀ (K − K without the masked columns) α`` for each mask."""
+
+    @abc.abstractmethod
+    def function(self) -> Function:
+        """Return the fitted function at the γ that predicts best."""
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The features of some columns at the rows of the table."""
+
+    bases: tuple[Basis, ...]
+    values: Sequence[Array]
+    terms: Terms
+    n: int
+
+    def blocks(self) -> Iterator[tuple[slice, Array]]:
+        return ((rows, self.terms.evaluate(self.values, self.n, rows)) for rows in chunks(self.n))
+
+    def moments(self, targets: Array) -> tuple[Array, Array]:
+        """Return the features' inner products with themselves and with each row of `targets`."""
+        m = len(self.terms)
+        gram, cross = np.zeros((m, m)), np.zeros((m, len(targets)))
+        for rows, features in self.blocks():
+            gram += features @ features.T
+            cross += features @ targets[:, rows].T
+        return gram, cross
+
+
+class FeatureFit(Fit):
+    """A regression in feature space, whose cost is linear in the rows."""
+
+    def __init__(
+        self, columns: tuple[int, ...], design: Design, y: Array, gram: Array, cross: Array
+    ) -> None:
+        self.columns, self._design, self._y = columns, design, y
+        eigenvalues, self._axes = principal_axes(gram)
+        self._cross = cross @ self._axes
+        self.spectrum = Spectrum(eigenvalues, self._cross**2 / eigenvalues, len(y))
+        self.interpolates = self.spectrum.rank > 0.9 * len(y)
+
+    def _coefficients(self, gamma: float) -> Array:
+        coefficients: Array = self._axes @ (self._cross / (self.spectrum.eigenvalues + gamma))
+        return coefficients
+
+    def _squared_norms(self, gamma: float, masks: Array) -> Array:
+        squares = self._coefficients(gamma) ** 2
+        return np.array([squares[self._design.terms.involve(mask)].sum() for mask in masks])
+
+    def function(self) -> Function:
+        coefficients = self._coefficients(self.spectrum.validated[0])
+        return FeatureSum(self._design.bases, self._design.terms, coefficients)
+
+    @functools.cached_property
+    def _whitener(self) -> Array:
+        whitener: Array = self._axes / np.sqrt(
+            self.spectrum.eigenvalues + self.spectrum.validated[0]
+        )
+        return whitener.T
+
+    @functools.cached_property
+    def residuals(self) -> tuple[Array, Array]:
+        """The residuals, and those that each row would have if it were left out of the fit."""
+        if not self.columns:
+            return self._y, self._y
+        coefficients = self._coefficients(self.spectrum.validated[0])
+        residuals, leverages = self._y.copy(), np.empty(len(self._y))
+        for rows, features in self._design.blocks():
+            residuals[rows] -= coefficients @ features
+            whitened = self._whitener @ features
+            leverages[rows] = np.einsum("ij,ij->j", whitened, whitened)
+        return residuals, residuals / np.maximum(1 - leverages, 1e-9)
+
+    def explained(self, vectors: Array) -> Array:
+        """Return the squared length of the part of each row of `vectors` that the fit can take."""
+        cross = sum(features @ vectors[:, rows].T for rows, features in self._design.blocks())
+        lengths: Array = ((self._whitener @ cross) ** 2).sum(axis=0)
+        return lengths
+
+
+@dataclass(frozen=True, eq=False)
+class KernelSum:
+    """A linear combination of a kernel's sections, as a function of standardised variables."""
+
+    kernel: Kernel
+    centers: Array
+    weights: Array
+
+    def __call__(self, x: Array) -> Array:
+        return self.kernel.apply(x.T, self.centers, self.weights)
+
+
+class GramFit(Fit):
+    """A regression through the Gram matrix: for wide tables and the paper's nonlinear kernel."""
+
+    interpolates = True
+
+    def __init__(self, columns: tuple[int, ...], kernel: str, x: Array, y: Array) -> None:
+        self.columns, self._name, self._x = columns, kernel, np.ascontiguousarray(x.T)
+        self._kernel = 1 + WEIGHT * Linear()
+        if kernel != "linear":
+            self._kernel += WEIGHT * Polynomial(degree=2, offset=0)
+        if kernel == "nonlinear":
+            self._kernel += WEIGHT * _product(range(len(x)))
+        eigenvalues, self._axes = principal_axes(self._kernel(self._x, workers=1))
+        self._projections = y @ self._axes
+        self.spectrum = Spectrum(eigenvalues, self._projections**2, len(y))
+
+    def _weights(self, gamma: float) -> Array:
+        # The part of the target outside the span adds nothing to the function but rounding.
+        weights: Array = self._axes @ (self._projections / (self.spectrum.eigenvalues + gamma))
+        return weights
+
+    def _squared_norms(self, gamma: float, masks: Array) -> Array:
+        x, weights = self._x, self._weights(gamma)
+        norms: Array = masks @ (weights @ x) ** 2
+        if self._name != "linear":
+            # Equation (7.82), with its product taken in the order that avoids a Gram matrix.
+            pairs = (x.T @ (weights[:, None] * x)) ** 2
+            touching = masks @ pairs
+            norms += 2 * touching.sum(axis=1) - (touching * masks).sum(axis=1)
+        if self._name == "nonlinear":
+            whole = _product(range(x.shape[1]))(x, workers=1)
+            for k, mask in enumerate(masks):
+                rest = _product(np.flatnonzero(mask).tolist())(x, workers=1)
+                np.subtract(whole, np.divide(whole, rest, out=rest), out=rest)
+                norms[k] += weights @ rest @ weights
+        return WEIGHT * norms
+
+    def function(self) -> Function:
+        return KernelSum(self._kernel, self._x, self._weights(self.spectrum.validated[0]))
+
+
+def _product(columns: Sequence[int]) -> Kernel:
+    return Product(tuple(1 + Gaussian(dims=column) for column in columns))

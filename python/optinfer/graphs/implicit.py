@@ -1,0 +1,222 @@
+"""Equations that the rows of a table satisfy, whether or not they solve for a variable."""
+
+import itertools
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from optinfer._checks import as_count, as_positive
+from optinfer._typing import Array
+from optinfer.graphs.features import Terms, chunks, triangular_root, typical_spread
+from optinfer.graphs.table import Name, Table, named_columns, read_columns
+from optinfer.graphs.threads import serial_blas
+
+_MAX_TERMS = 1000
+Monomial = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Equation:
+    """A polynomial that is zero on the data. Call it with a table to evaluate it.
+
+    Attributes
+    ----------
+    terms : dict
+        The coefficient of each product of variables, in the table's units: ``("x", "x")`` is x²,
+        and ``()`` the constant. The first term has coefficient one.
+    origins : dict
+        A number to subtract first from each variable that lies far from zero.
+    distance : float
+        The root mean square distance of the rows from the surface, in typical spreads of a column.
+    """
+
+    terms: dict[tuple[Name, ...], float]
+    origins: dict[Name, float]
+    distance: float
+
+    @property
+    def variables(self) -> set[Name]:
+        """The variables that the equation ties."""
+        return {name for term in self.terms for name in term}
+
+    def __call__(self, table: Any) -> Array:
+        names = list(self.variables)
+        rows = read_columns(named_columns(table), names)
+        x = {name: row - self.origins.get(name, 0) for name, row in zip(names, rows, strict=True)}
+        return np.asarray(sum(c * math.prod(x[k] for k in term) for term, c in self.terms.items()))
+
+    def __repr__(self) -> str:
+        text = ""
+        for term, coefficient in self.terms.items():
+            factors = [self._power(*item) for item in Counter(term).items()]
+            if (size := f"{abs(coefficient):.4g}") != "1" or not factors:
+                factors.insert(0, size)
+            text += f" {'-' if coefficient < 0 else '+'} {' '.join(factors)}"
+        return f"{text[3:]} = 0"
+
+    def _power(self, name: Name, power: int) -> str:
+        base = name if isinstance(name, str) else f"[{name}]"
+        if origin := self.origins.get(name):
+            base = f"({base} {'-' if origin > 0 else '+'} {abs(origin):.15g})"
+        return base if power == 1 else f"{base}^{power}"
+
+
+@serial_blas()
+def implicit_relations(table: Any, *, degree: int = 2, tolerance: float = 0.05) -> list[Equation]:
+    """Find the polynomial equations that hold on a table, such as ``x² + y² = 1``.
+
+    They are the principal components of the polynomial kernel that have almost no variance, in
+    row echelon form: each equation has a leading term of its own and few others, and none is a
+    multiple of an earlier one.
+
+    Parameters
+    ----------
+    table : DataFrame, dict of columns, or array of shape (rows, columns)
+        As in `discover`, with at least twice as many rows as there are monomials.
+    degree : int
+        The highest degree of an equation.
+    tolerance : float
+        The largest `Equation.distance`: about the relative noise that is accepted.
+
+    Returns
+    -------
+    list of Equation
+        Lowest degree first; empty if there is none.
+    """
+    degree, tolerance = as_count("degree", degree), as_positive("tolerance", tolerance)
+    data = Table.read(table)
+    d, count = len(data.names), math.comb(len(data.names) + degree, degree)
+    if count > min(_MAX_TERMS, data.n_rows / 2):
+        limit = f"at most {_MAX_TERMS} are allowed"
+        limit = limit if count > _MAX_TERMS else f"{data.n_rows} rows are too few for them"
+        raise ValueError(
+            f"{d} columns have {count} monomials up to degree {degree}, and {limit}; "
+            "lower the degree or leave columns out"
+        )
+    # An order by name makes the choice of leading terms independent of the order of the columns.
+    order = sorted(range(d), key=lambda j: str(data.names[j]), reverse=True)
+    names = [data.names[j] for j in order]
+    x = read_columns(named_columns(table), names)
+    scales = np.array([typical_spread(data.values[j]) * data.units[j].scale for j in order])
+    # Equations are sparsest about zero, but powers of a variable far from it are nearly collinear.
+    origins = np.array(
+        [
+            round(float(median), -math.floor(math.log10(scale))) * (abs(median) > 30 * scale)
+            for median, scale in zip(np.median(x, axis=1), scales, strict=True)
+        ]
+    )
+    space = _Polynomials((x - origins[:, None]) / scales[:, None], degree)
+
+    equations = []
+    for support, coefficients, distance in space.echelon_form(tolerance):
+        monomials = [space.monomials[k] for k in support]
+        unscaled = coefficients / [scales[list(m)].prod() for m in monomials]
+        terms = {
+            tuple(names[j] for j in reversed(monomial)): float(c / unscaled[-1])
+            for monomial, c in zip(monomials[::-1], unscaled[::-1], strict=True)
+        }
+        shifted = {names[j]: float(origins[j]) for m in monomials for j in m if origins[j]}
+        equations.append(Equation(terms, shifted, distance))
+    return equations
+
+
+@dataclass
+class _Polynomials:
+    """The monomials of some variables, by rising degree, and their inner products on the rows."""
+
+    x: Array
+    degree: int
+    monomials: list[Monomial] = field(init=False)
+
+    def __post_init__(self) -> None:
+        d, n = self.x.shape
+        self.monomials = [
+            monomial
+            for k in range(self.degree + 1)
+            for monomial in itertools.combinations_with_replacement(range(d), k)
+        ]
+        m = len(self.monomials)
+        factors = np.array([(*p, *[-1] * (self.degree - len(p))) for p in self.monomials]) + 1
+        self.terms = Terms(factors, np.ones(m), np.arange(-1, d))
+        # A triangular root of the covariance (7.19) keeps the digits that the matrix would lose.
+        self.root = np.zeros((0, m))
+        for rows in chunks(n):
+            features = self.terms.evaluate(list(self.x[:, None]), n, rows)
+            self.root = triangular_root(np.vstack([self.root, features.T]))
+        position = {monomial: k for k, monomial in enumerate(self.monomials)}
+        # Entry (j, l, k) is the coefficient of monomial l in the derivative of k by variable j.
+        self.derivatives = np.zeros((d, sum(len(p) < self.degree for p in self.monomials), m))
+        for k, monomial in enumerate(self.monomials):
+            for i, j in enumerate(monomial):
+                self.derivatives[j, position[monomial[:i] + monomial[i + 1 :]], k] += 1
+        lower = self.derivatives.shape[1]
+        self.slopes = (self.root[:lower, :lower] @ self.derivatives).reshape(-1, m)
+
+    def echelon_form(self, tolerance: float) -> list[tuple[list[int], Array, float]]:
+        """Return the monomials, coefficients and distance of each equation."""
+        free, leading, found = [0], list[Counter[int]](), []
+        q, r = np.linalg.qr(self.root[:, :1])
+        for k, monomial in enumerate(self.monomials[1:], 1):
+            if any(term <= Counter(monomial) for term in leading):
+                continue
+            column = self.root[:, k]
+            projection = q.T @ column
+            projection += q.T @ (column - q @ projection)
+            rest = column - q @ projection
+            size = float(np.linalg.norm(rest))
+            coefficients = np.append(-linalg.solve_triangular(r, projection), 1)
+            if size <= tolerance * np.linalg.norm(self.slopes[:, [*free, k]] @ coefficients):
+                support = self._fewest_terms(free, k, size)
+                coefficients, distance, runner_up = self._least_component(support)
+                # Among many terms some sum is always small. An equation stands apart from the rest.
+                is_isolated = len(support) * distance <= runner_up
+                if is_isolated and self._median_distance(support, coefficients) <= tolerance:
+                    found.append((support, coefficients, distance))
+                    leading.append(Counter(monomial))
+                    continue
+            free.append(k)
+            q = np.column_stack([q, rest / size])
+            r = np.block([[r, projection[:, None]], [np.zeros(len(r)), size]])
+        return found
+
+    def _fewest_terms(self, free: list[int], leading: int, residual: float) -> list[int]:
+        """Drop terms for as long as the residual grows by no more than chance, or a tenth."""
+        allowed = residual**2 * (1.1 + 3 * len(free) / self.x.shape[1])
+        allowed += 1e-20 * np.sum(self.root[:, leading] ** 2)
+        kept = [*free, leading]
+        r = triangular_root(self.root[:, kept])
+        while len(kept) > 1:
+            inverse = linalg.lapack.dtrtri(r[:-1, :-1])[0]
+            rises = (inverse @ r[:-1, -1]) ** 2 / (inverse**2).sum(axis=1)
+            k = int(rises.argmin())
+            if r[-1, -1] ** 2 + rises[k] > allowed:
+                break
+            del kept[k]
+            r = linalg.qr_delete(np.eye(len(r)), r, k, which="col")[1][:-1]
+        return kept
+
+    def _least_component(self, support: list[int]) -> tuple[Array, float, float]:
+        """Return the polynomial of least variance for its slope, its distance and the next one's.
+
+        Dividing by the slope removes most of the bias that noise gives a plain least variance.
+        """
+        values = self.root[:, support]
+        q, r = np.linalg.qr(np.vstack([values, self.slopes[:, support]]))
+        _, sizes, axes = np.linalg.svd(q[: len(values)], full_matrices=False)
+        distances = np.append(np.inf, sizes / np.sqrt(np.maximum(1 - sizes**2, 1e-16)))
+        return linalg.solve_triangular(r, axes[-1]), float(distances[-1]), float(distances[-2])
+
+    def _median_distance(self, support: list[int], coefficients: Array) -> float:
+        """A few outliers can make a mean square small, as they do that of x y; not a median."""
+        n, lower = self.x.shape[1], self.derivatives.shape[1]
+        distances = np.empty(n)
+        for rows in chunks(n):
+            features = self.terms.evaluate(list(self.x[:, None]), n, rows)
+            slopes = self.derivatives[:, :, support] @ coefficients @ features[:lower]
+            steepness = np.maximum(np.linalg.norm(slopes, axis=0), 1e-300)
+            distances[rows] = np.abs(coefficients @ features[support]) / steepness
+        return float(np.median(distances))

@@ -1,0 +1,166 @@
+"""One variable's candidate ancestors, and the fits that a method may ask for."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from optinfer._resources import require_memory
+from optinfer._typing import Array
+from optinfer.graphs.features import (
+    SmoothBasis,
+    identity,
+    polynomial_rank,
+    polynomial_terms,
+    smooth_terms,
+)
+from optinfer.graphs.fits import Design, FeatureFit, Fit, GramFit
+from optinfer.graphs.spectrum import Spectrum
+from optinfer.graphs.table import Table
+
+KERNELS = ("linear", "quadratic", "nonlinear")
+DEGREES = {"linear": 1, "quadratic": 2}
+
+# Columns that become ancestors together or not at all: a cluster, or copies of one variable.
+Group: TypeAlias = tuple[int, ...]
+Groups: TypeAlias = tuple[Group, ...]
+T = TypeVar("T")
+
+_SMOOTH_RANK = 300
+_SHARED_RANK = 1000
+
+
+class Stopped(Exception):
+    """Another thread has failed or was interrupted."""
+
+
+class Workspace:
+    """A table, and what the searches for all its targets share."""
+
+    def __init__(self, table: Table, copies: Sequence[Group]) -> None:
+        self.table = table
+        self.original = {column: group[0] for group in copies for column in group}
+        self.stop = threading.Event()
+        self._lock = threading.Lock()
+        self._shared: dict[Any, Any] = {}
+
+    def once(self, key: Any, compute: Callable[[], T]) -> T:
+        with self._lock:
+            if key not in self._shared:
+                self._shared[key] = compute()
+            value: T = self._shared[key]
+        return value
+
+    def design(self, kernel: str, columns: Sequence[int]) -> Design:
+        values, n = self.table.values, self.table.n_rows
+        if kernel in DEGREES or not columns:
+            terms = polynomial_terms(DEGREES.get(kernel, 1), len(columns))
+            return Design((identity,) * len(columns), [values[j, None] for j in columns], terms, n)
+        bases, evaluated = zip(*map(self._smooth_basis, columns), strict=True)
+        terms = smooth_terms(tuple(map(len, bases)), min(_SMOOTH_RANK, int(0.8 * n)))
+        return Design(bases, evaluated, terms, n)
+
+    def _smooth_basis(self, column: int) -> tuple[SmoothBasis, Array]:
+        def compute() -> tuple[SmoothBasis, Array]:
+            basis = SmoothBasis.fit(self.table.values[column])
+            return basis, basis(self.table.values[column])
+
+        return self.once(("basis", column), compute)
+
+    def feature_fit(self, kernel: str, columns: tuple[int, ...], target: int) -> FeatureFit:
+        values, design = self.table.values, self.design(kernel, columns)
+        if kernel in DEGREES and polynomial_rank(DEGREES[kernel], len(values)) <= _SHARED_RANK:
+            # One pass over the rows then serves every target and every set of ancestors.
+            everything = range(len(values))
+            gram, cross = self.once(kernel, lambda: self.design(kernel, everything).moments(values))
+            absent = np.ones(len(values), dtype=bool)
+            absent[list(columns)] = False
+            kept = np.flatnonzero(~polynomial_terms(DEGREES[kernel], len(values)).involve(absent))
+            gram, cross = gram[kept[:, None], kept], cross[kept, target]
+        else:
+            require_memory(40 * len(design.terms) ** 2, "the regression", "allow fewer edges")
+            gram, cross = design.moments(values[target, None])
+        return FeatureFit(columns, design, values[target], gram, cross.ravel())
+
+
+class Step(NamedTuple):
+    """One point of a pruning curve."""
+
+    groups: Groups
+    spectrum: Spectrum
+    gamma: float
+
+
+class Outcome(NamedTuple):
+    """What a method found: a curve from many ancestors to none, and the step that it chose."""
+
+    kernel: str
+    steps: list[Step]
+    chosen: int
+    #: None if the variable has no ancestors.
+    fit: Fit | None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One target, and the groups of columns that may be its ancestors."""
+
+    workspace: Workspace
+    target: int
+    candidates: Groups
+    kernels: tuple[str, ...]
+    gamma_rule: str | float
+    seed: int
+
+    def columns(self, groups: Groups) -> tuple[int, ...]:
+        """Return the columns that a fit on these groups reads: one of each set of copies."""
+        original = self.workspace.original
+        distinct = {original.get(j, j): j for group in reversed(groups) for j in reversed(group)}
+        return tuple(sorted(distinct.values()))
+
+    def feature_fit(self, kernel: str, groups: Groups) -> FeatureFit:
+        """Fit in feature space, where the nonlinear kernel is cut to its smoothest features."""
+        self._checkpoint()
+        return self.workspace.feature_fit(kernel, self.columns(groups), self.target)
+
+    def exact_fit(self, kernel: str, groups: Groups) -> Fit:
+        """Fit with the paper's kernel, through its features or, if smaller, its Gram matrix."""
+        self._checkpoint()
+        table, columns = self.workspace.table, self.columns(groups)
+        n = table.n_rows
+        if not columns or (
+            kernel in DEGREES and polynomial_rank(DEGREES[kernel], len(columns)) < n
+        ):
+            return self.feature_fit(kernel, groups)
+        advice = "the default method needs memory only in proportion to the rows"
+        require_memory(48 * n**2, f"the {kernel} kernel on {n} rows", advice)
+        return GramFit(columns, kernel, table.values[list(columns)], table.values[self.target])
+
+    def gamma(self, fit: Fit) -> float:
+        rule = self.gamma_rule
+        if rule == "auto":
+            rule = "eigenvalues" if fit.interpolates else "residual"
+        if isinstance(rule, str):
+            spectrum = fit.spectrum
+            return spectrum.residual_gamma() if rule == "residual" else spectrum.spread_gamma()
+        return rule
+
+    def ranked(self, fit: Fit, groups: Groups, gamma: float) -> Groups:
+        """Return the groups from the least active to the most."""
+        if len(groups) == 1:
+            return groups
+        return tuple(groups[k] for k in np.argsort(fit.activations(gamma, groups), kind="stable"))
+
+    def null_ratios(self, steps: Sequence[Step], n_draws: int = 1000) -> Array:
+        """Return draws of each step's noise ratio for a target of pure noise: the Z-test."""
+        rng = np.random.default_rng(self.seed)
+        rank = max(step.spectrum.rank for step in steps)
+        squares = rng.standard_normal((rank, n_draws)) ** 2
+        others = 2 * rng.standard_gamma((self.workspace.table.n_rows - rank) / 2, n_draws)
+        return np.array([s.spectrum.null_ratios(s.gamma, squares, others) for s in steps])
+
+    def _checkpoint(self) -> None:
+        if self.workspace.stop.is_set():
+            raise Stopped

@@ -1,0 +1,87 @@
+"""The paper's two algorithms, which prune from all candidates by the noise ratio."""
+
+import abc
+from dataclasses import dataclass
+
+import numpy as np
+
+from optinfer._checks import as_positive, as_probability
+from optinfer._typing import Array
+from optinfer.graphs.fits import Fit
+from optinfer.graphs.problem import Groups, Outcome, Problem, Step
+
+# Above this many candidates, a step removes the least active tenth rather than one.
+_ONE_BY_ONE = 40
+
+
+def without_least_active(problem: Problem, groups: Groups, fit: Fit, gamma: float) -> Groups:
+    """Return what is left after one step."""
+    count = len(groups) // 10 if len(groups) > _ONE_BY_ONE else 1
+    return tuple(sorted(problem.ranked(fit, groups, gamma)[count:]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _TopDown(abc.ABC):
+    threshold: float = 0.5
+    significance: float = 0.05
+
+    def __post_init__(self) -> None:
+        if as_positive("threshold", self.threshold) > 1:
+            raise ValueError(f"threshold is a noise ratio, at most 1; got {self.threshold}")
+        as_probability("significance", self.significance)
+
+    def _search(self, problem: Problem) -> Outcome:
+        groups = problem.candidates
+        level = self.significance / len(problem.workspace.table.names)
+        for kernel in problem.kernels:
+            fit = problem.exact_fit(kernel, groups)
+            steps = [Step(groups, fit.spectrum, problem.gamma(fit))]
+            ratio = fit.spectrum.noise_ratio(steps[0].gamma)
+            if groups and ratio < self.threshold and fit.spectrum.chance(steps[0].gamma) < level:
+                break
+        else:
+            return Outcome(kernel, steps, 0, None)
+        while groups:
+            gamma, settled = steps[-1].gamma, not fit.interpolates
+            groups = without_least_active(problem, groups, fit, gamma)
+            fit = problem.exact_fit(kernel, groups)
+            # Once a residual has measured the noise, that γ stays.
+            steps.append(Step(groups, fit.spectrum, gamma if settled else problem.gamma(fit)))
+        chosen = self._choose(np.array([s.spectrum.noise_ratio(s.gamma) for s in steps]))
+        return Outcome(kernel, steps, chosen, problem.exact_fit(kernel, steps[chosen].groups))
+
+    @abc.abstractmethod
+    def _choose(self, ratios: Array) -> int: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Threshold(_TopDown):
+    """Algorithm 11: remove the least active ancestor while the noise ratio stays low.
+
+    The kernel is the first whose noise ratio on all candidates is below `threshold` and passes the
+    Z-test. The nonlinear kernel costs the cube of the number of rows at every step.
+
+    Parameters
+    ----------
+    threshold : float
+        The highest noise ratio of a relation; the paper's τ is one minus this.
+    significance : float
+        The level of the Z-test, which is divided among the table's columns.
+    """
+
+    def _choose(self, ratios: Array) -> int:
+        return int(np.argmax(np.append(ratios[:-1] >= self.threshold, True))) - 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inflection(_TopDown):
+    """Algorithm 12: prune to the end, and keep the set before the noise ratio's largest rise.
+
+    Parameters
+    ----------
+    threshold, significance : float
+        They only choose the kernel, as in `Threshold`. With a threshold of 1 the Z-test decides.
+    """
+
+    def _choose(self, ratios: Array) -> int:
+        return int(np.argmax(np.diff(ratios)))

@@ -1,0 +1,103 @@
+"""Cheap tests of which unused columns could explain the residual of a fit."""
+
+from functools import reduce
+
+import numpy as np
+from scipy import special
+
+from optinfer._typing import Array
+from optinfer.graphs.features import chunks
+from optinfer.graphs.fits import FeatureFit
+from optinfer.graphs.problem import Workspace
+from optinfer.graphs.table import rank_scores
+
+# How many smooth functions of a column are tried alone, and how many in products with another's.
+_ALONE, _PAIRED = 8, 3
+
+
+def residual_scores(x: Array) -> Array:
+    """Return the rank scores of standardised values; those equal but for rounding share theirs."""
+    return rank_scores(x, 1e-11)
+
+
+def _probes(workspace: Workspace, nonlinear: bool) -> Array:
+    """Return orthonormal functions of each column, with shape (columns, functions, rows)."""
+    values = workspace.table.values
+    if not nonlinear:
+        return values[:, None]
+
+    def compute() -> Array:
+        n = values.shape[1]
+        probes = np.zeros((len(values), _ALONE, n))
+        for probe, x in zip(probes, values, strict=True):
+            ranks = residual_scores(x)
+            count = min(_ALONE, len(np.unique(ranks)) - 1)
+            basis = np.linalg.qr(np.polynomial.legendre.legvander(ranks, count))[0]
+            probe[:count] = np.sqrt(n) * basis.T[1:]
+        return probes
+
+    return workspace.once("probes", compute)
+
+
+def _surprise(statistic: Array, freedom: int) -> Array:
+    """Return a chi-squared statistic as a normal deviate, by Wilson and Hilferty's cube root."""
+    variance = 2 / (9 * freedom)
+    deviates: Array = (np.cbrt(statistic / freedom) - 1 + variance) / np.sqrt(variance)
+    return deviates
+
+
+def _alone(scores: Array, probes: Array, fit: FeatureFit | None) -> Array:
+    """Test each column by itself, crediting it only with what `fit` cannot already express."""
+    d, count, n = probes.shape
+    flat = probes.reshape(-1, n)
+    lengths = n if fit is None else np.maximum(n - fit.explained(flat), 1e-3 * n)
+    squares = ((flat @ scores) ** 2 / lengths).reshape(d, count) / np.mean(scores**2)
+    return reduce(np.maximum, (_surprise(squares[:, :k].sum(axis=1), k) for k in {1, count}))
+
+
+def _paired(scores: Array, probes: Array) -> Array:
+    """Test each product of two columns. For linear probes these are the terms of (7.82)."""
+    d, count, n = probes.shape
+    sums, variances = np.zeros((2, d * count, d * count), dtype=np.float32)
+    for rows in chunks(n):
+        flat = probes[:, :, rows].astype(np.float32).reshape(d * count, -1)
+        weighted = flat * scores[rows].astype(np.float32)
+        sums += weighted @ flat.T
+        squares = flat * weighted
+        variances += squares @ squares.T
+    ratios = (sums**2 / np.maximum(variances, 1e-6)).reshape(d, count, d, count)
+    blocks = (_surprise(ratios[:, :k, :, :k].sum(axis=(1, 3)), k * k) for k in {1, count})
+    return reduce(np.maximum, blocks)
+
+
+def propose(
+    workspace: Workspace, kernel: str, fit: FeatureFit, allowed: Array
+) -> tuple[list[tuple[int, ...]], list[tuple[int, ...]]]:
+    """Return columns and pairs that go with the residual, and columns that go with its size.
+
+    Both lists start with the most promising. The second finds products of three or more.
+    """
+    probes = _probes(workspace, kernel == "nonlinear")
+    unused = np.setdiff1d(allowed, fit.columns)
+    residuals = fit.residuals[0]
+    scores = residuals if kernel == "linear" else residual_scores(residuals)
+    # A ranked residual is no longer orthogonal to the fit, so it cannot use the fit's credit.
+    found = _significant(_alone(residuals, probes, fit)[unused], unused[:, None])
+    if kernel != "linear":
+        found += _significant(_alone(scores, probes, None)[unused], unused[:, None])
+        pairs = np.column_stack([allowed[k] for k in np.triu_indices(len(allowed))])
+        deviates = _paired(scores, probes[allowed, :_PAIRED])[np.triu_indices(len(allowed))]
+        new = np.isin(pairs, unused).any(axis=1)
+        found += _significant(deviates[new], pairs[new])
+    by_size = []
+    if kernel == "nonlinear":
+        sizes = residual_scores(np.abs(residuals - np.median(residuals)))
+        if sizes.any():
+            by_size = _significant(_alone(sizes, probes, None)[unused], unused[:, None])
+    return [c for _, c in sorted(found, reverse=True)], [c for _, c in sorted(by_size)[::-1]]
+
+
+def _significant(deviates: Array, columns: Array) -> list[tuple[float, tuple[int, ...]]]:
+    """Keep what chance would give in one call of twenty. A false lead costs only one fit."""
+    kept = deviates > -special.ndtri(0.025 / max(len(deviates), 1))
+    return list(zip(deviates[kept].tolist(), map(tuple, columns[kept].tolist()), strict=True))

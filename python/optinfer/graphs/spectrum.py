@@ -1,0 +1,102 @@
+"""What the eigenvalues of a Gram matrix say about a regression: γ, the noise ratio, the Z-test."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from optinfer._typing import Array
+
+MIN_GAMMA = 1e-9
+# Cross-validation picks too small a γ now and then; charging more for each degree of freedom
+# mends that (Kim and Gu 2004).
+_CAUTION = 1.4
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """A target of unit variance in the eigenvectors of a Gram matrix of `n` rows."""
+
+    #: The positive eigenvalues, and the squared projection of the target on each eigenvector.
+    eigenvalues: Array
+    energies: Array
+    n: int
+
+    @property
+    def rank(self) -> int:
+        return len(self.eigenvalues)
+
+    @functools.cached_property
+    def rest(self) -> float:
+        """The residual sum of squares: what lies outside the span of the kernel."""
+        return max(self.n - float(self.energies.sum()), 0.0) if self.rank < self.n else 0.0
+
+    def noise_shares(self, gamma: float | Array) -> Array:
+        """Return the eigenvalues of ``γ (K + γ I)⁻¹`` in the span; outside it they are one."""
+        return gamma / (gamma + self.eigenvalues)
+
+    def noise_ratio(self, gamma: float) -> float:
+        """Return V(n) / (V(s) + V(n)), equation (7.72)."""
+        shares = self.noise_shares(gamma)
+        return float((shares**2 @ self.energies + self.rest) / (shares @ self.energies + self.rest))
+
+    def null_ratios(self, gamma: float, squares: Array, others: Array) -> Array:
+        """Return draws of the noise ratio of a target that is pure noise, equation (7.76).
+
+        `squares` holds squared normal draws for at least `rank` directions, and `others` their
+        sum over the remaining ones.
+        """
+        shares = np.ones(len(squares))
+        shares[: self.rank] = self.noise_shares(gamma)
+        ratios: Array = (shares**2 @ squares + others) / (shares @ squares + others)
+        return ratios
+
+    def chance(self, gamma: float) -> float:
+        """Return a bound on the chance that Gaussian noise has as low a noise ratio.
+
+        The event is that a quadratic form in normal draws is negative; the bound is Chernoff's.
+        It reaches tails that draws cannot.
+        """
+        shares = np.append(self.noise_shares(gamma), 1)
+        form = shares * (shares - self.noise_ratio(gamma))
+        if form.min() >= 0:
+            return 1.0
+        counts = np.append(np.ones(self.rank), self.n - self.rank)
+        tilts = special.expit(np.linspace(-14, 14, 113)) / -form.min()
+        return min(math.exp(-0.5 * np.max(np.log1p(tilts[:, None] * form) @ counts)), 1.0)
+
+    def residual_gamma(self) -> float:
+        """Return γ by equation (7.67), for a kernel that cannot interpolate."""
+        return max(self.rest, MIN_GAMMA)
+
+    def spread_gamma(self) -> float:
+        """Return the γ that maximises the variance of the eigenvalues of ``γ (K + γ I)⁻¹``."""
+        grid = self._grid()
+        for _ in range(3):
+            signal = 1 - self.noise_shares(grid[:, None])
+            best = int(np.argmax((signal**2).sum(axis=1) - signal.sum(axis=1) ** 2 / self.n))
+            gamma = float(grid[best])
+            grid = np.geomspace(grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)], 21)
+        return gamma
+
+    @functools.cached_property
+    def validated(self) -> tuple[float, float, float]:
+        """The γ that predicts best by generalised cross-validation, its error and its freedom.
+
+        The error is a share of the target's variance.
+        """
+        grid = self._grid()
+        shares = self.noise_shares(grid[:, None])
+        misfit = (shares**2 @ self.energies + self.rest) / self.n
+        freedom = self.rank - shares.sum(axis=1)
+        best = np.argmin((misfit + 1e-13) / np.maximum(1 - _CAUTION * freedom / self.n, 1e-9) ** 2)
+        error = misfit[best] / (1 - freedom[best] / self.n) ** 2
+        return float(grid[best]), float(error), float(freedom[best])
+
+    def _grid(self) -> Array:
+        """Return values of γ, three to a decade, from the floor to where all signal is damped."""
+        decades = math.log10(100 * self.eigenvalues.max() / MIN_GAMMA)
+        grid: Array = MIN_GAMMA * 10 ** np.arange(0, decades, 1 / 3)
+        return grid

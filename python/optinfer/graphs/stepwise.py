@@ -1,0 +1,232 @@
+"""The default search: prune by activation, grow from the residual, judge by prediction."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from optinfer._checks import as_positive, as_probability
+from optinfer._typing import Array
+from optinfer.graphs.features import polynomial_rank
+from optinfer.graphs.fits import FeatureFit
+from optinfer.graphs.problem import DEGREES, Groups, Outcome, Problem, Step
+from optinfer.graphs.pruning import without_least_active
+from optinfer.graphs.screening import propose, residual_scores
+
+# The quadratic kernel starts from all candidates up to this rank, and grows up to the next.
+_TOP_DOWN_RANK, _MAX_RANK = 350, 2000
+# Beyond this many variables the nonlinear kernel's features are little more than quadratic.
+_MAX_NONLINEAR = 24
+_MAX_ROUNDS = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stepwise:
+    """Keep the fewest ancestors, and the simplest kernel, that predict new rows as well as any.
+
+    Ancestors are removed in order of activation, and added where the residual points to them. One
+    stays if the cross-validated error is larger without it, by enough and beyond chance. The cost
+    is linear in the rows for every kernel.
+
+    Parameters
+    ----------
+    max_error : float
+        A variable has ancestors only if they leave less than this share of its variance.
+    min_share, min_gain : float
+        An ancestor stays only if, without it, the error rises by `min_share` of the variable's
+        variance or by `min_gain` times itself. The second keeps small terms of precise relations.
+    tolerance : float
+        An error below this share of the variance counts as none.
+    significance : float
+        The chance of a false edge anywhere in the table that the tests aim to stay below.
+    """
+
+    max_error: float = 0.7
+    min_share: float = 0.02
+    min_gain: float = 0.5
+    tolerance: float = 1e-6
+    significance: float = 0.05
+
+    def __post_init__(self) -> None:
+        if as_positive("max_error", self.max_error) > 1:
+            raise ValueError(f"max_error is a share, at most 1; got {self.max_error}")
+        as_positive("min_share", self.min_share, allow_zero=True)
+        as_positive("min_gain", self.min_gain, allow_zero=True)
+        as_probability("tolerance", self.tolerance)
+        as_probability("significance", self.significance)
+
+    def _search(self, problem: Problem) -> Outcome:
+        return _Search(problem, self).run()
+
+
+class _Model(NamedTuple):
+    kernel: str
+    groups: Groups
+    fit: FeatureFit
+
+
+class _Search:
+    def __init__(self, problem: Problem, options: Stepwise) -> None:
+        self.problem, self.options = problem, options
+        self.d, self.n = problem.workspace.table.values.shape
+        # One test for each ordered pair of columns.
+        self.level = options.significance / (2 * self.d * (self.d - 1))
+        self.group_of = {
+            j: group for group in problem.candidates for j in problem.columns((group,))
+        }
+        self.models: dict[tuple[str, Groups], _Model] = {}
+
+    def run(self) -> Outcome:
+        path: list[_Model] = []
+        for kernel in self.problem.kernels:
+            start = path[-1].groups if path else ()
+            if path and self.is_exact(path[-1]):
+                # Only a relation with fewer ancestors could still be better.
+                if not 1 < len(path[-1].fit.columns) <= 6:
+                    break
+            elif self.fits(kernel, self.problem.candidates, top_down=True):
+                start = self.problem.candidates
+            if self.fits(kernel, start):
+                rival = self.settle(self.model(kernel, start))
+                if not path or self.prefers(rival[-1], path[-1]):
+                    path = rival
+            elif not path:
+                path = [self.model(kernel, ())]
+            self.models.clear()
+        final, chosen = path[-1], len(path) - 1
+        while path[-1].groups:
+            kernel, groups, fit = path[-1]
+            rest = without_least_active(self.problem, groups, fit, self.problem.gamma(fit))
+            path.append(self.model(kernel, rest))
+        steps = [Step(groups, fit.spectrum, self.problem.gamma(fit)) for _, groups, fit in path]
+        if self.is_real(final):
+            return Outcome(final.kernel, steps, chosen, final.fit)
+        return Outcome(final.kernel, steps, len(steps) - 1, None)
+
+    def model(self, kernel: str, groups: Groups) -> _Model:
+        key = kernel, tuple(sorted(groups))
+        if key not in self.models:
+            self.models[key] = _Model(*key, self.problem.feature_fit(*key))
+        return self.models[key]
+
+    def fits(self, kernel: str, groups: Groups, *, top_down: bool = False) -> bool:
+        """Return whether there are rows enough, and time, to fit this many columns."""
+        d = len(self.problem.columns(groups))
+        if kernel not in DEGREES:
+            return not top_down and d <= _MAX_NONLINEAR
+        rank = polynomial_rank(DEGREES[kernel], d)
+        if top_down:
+            return rank <= self.n / 2 and (kernel == "linear" or rank <= _TOP_DOWN_RANK)
+        return rank <= 0.7 * self.n and (kernel == "linear" or rank <= _MAX_RANK)
+
+    def is_exact(self, model: _Model) -> bool:
+        return model.fit.error < self.options.min_gain * self.options.tolerance
+
+    def is_real(self, model: _Model) -> bool:
+        """Return whether the model beats none, given how many of its size there were to pick."""
+        if not model.groups or model.fit.error >= self.options.max_error:
+            return False
+        size = min(len(model.groups), (self.d - 1) // 2)
+        level = self.level * (self.d - 1) / special.binom(self.d - 1, size)
+        return self.is_significant(self.model(model.kernel, ()), model, level)
+
+    def prefers(self, richer: _Model, simpler: _Model) -> bool:
+        if len(richer.fit.columns) < len(simpler.fit.columns):
+            return not self.is_worse(richer, simpler)
+        return self.is_worse(simpler, richer)
+
+    def is_worse(self, model: _Model, other: _Model, *, strictness: float = 1.0) -> bool:
+        """Return whether `model` predicts worse than `other`, by enough and beyond chance."""
+        options, error = self.options, other.fit.error
+        enough = options.min_gain * (error + options.tolerance)
+        if other.kernel == "nonlinear":
+            # This kernel also fits faint systematic errors, such as those of numerical derivatives,
+            # and draws in bystanders to do so. A real term that faint removes nearly all the error.
+            enough = max(enough, options.min_share * math.sqrt(error))
+        if model.fit.error - error <= strictness * min(options.min_share, enough):
+            return False
+        return self.is_significant(model, other, self.level)
+
+    def is_significant(self, model: _Model, other: _Model, level: float) -> bool:
+        """Test the errors as if the noise were Gaussian, and then the residuals' ranks."""
+        spare_rows = self.n - other.fit.spectrum.validated[2]
+        critical = -special.stdtrit(spare_rows, max(level, 1e-100))
+        if model.fit.error <= other.fit.error * (1 + critical**2 / spare_rows):
+            return False
+        return bool(_evidence(model.fit.residuals[1], other.fit.residuals[1]) > critical)
+
+    def settle(self, model: _Model) -> list[_Model]:
+        """Prune and grow in turn. Return the last pruning, which ends at the result."""
+        path = self.prune(model)
+        for _ in range(_MAX_ROUNDS):
+            grown = self.grow(path[-1])
+            if grown is path[-1]:
+                break
+            rival = self.prune(grown)
+            if rival[-1].fit.error >= path[-1].fit.error:
+                break
+            path = rival
+        return path
+
+    def prune(self, model: _Model) -> list[_Model]:
+        """Remove groups for as long as the result is no worse than the best model seen."""
+        path, best = [model], model
+        while model.groups:
+            smaller = next((m for m in self.reductions(model) if not self.is_worse(m, best)), None)
+            if smaller is None:
+                break
+            path.append(model := smaller)
+            best = min(best, model, key=lambda m: m.fit.error)
+        return path
+
+    def reductions(self, model: _Model) -> Iterator[_Model]:
+        """Yield the model without its least active groups: many at once, then each by itself."""
+        kernel, groups, fit = model
+        ranked = self.problem.ranked(fit, groups, self.problem.gamma(fit))
+        count = len(ranked) // 3 if len(ranked) > 12 else 1
+        while count > 1:
+            yield self.model(kernel, ranked[count:])
+            count //= 2
+        for k in range(len(ranked)):
+            yield self.model(kernel, ranked[:k] + ranked[k + 1 :])
+
+    def grow(self, model: _Model) -> _Model:
+        """Add groups while that helps. Small steps pass, since several may add up to enough."""
+        while not self.is_exact(model) and len(model.groups) < len(self.problem.candidates):
+            trials = self.extensions(model)
+            larger = next((m for m in trials if self.is_worse(model, m, strictness=0.25)), None)
+            if larger is None:
+                break
+            model = larger
+        return model
+
+    def extensions(self, model: _Model) -> Iterator[_Model]:
+        """Yield the model with more groups, those that its residual points to."""
+        kernel, groups, fit = model
+        allowed = np.array(sorted(self.group_of))
+        leads, by_size = propose(self.problem.workspace, kernel, fit, allowed)
+        # Each variable costs the nonlinear kernel resolution, so it tries one lead first.
+        counts = (max(4, len(groups)), 1) if kernel in DEGREES else (1, 4)
+        for found, count in (*((leads, count) for count in counts), (by_size, 4)):
+            new: set[tuple[int, ...]] = set()
+            for lead in found:
+                if len(new) < count:
+                    new |= {self.group_of[j] for j in lead} - set(groups)
+            if new and self.fits(kernel, groups + tuple(new)):
+                yield self.model(kernel, groups + tuple(new))
+
+
+def _evidence(residuals: Array, others: Array) -> float:
+    """Return a t statistic for "the other model knows something about these residuals".
+
+    Both are leave-one-out residuals, so their difference is the change in each row's prediction.
+    Ranks bound what a row can contribute: a chance meeting of outliers cannot make an edge. The
+    change enters as ranks for heavy tails, and as it is for effects on few rows.
+    """
+    scores, change = residual_scores(residuals), residuals - others
+    products = scores * np.array([residual_scores(change), change - np.median(change)])
+    spread = np.maximum(products.std(axis=1, ddof=1), 1e-300)
+    return float(np.max(math.sqrt(len(scores)) * products.mean(axis=1) / spread))
