@@ -20,6 +20,8 @@ from optinfer.graphs.screening import propose, residual_scores
 _TOP_DOWN_RANK, _MAX_RANK = 350, 2000
 # Beyond this many variables the nonlinear kernel's features are little more than quadratic.
 _MAX_NONLINEAR = 24
+# Up to this many, the nonlinear kernel can afford to try them all at once.
+_FEW = 8
 _MAX_ROUNDS = 4
 
 
@@ -85,7 +87,7 @@ class _Search:
             start = path[-1].groups if path else ()
             if path and self.is_exact(path[-1]):
                 # Only a relation with fewer ancestors could still be better.
-                if not 1 < len(path[-1].fit.columns) <= 6:
+                if not 1 < len(path[-1].fit.columns) <= _FEW:
                     break
             elif self.fits(kernel, self.problem.candidates, top_down=True):
                 start = self.problem.candidates
@@ -217,6 +219,9 @@ class _Search:
                     new |= {self.group_of[j] for j in lead} - set(groups)
             if new and self.fits(kernel, groups + tuple(new)):
                 yield self.model(kernel, groups + tuple(new))
+        # Some relations leave no lead, such as the parity of three bits.
+        if kernel == "nonlinear" and len(allowed) <= _FEW:
+            yield self.model(kernel, self.problem.candidates)
 
 
 def _evidence(residuals: Array, others: Array) -> float:

@@ -1,0 +1,103 @@
+import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from optinfer import graphs
+
+
+@pytest.fixture
+def frame():
+    a, b, c = np.random.default_rng(0).integers(-20, 20, (3, 80))
+    return pd.DataFrame({"a": a, "b": b, "c": c, "y": a * b})
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda x: x,
+        lambda x: x.astype(np.float32),
+        lambda x: np.asfortranarray(x, dtype=float),
+        lambda x: np.repeat(x * 1.0, 2, axis=1)[:, ::2],
+        lambda x: np.broadcast_to(x * 1.0, x.shape),
+        lambda x: x.tolist(),
+        lambda x: x.astype(object),
+        lambda x: pd.DataFrame(x).astype("Int64"),
+    ],
+)
+def test_kinds_of_array(frame, convert):
+    table = convert(frame.to_numpy())
+    assert graphs.discover(table, targets=[3]).ancestors == {3: {0, 1}}
+    np.testing.assert_array_equal(np.array(table, dtype=float), frame)
+
+
+def test_record_array(frame):
+    assert graphs.discover(frame.to_records(index=False))["y"].ancestors == {"a", "b"}
+
+
+@pytest.mark.parametrize(
+    ("column", "error", "message"),
+    [
+        (["low", "high"] * 40, TypeError, "'bad' holds text in row 0"),
+        ([1.0] * 79 + ["n/a"], TypeError, "'bad' holds text in row 79"),
+        (pd.Categorical(["u", "v"] * 40), TypeError, "'bad' holds text"),
+        (pd.date_range("2020", periods=80), TypeError, "'bad' holds a date"),
+        (pd.date_range("2020", periods=80, tz="UTC"), TypeError, "'bad' holds a date"),
+        ([datetime.date(2020, 1, 1)] * 80, TypeError, "'bad' holds a date"),
+        (np.arange(80) * 1j, TypeError, "'bad' holds a complex"),
+        (0.1, ValueError, "column 'bad' is constant"),
+        (0, ValueError, "column 'bad' is constant"),
+        ([1, np.nan] * 40, ValueError, r"'bad' has 40 missing value\(s\), the first in row 1"),
+        (pd.array([1, None] * 40, dtype="Int64"), ValueError, "'bad' has 40 missing"),
+        (pd.array([True, None] * 40, dtype="boolean"), ValueError, "'bad' has 40 missing"),
+        ([1, np.inf] * 40, ValueError, "'bad' has 40 infinite"),
+    ],
+)
+def test_bad_column_is_named(frame, column, error, message):
+    with pytest.raises(error, match=message):
+        graphs.discover(frame.assign(bad=column))
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "message"),
+    [
+        (lambda f: f.head(5), ValueError, "too few rows: columns 'a', 'b', 'c', 'y' have 5"),
+        (lambda f: f.head(0), ValueError, "too few rows"),
+        (lambda f: f[["a"]], ValueError, "at least 2 columns"),
+        (lambda f: f[["a", "a", "b"]], ValueError, "2 columns named 'a'"),
+        (lambda f: f.a.to_numpy(), ValueError, r"got shape \(80,\)"),
+        (lambda f: {"a": f.a, "b": f.b[:50]}, ValueError, "'b' has 50"),
+        (lambda f: [[1, 2], [3]], ValueError, "different lengths"),
+        (lambda f: np.ma.masked_equal(f.to_numpy(), 0), ValueError, "missing"),
+        (lambda f: "table.csv", TypeError, "got str"),
+    ],
+)
+def test_bad_table(frame, change, error, message):
+    with pytest.raises(error, match=message):
+        graphs.discover(change(frame))
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"targets": ["z"]}, ValueError, "targets names 'z', but the columns are 'a'"),
+        ({"targets": []}, ValueError, "at least one"),
+        ({"allowed": ["ab"]}, TypeError, "pairs"),
+        ({"forbidden": [("a", "z")]}, ValueError, "forbidden names 'z'"),
+        ({"clusters": ["a", "b"]}, TypeError, "list of lists"),
+        ({"clusters": [["a", "b"], ["b", "c"]]}, ValueError, "'b' is in several"),
+        ({"kernels": ["cubic"]}, ValueError, "kernels must be one of"),
+        ({"method": "lasso"}, ValueError, "method must be one of"),
+        ({"gamma": 0}, ValueError, "gamma must be positive"),
+    ],
+)
+def test_bad_option(frame, options, error, message):
+    with pytest.raises(error, match=message):
+        graphs.discover(frame, **options)
+
+
+def test_gram_matrix_too_large_is_refused():
+    table = np.random.default_rng(0).random((400_000, 2))
+    with pytest.raises(MemoryError, match="default method"):
+        graphs.discover(table, method="inflection", kernels="nonlinear")
