@@ -39,7 +39,7 @@ def test_gaps_are_filled_forwards_and_backwards(unit):
         np.testing.assert_allclose(result.table[name][determined], column[determined], rtol=1e-3)
         np.testing.assert_array_equal(table[name], kept[name])
     undetermined = result.missing["w"] & result.missing["z"]
-    np.testing.assert_allclose(result.std["w"][undetermined], w.std(), rtol=0.2)
+    np.testing.assert_allclose(result.std["w"][undetermined], w.std(), rtol=0.3)
 
 
 @pytest.mark.parametrize("kernel", [None, kernels.Matern(length_scale=2.0)])

@@ -170,8 +170,8 @@ def test_two_stages_find_clusters_and_then_the_weak_tie():
 def test_prediction_on_new_rows(table, method, kernels):
     graph = graphs.discover(table, targets=["y", "d"], method=method, kernels=kernels)
     graph = pickle.loads(pickle.dumps(graph))
-    a, b, c = np.random.default_rng(2).uniform(-1, 1, (3, 3000))
-    new = {"c": c, "b": b, "a": a}
+    a, b, c, d = np.random.default_rng(2).uniform(-1, 1, (4, 3000))
+    new = {"d": d, "c": c, "b": b, "a": a}
     assert np.std(graph["y"].predict(new) - (50 + 10 * (a * b + c))) < 0.25
     assert list(graph.predict(new)) == ["y"]
     np.testing.assert_allclose(graph["d"].predict(new), np.full(3000, table.d.mean()))
@@ -198,9 +198,13 @@ def test_workers_and_threads_change_nothing(table):
         curve = graphs.discover(table, rng=0, workers=workers)["y"].curve
         return [*curve.noise_ratio, *curve.z_score]
 
+    with ThreadPoolExecutor(3) as pool:
+        first, *others = pool.map(run, [1, 2, 3])
+    np.testing.assert_allclose(others, [first, first], rtol=1e-9)
+
+
+def test_blas_gets_its_threads_back(table):
     with threadpoolctl.threadpool_limits(2, "blas"):
         before = threadpoolctl.threadpool_info()
-        with ThreadPoolExecutor(3) as pool:
-            first, *others = pool.map(run, [1, 2, 3])
+        graphs.discover(table, targets="y", kernels="linear")
         assert threadpoolctl.threadpool_info() == before
-    assert others == [first, first]

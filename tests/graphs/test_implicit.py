@@ -30,10 +30,12 @@ def test_variable_far_from_zero():
     assert equation({"x": [1e7], "y": [0]}) == pytest.approx(-1)
 
 
-def test_no_chance_equations_beside_exact_ones():
-    equations = graphs.implicit_relations(examples.ethylene_hydrogenation(rng=0).table)
+def test_rate_laws_and_conservation_of_the_chemical_network():
+    table = examples.ethylene_hydrogenation(rng=0).table
+    equations = graphs.implicit_relations(table, tolerance=1e-3)
+    assert repr(equations[0]) == "dC2H4/dt + 0.5 dC2H5/dt - 0.5 dH/dt - dH2/dt = 0"
     assert "H^2 - H2 - dH2/dt = 0" in map(repr, equations)
-    assert max(equation.distance for equation in equations) < 1e-10
+    assert max(np.abs(equation(table)).max() for equation in equations) < 1e-10
 
 
 @pytest.mark.parametrize("draw", ["random", "standard_normal", "standard_cauchy", "lognormal"])

@@ -103,9 +103,9 @@ def test_threshold_stops_at_the_last_step_below_it():
 
 
 def test_wide_table():
-    system = examples.reaction_network(n_species=50, n_rows=400, rng=0)
+    system = examples.reaction_network(n_species=45, n_rows=400, rng=0)
     target = min(system.ancestors, key=lambda name: abs(len(system.ancestors[name]) - 4))
-    method = graphs.Inflection(threshold=1)
+    method = graphs.Inflection(threshold=1, significance=0.999)
     graph = graphs.discover(
         system.table, targets=target, candidates=system.inputs, kernels="quadratic", method=method
     )

@@ -214,6 +214,7 @@ def _groups(target: int, possible: Array, clusters: list[Group], copies: list[Gr
 
 
 def _solve_all(problems: list[Problem], method: Method, threads: int) -> list[Relation]:
+    @serial_blas()
     def solve(problem: Problem) -> Relation:
         return _describe(problem, method._search(problem))
 

@@ -40,7 +40,9 @@ class _TopDown(abc.ABC):
             if groups and ratio < self.threshold and fit.spectrum.chance(steps[0].gamma) < level:
                 break
         else:
-            return Outcome(kernel, steps, 0, None)
+            if groups:
+                steps.append(Step((), problem.exact_fit(kernel, ()).spectrum, steps[0].gamma))
+            return Outcome(kernel, steps, len(steps) - 1, None)
         while groups:
             gamma, settled = steps[-1].gamma, not fit.interpolates
             groups = without_least_active(problem, groups, fit, gamma)

@@ -11,7 +11,7 @@ from optinfer._typing import Array
 
 MIN_GAMMA = 1e-9
 # Cross-validation picks too small a γ now and then; charging more for each degree of freedom
-# mends that (Kim and Gu 2004).
+# mends that.
 _CAUTION = 1.4
 
 
@@ -90,10 +90,10 @@ class Spectrum:
         grid = self._grid()
         shares = self.noise_shares(grid[:, None])
         misfit = (shares**2 @ self.energies + self.rest) / self.n
-        freedom = self.rank - shares.sum(axis=1)
-        best = np.argmin((misfit + 1e-13) / np.maximum(1 - _CAUTION * freedom / self.n, 1e-9) ** 2)
-        error = misfit[best] / (1 - freedom[best] / self.n) ** 2
-        return float(grid[best]), float(error), float(freedom[best])
+        spare = (self.n - self.rank + shares.sum(axis=1)) / self.n
+        best = np.argmin((misfit + 1e-13) / spare ** (2 * _CAUTION))
+        error, freedom = misfit[best] / spare[best] ** 2, self.n * (1 - spare[best])
+        return float(grid[best]), float(error), float(freedom)
 
     def _grid(self) -> Array:
         """Return values of γ, three to a decade, from the floor to where all signal is damped."""

@@ -9,23 +9,19 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
-_users: list[Any] = []
 
 
 @functools.cache
-def _controller() -> Any:
-    return ThreadpoolController()
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextlib.contextmanager
 def serial_blas() -> Iterator[None]:
-    """The limit holds for the whole process, so the first caller sets it and the last lifts it."""
-    with _lock:
-        _users.append(_users[0] if _users else _controller().limit(limits=1, user_api="blas"))
-    try:
-        yield
-    finally:
+    """The limit is the process's or the thread's, by library: enter this in every thread."""
+    with contextlib.ExitStack() as stack:
+        # Whoever finds the limit in place must not "restore" it after its owner has lifted it.
         with _lock:
-            limit = _users.pop()
-            if not _users:
-                limit.restore_original_limits()
+            if any(library["num_threads"] > 1 for library in _blas().info()):
+                stack.enter_context(_blas().limit(limits=1))
+        yield
