@@ -1,0 +1,31 @@
+"""Plots of samples."""
+
+from typing import Any
+
+import numpy as np
+
+from optinfer._checks import as_array
+from optinfer.plotting._axes import get_axes
+from optinfer.sampling import Samples
+
+_MOST_POINTS = 2000
+
+
+def plot_trace(samples: Samples, h: Any = None, ax: Any = None) -> Any:
+    """Plot ``h @ x`` along each chain, and return the axes.
+
+    Without `h` it shows the coordinate with the least effective sample size.
+    """
+    n, size = samples.points.shape[-2:]
+    if h is None:
+        worst = samples.effective_sample_size.argmin()
+        weights, label = (np.arange(size) == worst).astype(float), f"x[{worst}]"
+    else:
+        weights, label = as_array("h", h, ndim=1), "h·x"
+        if len(weights) != size:
+            raise ValueError(f"h must have shape ({size},); got {weights.shape}")
+    shown = np.arange(0, n, 1 + n // _MOST_POINTS)
+    ax = get_axes(ax)
+    ax.plot(shown, (samples.points[..., shown, :] @ weights).T, linewidth=0.7)
+    ax.set(xlabel="point", ylabel=label, title=samples.sampler)
+    return ax

@@ -1,0 +1,64 @@
+"""The geometry of the thesis's polytope sampler (Algorithm 5)."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from optinfer._checks import as_array, as_count
+from optinfer._errors import ConvergenceError
+from optinfer._typing import Array
+from optinfer.sampling.region import Region
+from optinfer.sampling.rounding import round_region
+
+
+class InscribedBall(NamedTuple):
+    """The largest ball inside a polytope."""
+
+    center: Array
+    radius: float
+
+
+def chebyshev_center(A: Any, b: Any) -> InscribedBall:
+    """Return the centre and radius of the largest ball inside ``A @ x <= b``.
+
+    The centre need not be unique. An empty, unbounded or flat polytope raises ValueError.
+    """
+    from scipy.optimize import linprog
+
+    region = Region.parse(A, b)
+    # The solver's tolerances are absolute, so it gets the problem in rounded coordinates.
+    frame, norms = round_region(region), np.linalg.norm(region.A, axis=1)
+    slacks = region.slacks(frame.center)
+    rows = np.column_stack([region.A @ frame.axes, norms * np.min(slacks / norms)])
+    cost = np.append(np.zeros(region.size), -1)
+    solution = linprog(cost, rows / slacks[:, None], np.ones(len(rows)), bounds=(None, None))
+    if not solution.success:
+        raise ConvergenceError(f"the Chebyshev centre was not found: {solution.message}")
+    center = frame.center + frame.axes @ solution.x[:-1]
+    return InscribedBall(center, float(np.min(region.slacks(center) / norms)))
+
+
+def chain_starts(center: Any, ends: Any, n_chains: int = 14) -> Array:
+    """Spread starts evenly along the open segments from `center` to each of two `ends`.
+
+    Parameters
+    ----------
+    center : array_like, shape (d,)
+        A point inside the region, such as its Chebyshev centre.
+    ends : array_like, shape (2, d)
+        The points of the region where the functional is least and greatest.
+    n_chains : int
+        An even number.
+
+    Returns
+    -------
+    ndarray, shape (n_chains, d)
+        Rows go to the two ends in turn, moving outward.
+    """
+    center, ends = as_array("center", center, ndim=1), as_array("ends", ends, ndim=2)
+    if ends.shape != (2, len(center)):
+        raise ValueError(f"ends must have shape (2, {len(center)}); got {ends.shape}")
+    if as_count("n_chains", n_chains) % 2:
+        raise ValueError(f"n_chains must be even; got {n_chains}")
+    fractions = np.linspace(0, 1, n_chains // 2 + 2)[1:-1, None, None]
+    return np.reshape(center + fractions * (ends - center), (n_chains, -1))

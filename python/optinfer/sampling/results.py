@@ -1,0 +1,60 @@
+"""What a sampler returns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from optinfer._display import format_fields
+from optinfer._typing import Array
+from optinfer.sampling.diagnostics import effective_sample_size
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Samples:
+    """Points from a sampler, with its diagnostics.
+
+    Attributes
+    ----------
+    points : ndarray, shape (n, d) or (n_chains, n, d)
+        There is an axis of chains if the starts had one.
+    acceptance : float
+        The share of proposals that were accepted. Lazy holds are not proposals; it is 0 if there
+        were none.
+    sampler : str
+    independent : bool
+        Whether the points are independent draws rather than the states of chains.
+    """
+
+    points: Array
+    acceptance: float
+    sampler: str
+    independent: bool = False
+
+    @property
+    def pooled(self) -> Array:
+        """The points of all chains, shape (n_chains * n, d)."""
+        return self.points.reshape(-1, self.points.shape[-1])
+
+    @cached_property
+    def effective_sample_size(self) -> Array:
+        """What the points are worth in independent draws, for each coordinate: shape (d,)."""
+        if self.independent:
+            return np.full(self.points.shape[-1], float(len(self.pooled)))
+        return np.asarray(effective_sample_size(self.points))
+
+    def plot(self, h: Any = None, ax: Any = None) -> Any:
+        """Plot ``h @ x`` along each chain; by default, the coordinate that mixes worst."""
+        from optinfer.plotting.sampling import plot_trace
+
+        return plot_trace(self, h, ax)
+
+    def __repr__(self) -> str:
+        sizes = self.effective_sample_size
+        fields = {
+            "points": self.points.shape,
+            "acceptance": f"{self.acceptance:.3g}",
+            "effective sample size": f"least {sizes.min():.0f}, median {np.median(sizes):.0f}",
+        }
+        return format_fields(f"Samples ({self.sampler})", fields)

@@ -1,0 +1,85 @@
+"""Independent uniform points in an ellipsoid, by the method of Voelker, Gosmann and Stewart."""
+
+from typing import Any
+
+import numpy as np
+
+from optinfer._checks import as_count
+from optinfer._errors import ConvergenceError
+from optinfer._resources import progress_bar, require_memory
+from optinfer._typing import Array, Seed
+from optinfer.sampling.region import Ellipsoid, Region
+from optinfer.sampling.results import Samples
+from optinfer.sampling.rounding import round_region
+
+_BATCH_NUMBERS = 1 << 17
+_LEAST_ACCEPTANCE = 1e-4
+
+
+def vgs_sample(
+    ellipsoid: Ellipsoid, n_points: int, *, A: Any = None, b: Any = None, rng: Seed = None
+) -> Samples:
+    """Draw independent uniform points from `ellipsoid`, keeping those with ``A @ x <= b``.
+
+    This is the thesis's Algorithm 4. The share kept falls exponentially with the number of
+    constraints that bind; beyond about ten, use `hit_and_run`.
+
+    Parameters
+    ----------
+    ellipsoid : Ellipsoid
+        Its `K` must have full column rank.
+    n_points : int
+    A, b : array_like, shapes (n, d) and (n,), optional
+    rng : int or numpy.random.Generator, optional
+
+    Returns
+    -------
+    Samples
+
+    Raises
+    ------
+    ValueError
+        If the region is empty or flat, or the ellipsoid is unbounded.
+    ConvergenceError
+        If fewer than one draw in 10,000 is kept.
+    """
+    if not isinstance(ellipsoid, Ellipsoid):
+        raise TypeError(f"ellipsoid must be an Ellipsoid; got {type(ellipsoid).__name__}")
+    region, n_points = Region.parse(A, b, ellipsoid), as_count("n_points", n_points)
+    size, generator = region.size, np.random.default_rng(rng)
+    require_memory(8.0 * n_points * size, "keeping the points", "lower n_points")
+    center, axes = _center_and_axes(region)
+    points, kept, accepted, drawn = np.empty((n_points, size)), 0, 0, 0
+    largest_batch = 1 + _BATCH_NUMBERS // (size + len(region.A))
+    with progress_bar(n_points, "VGS") as bar:
+        while kept < n_points:
+            batch = min(largest_batch, (n_points - kept + 16) * (drawn + 1) // (accepted + 1))
+            # A uniform point on the sphere in d + 2 dimensions projects to one in the d-ball.
+            normal = generator.standard_normal((size + 2, batch))
+            ball = normal[:size] / np.sqrt(np.einsum("ij,ij->j", normal, normal))
+            draws = axes @ ball + center[:, None]
+            draws = draws.compress(np.all(region.A @ draws <= region.b[:, None], axis=0), axis=1)
+            new = min(draws.shape[1], n_points - kept)
+            points[kept : kept + new] = draws[:, :new].T
+            kept, accepted, drawn = kept + new, accepted + draws.shape[1], drawn + batch
+            bar.update(new)
+            if kept < n_points and accepted + 20 < _LEAST_ACCEPTANCE * drawn:
+                round_region(region)  # names the cause if the region is empty or flat
+                raise ConvergenceError(
+                    f"only {accepted} of {drawn} draws from the ellipsoid met the constraints; "
+                    "use hit-and-run, which wastes none"
+                )
+    return Samples(points, accepted / drawn, "VGS", independent=True)
+
+
+def _center_and_axes(region: Region) -> tuple[Array, Array]:
+    """Return the affine map from the unit ball onto the ellipsoid."""
+    norms = np.linalg.norm(region.K, axis=0)
+    rank = np.linalg.matrix_rank(region.K / np.where(norms > 0, norms, 1))
+    if rank < region.size:
+        raise ValueError(
+            f"the ellipsoid is unbounded: K has {region.size} columns but rank {rank}; "
+            "use hit-and-run, which needs only the whole region to be bounded"
+        )
+    inverse = np.linalg.inv(region.K)
+    return inverse @ region.y, region.radius * inverse
