@@ -1,0 +1,74 @@
+"""The examples of the slides on Bayesian probabilistic numerical methods."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from optinfer import numerics
+from optinfer._checks import as_choice, as_count
+from optinfer._typing import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Painleve:
+    """``u″ − u² = −t``, ``u(0) = 0``, ``u(10) = √10`` as information about Chebyshev coefficients.
+
+    Attributes
+    ----------
+    series : numerics.ChebyshevSeries
+    prior : numerics.Prior
+    points : ndarray
+        Where the equation is imposed.
+    observed : ndarray
+        The right-hand side at `points`, then the two boundary values.
+    """
+
+    series: numerics.ChebyshevSeries
+    prior: numerics.Prior
+    points: Array
+    observed: Array
+    _linear: Array
+    _squared: Array
+
+    def information(self, coefficients: Array) -> Any:
+        """Return ``u″ − u²`` at the points, then ``u(0)`` and ``u(10)``, for each row."""
+        return coefficients @ self._linear.T - (coefficients @ self._squared.T) ** 2
+
+    def jacobian(self, coefficients: Array) -> Any:
+        """Return the derivatives of `information`."""
+        return self._linear - 2 * (coefficients @ self._squared.T)[..., None] * self._squared
+
+
+def painleve(
+    n_points: int = 24,
+    n_terms: int = 40,
+    *,
+    prior: str = "gaussian",
+    scale: float = 8.0,
+    decay: float = 1.5,
+) -> Painleve:
+    """Return Painlevé's first transcendent on [0, 10], a boundary value problem with two solutions.
+
+    Parameters
+    ----------
+    n_points : int
+        The number of collocation points, which are the roots of a Chebyshev polynomial.
+    n_terms : int
+        The length of the series.
+    prior : {"gaussian", "cauchy"}
+    scale, decay : float
+        Coefficient i has the scale ``scale / decay**i``.
+    """
+    series = numerics.ChebyshevSeries(n_terms, (0.0, 10.0))
+    gaussian = as_choice("prior", prior, ("gaussian", "cauchy")) == "gaussian"
+    t = 5 + 5 * np.polynomial.chebyshev.chebpts1(as_count("n_points", n_points))
+    ends = series.basis([0.0, 10.0])
+    return Painleve(
+        series,
+        (series.gaussian_prior if gaussian else series.cauchy_prior)(scale, decay),
+        t,
+        np.append(-t, [0.0, np.sqrt(10)]),
+        np.vstack([series.basis(t, derivative=2), ends]),
+        np.vstack([series.basis(t), np.zeros_like(ends)]),
+    )

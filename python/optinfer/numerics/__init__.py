@@ -1,0 +1,2 @@
+from optinfer.numerics.disintegration import *
+from optinfer.numerics.priors import *

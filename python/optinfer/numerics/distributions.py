@@ -1,0 +1,141 @@
+"""What a probabilistic numerical method returns, and the Hellinger distance between answers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtri, softmax
+
+from optinfer._checks import as_array, as_count, as_probability
+from optinfer._display import format_fields
+from optinfer._typing import Array, Seed
+
+
+def tail_probability(confidence_level: float) -> float:
+    return (1 - as_probability("confidence_level", confidence_level)) / 2
+
+
+def semidefinite_root(cov: Array) -> Array:
+    """Return the symmetric root, which varies continuously with `cov` and lets it be singular."""
+    values, vectors = np.linalg.eigh(cov)
+    return np.asarray(vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Normal:
+    """A Gaussian belief about a number or a vector.
+
+    Attributes
+    ----------
+    mean : float or ndarray, shape (m,)
+    cov : float or ndarray, shape (m, m)
+        The variance or covariance. It may be singular.
+    """
+
+    mean: Any
+    cov: Any
+
+    def __post_init__(self) -> None:
+        mean, cov = as_array("mean", self.mean, ndim=(0, 1)), as_array("cov", self.cov)
+        if cov.shape != mean.shape * 2:
+            raise ValueError(f"cov must have shape {mean.shape * 2}; got {cov.shape}")
+        if (least := np.atleast_2d(cov).diagonal().min()) < 0:
+            raise ValueError(f"cov must not hold a negative variance; got {least}")
+        vars(self).update(mean=mean.copy()[()], cov=cov.copy()[()])
+
+    @property
+    def std(self) -> Any:
+        """The standard deviation of each component."""
+        return np.sqrt(np.diagonal(self.cov) if np.ndim(self.cov) else self.cov)
+
+    def interval(self, confidence_level: float = 0.95) -> tuple[Any, Any]:
+        """Return the ends of the central credible interval of each component."""
+        half = -ndtri(tail_probability(confidence_level)) * self.std
+        return self.mean - half, self.mean + half
+
+    def sample(self, n: int, *, rng: Seed = None) -> Array:
+        """Return `n` independent draws."""
+        white = np.random.default_rng(rng).standard_normal((as_count("n", n), np.size(self.mean)))
+        spread = white @ semidefinite_root(np.atleast_2d(self.cov))
+        return np.asarray(self.mean + spread.reshape(n, *np.shape(self.mean)))
+
+    def __repr__(self) -> str:
+        return format_fields("Normal", {"mean": self.mean, "std": self.std})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Empirical:
+    """A belief given by equally weighted samples.
+
+    Attributes
+    ----------
+    samples : ndarray, shape (n,) or (n, m)
+    """
+
+    samples: Array
+
+    @property
+    def mean(self) -> Any:
+        """The mean of each component."""
+        return self.samples.mean(axis=0)
+
+    @property
+    def std(self) -> Any:
+        """The standard deviation of each component."""
+        return self.samples.std(axis=0)
+
+    def interval(self, confidence_level: float = 0.95) -> tuple[Any, Any]:
+        """Return the ends of the central credible interval of each component."""
+        tail = tail_probability(confidence_level)
+        low, high = np.quantile(self.samples, [tail, 1 - tail], axis=0)
+        return low, high
+
+    def sample(self, n: int, *, rng: Seed = None) -> Array:
+        """Return `n` of the samples, drawn with replacement."""
+        rows = np.random.default_rng(rng).integers(len(self.samples), size=as_count("n", n))
+        return np.asarray(self.samples[rows])
+
+    def __repr__(self) -> str:
+        fields = {"samples": len(self.samples), "mean": self.mean, "std": self.std}
+        return format_fields(type(self).__name__, fields)
+
+
+def hellinger_distance(
+    p: "Normal | ArrayLike", q: "Normal | ArrayLike", *, weights: ArrayLike | None = None
+) -> float:
+    """Return the Hellinger distance ``√(1 − ∫√(p q))``, which lies between 0 and 1.
+
+    Parameters
+    ----------
+    p, q : Normal, or array_like of one shape
+        Two Gaussians with positive definite covariances, or two log densities, up to constants,
+        at common points: a grid, or draws from the measure that the densities refer to.
+    weights : array_like, optional
+        The weight of each point, if they differ.
+    """
+    if isinstance(p, Normal) and isinstance(q, Normal):
+        return _gaussian_hellinger(p, q)
+    logs = [as_array(name, value, allow_inf=True) for name, value in (("p", p), ("q", q))]
+    if logs[0].shape != logs[1].shape:
+        raise ValueError(f"p and q must have one shape; got {logs[0].shape} and {logs[1].shape}")
+    if weights is not None:
+        mass = as_array("weights", weights)
+        if mass.shape != logs[0].shape or mass.min() <= 0:
+            raise ValueError(f"weights must be positive, with shape {logs[0].shape}")
+        logs = [log + np.log(mass) for log in logs]
+    if not all(np.isfinite(log.max()) for log in logs):
+        raise ValueError("p and q must each be finite somewhere, and nowhere +inf")
+    return float(np.linalg.norm(np.sqrt(softmax(logs[0])) - np.sqrt(softmax(logs[1]))) / np.sqrt(2))
+
+
+def _gaussian_hellinger(p: Normal, q: Normal) -> float:
+    if np.size(p.mean) != np.size(q.mean):
+        raise ValueError(f"p and q must have one size; got {np.size(p.mean)} and {np.size(q.mean)}")
+    covariances = np.atleast_2d(p.cov), np.atleast_2d(q.cov), np.atleast_2d(p.cov + q.cov) / 2
+    signs, logs = np.linalg.slogdet(covariances)
+    if signs.min() <= 0:
+        raise ValueError("p and q must have positive definite covariances")
+    gap = np.atleast_1d(p.mean - q.mean)
+    log_overlap = logs @ [0.25, 0.25, -0.5] - gap @ np.linalg.solve(covariances[2], gap) / 8
+    return float(np.sqrt(max(0.0, -np.expm1(log_overlap))))

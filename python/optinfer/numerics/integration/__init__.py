@@ -1,0 +1,1 @@
+"""Bayesian quadrature: `domains`, `integrals` of kernels, `rules`, `fitting` and `nodes`."""

@@ -1,0 +1,88 @@
+"""Where to evaluate an integrand."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import roots_legendre
+
+from optinfer import kernels
+from optinfer._checks import as_count
+from optinfer._typing import Array
+from optinfer.kernels.base import as_kernel
+from optinfer.numerics.integration.domains import Box, Domain, as_domain
+from optinfer.numerics.integration.integrals import Wiener, kernel_mean
+from optinfer.numerics.integration.rules import Regression, trend_basis
+
+
+def _even_nodes(n: int, domain: Domain) -> Array:
+    if domain.dimension == 1:
+        return domain.from_unit((np.arange(n)[:, None] + 0.5) / n)
+    from scipy.stats import qmc
+
+    sobol = qmc.Sobol(domain.dimension, seed=0).random_base2((n - 1).bit_length())
+    return domain.from_unit(sobol[:n])
+
+
+def default_nodes(n: int, domain: Domain, kernel: kernels.Kernel | None) -> Array:
+    """Return Gauss-Legendre nodes on an interval, whose ends need the most; else even ones."""
+    if isinstance(domain, Box) and domain.dimension == 1 and not isinstance(kernel, Wiener):
+        return domain.from_unit((roots_legendre(n)[0][:, None] + 1) / 2)
+    return _even_nodes(n, domain)
+
+
+def optimal_nodes(n: int, *, kernel: kernels.Kernel, domain: Any, trend: bool = True) -> Array:
+    """Return the nodes that minimise the posterior variance of the integral.
+
+    For squared loss they are optimal information in the average-case and the Bayesian sense alike,
+    and in the worst case over the kernel's unit ball. The search is local, from evenly spread
+    nodes, and stops when the variance reaches rounding error.
+
+    Parameters
+    ----------
+    n : int
+    kernel, domain, trend
+        As in `bayesian_quadrature`.
+
+    Returns
+    -------
+    ndarray, shape (n,) in one dimension and (n, d) otherwise
+    """
+    from scipy.optimize import Bounds, minimize
+
+    n, kernel, region = as_count("n", n), as_kernel("kernel", kernel), as_domain(domain)
+    d, step = region.dimension, 1e-6
+    # In units of the spacing, so that the optimizer's first step keeps the nodes in order.
+    unit = region.widths / n ** (1 / d) / 4
+
+    def log_variance(flat: Array) -> tuple[float, Array]:
+        nodes = region.center + flat.reshape(n, d) * unit
+        weights, variance, multipliers = Regression(kernel, region, nodes, trend).weigh()
+
+        def error(x: Array) -> Array:
+            mean = kernel_mean(kernel, region, kernels.Measurements(x))
+            mean += trend_basis(kernel, region, x, trend) @ multipliers
+            return np.asarray(mean - kernel.apply(x, nodes, weights))
+
+        # Central differences also give the right one-sided mean at a rough kernel's kink.
+        shifts = np.diag(step * region.widths)
+        slopes = np.column_stack([error(nodes + s) - error(nodes - s) for s in shifts])
+        gradient = -weights[:, None] * slopes * unit / (step * region.widths)
+        return float(np.log(variance)), gradient.ravel() / variance
+
+    reach = np.tile((0.5 - 2 * step) * region.widths / unit, n)
+    bounds = Bounds(-reach, reach) if isinstance(region, Box) else None
+    starts = [_even_nodes(n, region), default_nodes(n, region, kernel)]
+    options = {"maxiter": 500, "ftol": 1e-12, "gtol": 1e-8}
+    fits = [
+        minimize(
+            log_variance,
+            ((start - region.center) / unit).ravel(),
+            method="L-BFGS-B",
+            jac=True,
+            bounds=bounds,
+            options=options,
+        )
+        for start in starts[: 1 if np.array_equal(*starts) else 2]
+    ]
+    nodes = region.center + min(fits, key=lambda fit: fit.fun).x.reshape(n, d) * unit
+    return np.sort(nodes[:, 0]) if d == 1 else np.asarray(nodes)

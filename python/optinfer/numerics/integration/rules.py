@@ -1,0 +1,127 @@
+"""The weights and the variance that a kernel gives to a set of nodes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_banded
+
+from optinfer import kernels
+from optinfer._typing import Array
+from optinfer.numerics.integration.domains import Box, Domain
+from optinfer.numerics.integration.integrals import Wiener, double_integral, kernel_mean
+
+NUGGET = 1e-14
+
+
+class Rule(NamedTuple):
+    """Weights, the variance at unit scale, and the values' squared norm with its freedom."""
+
+    weights: Array
+    variance: float
+    squared_norm: float
+    freedom: int
+
+
+def trend_basis(kernel: kernels.Kernel, domain: Domain, nodes: Array, trend: bool) -> Array:
+    """Return the polynomials with a flat prior, as columns. Only the first has an integral."""
+    basis = np.ones((len(nodes), int(trend)))
+    if trend and isinstance(kernel, kernels.IntegratedBrownian):
+        basis = np.column_stack([basis, (nodes - domain.center) / domain.widths])
+    return basis
+
+
+class Regression:
+    """Conditioning on values at the nodes, under the kernel plus a trend with a flat prior."""
+
+    def __init__(self, kernel: kernels.Kernel, domain: Domain, nodes: Array, trend: bool) -> None:
+        self.kernel, self.domain, self.nodes, self.trend = kernel, domain, nodes, trend
+        basis = trend_basis(kernel, domain, nodes, trend)
+        self.freedom = len(nodes) - basis.shape[1]
+        if self.freedom < 0:
+            raise ValueError(f"{kernel} needs at least {basis.shape[1]} nodes; got {len(nodes)}")
+        nugget = NUGGET * np.sqrt(len(nodes))
+        self.factor = kernels.Cholesky(kernel(nodes), nugget=nugget, overwrite=True, warn=False)
+        self._q, self._r = np.linalg.qr(self.factor.whiten(basis) if trend else basis)
+
+    def squared_norm(self, values: Array) -> float:
+        white = self.factor.whiten(values - self.trend * values.mean())
+        rest = white - self._q @ (white @ self._q)
+        return float(rest @ rest)
+
+    def log_likelihood(self, values: Array) -> float:
+        """Return the restricted log likelihood at the best scale, up to a constant."""
+        determinant = self.factor.log_determinant + 2 * np.log(np.abs(self._r.diagonal())).sum()
+        return float(-(self.freedom * np.log(self.squared_norm(values)) + determinant) / 2)
+
+    def weigh(self) -> tuple[Array, float, Array]:
+        """Return the weights, the variance, and the multipliers that hold the trend exact."""
+        white = self.factor.whiten(
+            kernel_mean(self.kernel, self.domain, kernels.Measurements(self.nodes))
+        )
+        prior = double_integral(self.kernel, self.domain, self.domain)
+        missed = multipliers = np.zeros(0)
+        if self.trend:
+            integrals = self.domain.mass * np.eye(len(self._r))[0]
+            missed = np.linalg.solve(self._r.T, integrals) - white @ self._q
+            multipliers = np.linalg.solve(self._r, missed)
+        weights = self.factor.whiten(white + self._q @ missed, transpose=True)
+        # The difference cancels, so it is never taken to be less than its rounding error.
+        variance = max(prior - white @ white, 4 * np.finfo(float).eps * prior) + missed @ missed
+        return weights, float(variance), multipliers
+
+
+def quadrature_rule(
+    kernel: kernels.Kernel, domain: Domain, nodes: Array, values: Array, trend: bool
+) -> Rule:
+    """Return the rule for distinct nodes in increasing order."""
+    if trend and isinstance(kernel, Wiener) and isinstance(domain, Box) and domain.dimension == 1:
+        x = nodes[:, 0]
+        ends = np.array([x[0] - domain.lower[0], domain.upper[0] - x[-1]])
+        if ends.min() >= 0 and len(x) > kernel.smoothness:
+            rule = _cubic_spline if kernel.smoothness else _linear_spline
+            return rule(np.diff(x), ends, values)
+    regression = Regression(kernel, domain, nodes, trend)
+    weights, variance, _ = regression.weigh()
+    return Rule(weights, variance, regression.squared_norm(values), regression.freedom)
+
+
+# Brownian priors are Markov, so on an interval their rules take O(n) time and cancel nothing.
+
+
+def _trapezoid(gaps: Array, ends: Array) -> Array:
+    return np.asarray(np.append(ends[0], gaps / 2) + np.append(gaps / 2, ends[1]))
+
+
+def _linear_spline(gaps: Array, ends: Array, values: Array) -> Rule:
+    variance = (gaps**3).sum() / 12 + (ends**3).sum() / 3
+    return Rule(_trapezoid(gaps, ends), variance, (np.diff(values) ** 2 / gaps).sum(), len(gaps))
+
+
+def _cubic_spline(gaps: Array, ends: Array, values: Array) -> Rule:
+    """Correct the trapezoidal rule by what the changes of slope say of its error.
+
+    Both are integrals of the white noise u″: the error against the rule's Peano kernel, and each
+    change of slope against a hat function.
+    """
+    levers, outer = ends**2 / 2, gaps[[0, -1]]
+    # The part of the rule that multiplies each slope: at first, the straight continuations.
+    slopes = np.zeros(len(gaps))
+    slopes[0] -= levers[0]
+    slopes[-1] += levers[1]
+    variance = (gaps**5).sum() / 120 + (ends**5).sum() / 20
+    variance += (levers**2 * outer / 3 - levers * outer**3 / 12).sum()
+    squared_norm = 0.0
+    if len(gaps) == 1:
+        variance += levers.prod() * gaps[0] / 3
+    else:
+        cross = -(gaps[:-1] ** 3 + gaps[1:] ** 3) / 24
+        cross[0] += levers[0] * gaps[0] / 6
+        cross[-1] += levers[1] * gaps[-1] / 6
+        bands = np.array([gaps[:-1] / 6, (gaps[:-1] + gaps[1:]) / 3, gaps[1:] / 6])
+        bends = np.diff(np.diff(values) / gaps)
+        gains, curvatures = solve_banded((1, 1), bands, np.column_stack([cross, bends])).T
+        slopes -= np.diff(gains, prepend=0, append=0)
+        variance -= cross @ gains
+        squared_norm = bends @ curvatures
+    weights = _trapezoid(gaps, ends) - np.diff(slopes / gaps, prepend=0, append=0)
+    return Rule(weights, variance, squared_norm, len(gaps) - 1)

@@ -1,0 +1,260 @@
+"""Bayesian inverse problems whose misfit is random: sketched, or from a probabilistic solver."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import logsumexp
+
+from optinfer._checks import as_array, as_choice, as_count
+from optinfer._display import format_fields, format_value
+from optinfer._resources import draw_seed, require_memory
+from optinfer._typing import Array, Seed
+from optinfer.models.noise import GaussianNoise
+from optinfer.numerics import misfits
+from optinfer.numerics._operators import as_rows
+from optinfer.numerics.distributions import Empirical, hellinger_distance
+from optinfer.numerics.mcmc.chains import Chains
+from optinfer.numerics.mcmc.charts import Charts
+from optinfer.numerics.mcmc.mixing import run_chains
+from optinfer.numerics.mcmc.modes import descend, distinct_modes, find_modes
+from optinfer.numerics.mcmc.moves import Mover
+from optinfer.numerics.mcmc.target import States, Target, blocks, squared_norm
+from optinfer.numerics.misfits import Misfit, ProbabilisticSolver, Residual
+from optinfer.numerics.priors import Prior, as_prior
+from optinfer.numerics.sketches import Sketch, SparseSketch
+
+_N_CHAINS, _N_RUNS = 32, 8
+# The whole misfit is evaluated at this many samples to measure a sketch's error.
+_N_CHECKS = 64
+_SEARCH_SKETCH = SparseSketch(2000)
+_LARGE_ERROR = 0.3
+
+
+class SketchWarning(UserWarning):
+    """A sketched posterior is far from the posterior of the whole misfit."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PosteriorSamples(Empirical):
+    """Samples from the posterior of an `InverseProblem`.
+
+    Attributes
+    ----------
+    samples : ndarray, shape (n, d)
+    mixed, effective_size, r_hat
+        As in `Disintegration`.
+    acceptance : float
+        The share of proposals that were accepted.
+    hellinger : float or None
+        With a sketch, the Hellinger distance to the posterior of the whole misfit, estimated from
+        64 samples. For a marginal posterior it estimates an upper bound.
+    """
+
+    mixed: bool
+    effective_size: float
+    r_hat: float
+    acceptance: float
+    hellinger: float | None
+
+    def __repr__(self) -> str:
+        fields = {
+            "mean": self.mean,
+            "std": self.std,
+            "samples": f"{len(self.samples)}, worth {self.effective_size:.0f}",
+            "mixed": f"{'yes' if self.mixed else 'NO'} (R̂ = {self.r_hat:.3f})",
+            "acceptance": self.acceptance,
+        }
+        if self.hellinger is not None:
+            fields["Hellinger error"] = self.hellinger
+        return format_fields("Posterior", fields)
+
+
+@dataclass
+class _Potential(Target):
+    """A target whose `information` gives twice the negative log likelihood, or an estimate."""
+
+    length: int = field(default=1, kw_only=True)
+
+    def states(self, z: Array, *, probing: bool = False) -> States:
+        u = self.prior.transform(z)
+        misfit = np.concatenate([self.information(u[b]) for b in blocks(len(u), self.length)])
+        as_rows("forward", misfit, u, allow_nan=probing)
+        return States(z, np.where(np.isnan(misfit), np.inf, misfit))
+
+
+class InverseProblem:
+    """Data ``y = G(u) + noise``, with Gaussian noise and a prior on u.
+
+    Parameters
+    ----------
+    prior : Prior
+    forward : array_like of shape (J, d), callable or ProbabilisticSolver
+        G. A function maps states of shape (n, d) to predictions of shape (n, J).
+    data : array_like, shape (J,)
+    sigma : float or array_like, shape (J,), optional
+    cov : array_like, shape (J, J), optional
+        The noise, as standard deviations or a covariance.
+    rowwise : bool
+        The function is called as ``forward(u, rows)`` and predicts only ``data[rows]``. This is
+        what makes a `SparseSketch` fast.
+    """
+
+    def __init__(
+        self,
+        prior: Prior,
+        forward: "ArrayLike | Callable[..., Any] | ProbabilisticSolver",
+        data: ArrayLike,
+        *,
+        sigma: ArrayLike | None = None,
+        cov: ArrayLike | None = None,
+        rowwise: bool = False,
+    ) -> None:
+        self.prior = as_prior(prior)
+        self.data = np.array(as_array("data", data, ndim=(0, 1)), ndmin=1)
+        self._solver = isinstance(forward, ProbabilisticSolver)
+        if not (callable(forward) or self._solver):
+            forward = as_array("forward", forward, ndim=2).copy()
+            if forward.shape != (shape := (len(self.data), prior.dimension)):
+                raise ValueError(f"forward must have shape {shape}; got {forward.shape}")
+        self._misfit = Misfit(forward, self.data, GaussianNoise(sigma, cov, len(self.data)), rowwise)
+
+    def misfit(self, u: ArrayLike, *, sketch: Sketch | None = None, rng: Seed = None) -> Any:
+        """Return ``Φ(u) = ½‖Γ^(−1/2) (y − G(u))‖²`` for a state, or for each row of `u`.
+
+        With a `sketch` or a probabilistic solver, one draw of the random misfit serves all rows.
+        """
+        states = as_array("u", u, ndim=(1, 2))
+        if states.shape[-1] != self.prior.dimension:
+            raise ValueError(f"u must have {self.prior.dimension} columns; got {states.shape}")
+        self._check(sketch)
+        target, rows = self._realise(sketch, np.random.default_rng(rng)), np.array(states, ndmin=2)
+        parts = blocks(len(rows), sum(target.shape))
+        misfit = np.concatenate([squared_norm(target.information(rows[b])) for b in parts]) / 2
+        as_rows("forward", misfit, rows)
+        return misfit if states.ndim == 2 else float(misfit[0])
+
+    def sample(
+        self,
+        n_samples: int = 4000,
+        *,
+        sketch: Sketch | None = None,
+        posterior: str | None = None,
+        corrected: bool = True,
+        n_estimates: int = 1,
+        n_starts: int = 16,
+        max_sweeps: int = 20000,
+        rng: Seed = None,
+    ) -> PosteriorSamples:
+        """Sample the posterior, or an approximation with a random misfit Φ_N.
+
+        Parameters
+        ----------
+        n_samples : int
+            Rounded up so that each of 32 chains has as many.
+        sketch : GaussianSketch or SparseSketch, optional
+        posterior : {"sample", "marginal"}, optional
+            The sample posterior has the likelihood ``exp(−Φ_N)`` of one draw; it is the default for
+            a sketch. The marginal one has ``E exp(−Φ_N)`` and is sampled pseudo-marginally; it is
+            the default for a probabilistic solver, whose uncertainty it carries into the answer.
+        corrected : bool
+            Shift the sketched data so that the sketch has the slope of the whole misfit at its
+            modes. If False, the posterior is about √(J/N) of its standard deviations off.
+        n_estimates : int
+            Draws of Φ_N for each estimate of the marginal likelihood. Raise it if chains stick.
+        n_starts : int
+            The number of prior draws from which modes are searched for.
+        max_sweeps : int
+            The chains stop lengthening here.
+        rng : int or numpy.random.Generator, optional
+
+        Warns
+        -----
+        MixingWarning
+            If the chains have not mixed.
+        SketchWarning
+            If the Hellinger error is above 0.3.
+        """
+        self._check(sketch)
+        if posterior is None:
+            posterior = "marginal" if self._solver else "sample"
+        marginal = as_choice("posterior", posterior, ("sample", "marginal")) == "marginal"
+        n_draws = max(8, math.ceil(as_count("n_samples", n_samples) / _N_CHAINS))
+        n_estimates, max_sweeps = as_count("n_estimates", n_estimates), as_count("max_sweeps", max_sweeps)
+        require_memory(48.0 * n_samples * self.prior.dimension, "sampling", "lower n_samples")
+        generator = np.random.default_rng(rng)
+        starts = generator.standard_normal((as_count("n_starts", n_starts), self.prior.dimension))
+
+        def draw() -> tuple[Residual, float]:
+            plain = self._realise(sketch, generator)
+            return misfits.corrected(plain, modes) if corrected else (plain.information, 0.0)
+
+        def estimate(u: Array) -> float:
+            if self._solver:
+                return self._misfit.solver_estimate(u, generator)
+            residual, offset = draw()
+            return float(squared_norm(residual(u[None]))[0] + offset)
+
+        def averaged(states: Array) -> Array:
+            draws = np.array([[estimate(u) for _ in range(n_estimates)] for u in states])
+            return np.asarray(-2 * logsumexp(-draws / 2, axis=1))
+
+        with np.errstate(all="ignore"):
+            fixed = self._realise(None if corrected or marginal else sketch, generator)
+            modes = self._find_modes(fixed, starts, generator)
+            residual, length = fixed.information, fixed.shape[0]
+            if sketch is not None and corrected and not marginal:
+                residual, length = draw()[0], sketch.size
+            random = marginal and (self._solver or sketch is not None)
+            potential = averaged if random else lambda u: squared_norm(residual(u))
+            target = _Potential(self.prior, potential, np.zeros(1), length=length)
+            chains = Chains(Mover(target, modes, generator), _N_CHAINS)
+            states, mixing = run_chains(chains.advance, _N_RUNS, n_draws, max_sweeps)
+        mixing.warn("raise n_estimates" if random else "raise max_sweeps")
+        return PosteriorSamples(
+            samples=self.prior.transform(states.z),
+            acceptance=float(np.mean(chains.accepted)),
+            hellinger=None if sketch is None else self._sketch_error(states),
+            **mixing._asdict(),
+        )
+
+    def _check(self, sketch: Sketch | None) -> None:
+        if not isinstance(sketch, Sketch | None):
+            raise TypeError(f"sketch must be a GaussianSketch or a SparseSketch; got {sketch!r}")
+        if self._solver and sketch is not None:
+            raise ValueError("sketch cannot be combined with a probabilistic solver")
+
+    def _realise(self, sketch: Sketch | None, rng: np.random.Generator) -> Target:
+        if self._solver:
+            residual, length = self._misfit.realised(draw_seed(rng)), len(self.data)
+        elif sketch is None:
+            residual, length = self._misfit.compressed()
+        else:
+            matrix = sketch.draw(len(self.data), rng=rng)
+            residual, length = self._misfit.sketched(matrix), sketch.size
+        return Target(self.prior, residual, np.zeros(length), name="forward")
+
+    def _find_modes(self, target: Target, starts: Array, rng: np.random.Generator) -> Charts:
+        """Search on a sketch if that is much cheaper, and finish on the target itself."""
+        cheap = self._misfit.rowwise and target.shape[0] > 5 * _SEARCH_SKETCH.size
+        rough = self._realise(_SEARCH_SKETCH, rng) if cheap and not self._solver else target
+        if not np.isfinite(rough.states(starts).misfit).any():
+            state = format_value(self.prior.transform(starts[:1])[0])
+            raise ValueError(f"forward returned an infinite value at {state}")
+        if rough is target:
+            return find_modes(target, starts, 1.0)
+        found = find_modes(rough, starts, 1.0, slack=0.2)
+        return distinct_modes(target, descend(target, found.z, 1.0), 1.0)
+
+    def _sketch_error(self, states: States) -> float:
+        checked = states[np.linspace(0, len(states) - 1, _N_CHECKS).astype(int)]
+        log_ratio = checked.misfit / 2 - self.misfit(self.prior.transform(checked.z))
+        error = hellinger_distance(np.zeros(_N_CHECKS), log_ratio)
+        if error > _LARGE_ERROR:
+            message = f"the sketched posterior is {error:.2f} from the whole in Hellinger distance"
+            warnings.warn(f"{message}; use a larger sketch", SketchWarning, stacklevel=3)
+        return error
