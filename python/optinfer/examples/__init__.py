@@ -17,6 +17,9 @@ _MODULES = {
     "nonlinear_circuit": "circuit",
     "random_system": "hypergraphs",
     "reaction_network": "hypergraphs",
+    "card_methods": "numerical_tasks",
+    "painleve": "numerical_tasks",
+    "split_integration": "numerical_tasks",
     "unfolding": "inverse_problems",
 }
 

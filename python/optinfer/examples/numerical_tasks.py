@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from optinfer import numerics
+from optinfer import kernels, numerics
 from optinfer._checks import as_choice, as_count
 from optinfer._typing import Array
 
@@ -72,3 +72,32 @@ def painleve(
         np.vstack([series.basis(t, derivative=2), ends]),
         np.vstack([series.basis(t), np.zeros_like(ends)]),
     )
+
+
+def card_methods() -> tuple[numerics.BayesianMethod, numerics.BayesianMethod]:
+    """Return two ways to guess if a card is a diamond: told if it is red, or if it is no club."""
+    prior = numerics.Discrete(["♣", "♦", "♥", "♠"])
+
+    def told(suits: list[str]) -> numerics.BayesianMethod:
+        return numerics.BayesianMethod(prior, lambda x: np.isin(x, suits), lambda x: x == "♦")
+
+    return told(["♦", "♥"]), told(["♦", "♥", "♠"])
+
+
+def split_integration(
+    kernel: kernels.Kernel, m: int = 3
+) -> tuple[numerics.Pipeline, dict[str, Array]]:
+    """Return the pipeline that integrates over [0, 1] by halves, and the nodes of its sources.
+
+    There are `m` nodes on each side of the one at 1/2, which both halves use.
+    """
+    t = np.linspace(0, 1, 2 * as_count("m", m) + 1)
+    sources = {"left": t[:m], "middle": t[m : m + 1], "right": t[m + 1 :]}
+    domains = {"first half": (0, 0.5), "second half": (0.5, 1), "total": (0, 1)}
+    integrals = {name: numerics.Integral(domain) for name, domain in domains.items()}
+    parents = {
+        "first half": ["left", "middle"],
+        "second half": ["middle", "right"],
+        "total": ["first half", "second half"],
+    }
+    return numerics.Pipeline(kernel, {**sources, **integrals}, parents), sources

@@ -176,8 +176,8 @@ def disintegrate(
     """Sample the prior given ``information(x) = observed``, to within `delta`.
 
     The target is ``φ(‖information(x) − observed‖ / δ) prior(dx)``, which tends to the conditional
-    distribution as δ falls. A search looks for its modes, a pilot run chooses a ladder of δ from the
-    prior down and the moves for each rung, and independent runs then sample it.
+    distribution as δ falls. A search looks for its modes, a pilot run chooses a ladder of δ from
+    the prior down and the moves for each rung, and independent runs then sample it.
 
     Parameters
     ----------
@@ -232,6 +232,10 @@ def disintegrate(
         None if jacobian is None else as_callable("jacobian", jacobian),
     )
     delta = as_positive("delta", delta)
+    if delta < (rounding := max(1e-14 * np.abs(target.observed).max(), 1e-100)):
+        raise ValueError(
+            f"delta must be at least {rounding:.1g}, for rounding error; got {delta:g}"
+        )
     as_choice("method", method, ("tempering", "smc"))
     as_choice("moves", moves, ("auto", "pcn"))
     n_runs = as_count("n_runs", n_runs, minimum=2)
@@ -310,8 +314,8 @@ def _prepare(
     _require_attainable(mover, particles, delta)
     if rungs[-1].delta > delta:
         raise ConvergenceError(
-            f"the ladder stalled at δ = {rungs[-1].delta:.3g}, above delta = {delta:g}; raise delta "
-            "or use relaxation='gaussian'"
+            f"the ladder stalled at δ = {rungs[-1].delta:.3g}, above delta = {delta:g}; raise "
+            "delta or use relaxation='gaussian'"
         )
     return mover, rungs
 

@@ -121,7 +121,9 @@ class InverseProblem:
             forward = as_array("forward", forward, ndim=2).copy()
             if forward.shape != (shape := (len(self.data), prior.dimension)):
                 raise ValueError(f"forward must have shape {shape}; got {forward.shape}")
-        self._misfit = Misfit(forward, self.data, GaussianNoise(sigma, cov, len(self.data)), rowwise)
+        self._misfit = Misfit(
+            forward, self.data, GaussianNoise(sigma, cov, len(self.data)), rowwise
+        )
 
     def misfit(self, u: ArrayLike, *, sketch: Sketch | None = None, rng: Seed = None) -> Any:
         """Return ``Φ(u) = ½‖Γ^(−1/2) (y − G(u))‖²`` for a state, or for each row of `u`.
@@ -184,7 +186,10 @@ class InverseProblem:
             posterior = "marginal" if self._solver else "sample"
         marginal = as_choice("posterior", posterior, ("sample", "marginal")) == "marginal"
         n_draws = max(8, math.ceil(as_count("n_samples", n_samples) / _N_CHAINS))
-        n_estimates, max_sweeps = as_count("n_estimates", n_estimates), as_count("max_sweeps", max_sweeps)
+        n_estimates, max_sweeps = (
+            as_count("n_estimates", n_estimates),
+            as_count("max_sweeps", max_sweeps),
+        )
         require_memory(48.0 * n_samples * self.prior.dimension, "sampling", "lower n_samples")
         generator = np.random.default_rng(rng)
         starts = generator.standard_normal((as_count("n_starts", n_starts), self.prior.dimension))

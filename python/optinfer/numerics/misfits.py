@@ -62,7 +62,7 @@ class Misfit:
         """Return a residual of the same norm, and its length: d + 1 if the model is linear."""
         if not self.is_linear:
             return self.whole, len(self.data)
-        triangle = np.linalg.qr(self._augmented(), mode="r")
+        triangle = np.asarray(np.linalg.qr(self._augmented(), mode="r"))
         return _affine(triangle), len(triangle)
 
     def sketched(self, matrix: Any) -> Residual:
@@ -97,7 +97,7 @@ class Misfit:
         return lambda u: self.noise.whiten(np.array([predict(row) for row in u]) - self.data)
 
     def solver_estimate(self, u: Array, rng: np.random.Generator) -> float:
-        """Return −2 log of an unbiased estimate of the likelihood, which is exact for a `Normal`."""
+        """Return −2 log of an unbiased estimate of the likelihood; exact for a `Normal`."""
         output = self._solve(u, rng)
         if not isinstance(output, Normal):
             return float(squared_norm(self.noise.whiten(output - self.data)))
@@ -129,7 +129,9 @@ def corrected(sketch: Target, modes: Charts) -> tuple[Residual, float]:
         for j in range(len(modes))
     ]
     values = np.column_stack([residual - residual[0], excess - excess[0]])
-    system = np.vstack([*scaled, values / np.maximum(1, np.linalg.norm(values[:, :-1], axis=1))[:, None]])
+    system = np.vstack(
+        [*scaled, values / np.maximum(1, np.linalg.norm(values[:, :-1], axis=1))[:, None]]
+    )
     # Symmetric modes give the same conditions twice, up to the error in locating them.
     shift = np.linalg.lstsq(system[:, :-1], system[:, -1], rcond=1e-2)[0]
     offset = float(squared_norm(modes.residual[0]) - squared_norm(residual[0] + shift))

@@ -19,7 +19,7 @@ from optinfer.kernels.measurements import as_points
 from optinfer.numerics._operators import Operator, evaluate
 from optinfer.numerics.distributions import tail_probability
 from optinfer.numerics.integration.domains import Domain, as_domain
-from optinfer.numerics.integration.fitting import fit_kernel
+from optinfer.numerics.integration.fitting import fit_priors
 from optinfer.numerics.integration.integrals import Wiener
 from optinfer.numerics.integration.nodes import default_nodes
 from optinfer.numerics.integration.rules import quadrature_rule
@@ -79,7 +79,7 @@ def bayesian_quadrature(
     kernel: kernels.Kernel | None = None,
     domain: Any,
     fit: bool = True,
-    trend: bool = True,
+    trend: bool | None = None,
 ) -> Quadrature:
     """Return the distribution of an integral under a Gaussian process prior on the integrand.
 
@@ -92,16 +92,17 @@ def bayesian_quadrature(
         The integrand at the nodes, or a function that maps all the nodes to it.
     kernel : Kernel, optional
         `Brownian`, `IntegratedBrownian`, `Gaussian` or `Matern`, or sums of their multiples. By
-        default the likeliest of four Matérn kernels and the Gaussian, so the values choose the
-        smoothness.
+        default the values choose the smoothness, among four Matérn kernels and the Gaussian:
+        the mean is that of the best, and the spread that of the roughest not ruled out.
     domain : (lower, upper) or GaussianMeasure
         Two numbers for an interval or two corners for a box, with Lebesgue measure.
     fit : bool
         Fit the scale and a length scale for each coordinate. If False the kernel is used as given.
-    trend : bool
-        Add a constant with a flat prior, and a slope for `IntegratedBrownian`. The Brownian rules
-        are then the trapezoidal rule and the integral of the natural cubic spline, on any interval.
-        If False the prior has mean zero.
+    trend : bool, optional
+        Add a constant with a flat prior, and a slope for `IntegratedBrownian`; if False the prior
+        has mean zero. By default the Brownian kernels have one, which makes their rules the
+        trapezoidal rule and the natural cubic spline's on any interval. Other kernels have one if
+        `fit` is set, unless a zero mean predicts much better.
 
     Returns
     -------
@@ -118,16 +119,21 @@ def bayesian_quadrature(
         raise ValueError("fit=False needs a kernel")
     nodes, observed = _nodes_and_values(x, values, region, kernel)
     first, group = _distinct(nodes, observed)
-    rows = _informative(kernel, nodes, observed, first, trend)
+    trend = None if trend is None else bool(trend)
+    if trend is None and (isinstance(kernel, Wiener) or not fit):
+        trend = isinstance(kernel, Wiener)
+    rows = _informative(kernel, nodes, observed, first, bool(trend))
     if not len(rows):
         raise ValueError(f"x needs a node at which {kernel} has some variance")
     # Dividing by the largest value keeps squares of tiny or huge integrands in range.
     size = float(np.abs(observed).max()) or 1.0
     points, scaled = nodes[rows], observed[rows] / size
-    if fit and not isinstance(kernel, Wiener) and len(rows) > 2 and np.ptp(scaled) > 0:
-        kernel = fit_kernel(kernel, region, points, scaled, trend)
-    kernel = kernels.Matern(0.5, region.widths) if kernel is None else kernel
-    rule = quadrature_rule(kernel, region, points, scaled, trend)
+    tuned = fit and not isinstance(kernel, Wiener) and len(rows) > 2 and np.ptp(scaled) > 0
+    priors = [(kernel or kernels.Matern(0.5, region.widths), trend is not False)]
+    if tuned:
+        priors = fit_priors(kernel, region, points, scaled, trend)
+    rules = [quadrature_rule(k, region, points, scaled, flat, bool(tuned)) for k, flat in priors]
+    kernel, rule = priors[0][0], rules[0]
     weights = np.zeros(len(nodes))
     weights[rows] = rule.weights
     weights = weights[first][group] / np.bincount(group)[group]
@@ -136,7 +142,8 @@ def bayesian_quadrature(
     if fit:
         freedom, norm = rule.freedom, float(rule.squared_norm)
         scale = size * size * norm / max(freedom, 1)
-        std = size * std * math.sqrt(norm / (freedom - 2)) if freedom > 2 else math.inf
+        widest = max(each.variance * each.squared_norm for each in rules)
+        std = size * math.sqrt(widest / (freedom - 2)) if freedom > 2 else math.inf
     rounding = 4 * np.finfo(float).eps * float(np.abs(weights) @ np.abs(observed))
     return Quadrature(
         mean=float(weights @ observed),

@@ -59,7 +59,10 @@ class SparseSketch(Sketch):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.sparsity is not None and as_positive("sparsity", self.sparsity, allow_zero=True) >= 1:
+        if (
+            self.sparsity is not None
+            and as_positive("sparsity", self.sparsity, allow_zero=True) >= 1
+        ):
             raise ValueError(f"sparsity must be less than 1; got {self.sparsity}")
 
     def draw(self, n_data: int, *, rng: Seed = None) -> Any:

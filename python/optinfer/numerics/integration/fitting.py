@@ -1,4 +1,8 @@
-"""The kernel under which the values are most likely."""
+"""Choosing the prior from the values: lengths by likelihood, smoothness by cross-validation.
+
+The likelihood alone would call an integrand with one kink smooth, as most of its values are, and
+give an interval thousands of times too short.
+"""
 
 import functools
 
@@ -14,12 +18,46 @@ from optinfer.numerics.integration.rules import Regression
 FAMILIES = (*(kernels.Matern(nu) for nu in (0.5, 1.5, 2.5, 4.5)), kernels.Gaussian())
 # Length scales are sought up to this many times the width of the domain.
 _LONGEST = 10.0
+# To be preferred to a rougher family, and to rule it out, one must predict left-out values this
+# many times better.
+_PREFERRED, _RULED_OUT = 2.0, 5.0
 
 
-def fit_kernel(
-    given: kernels.Kernel | None, domain: Domain, nodes: Array, values: Array, trend: bool
-) -> kernels.Kernel:
-    """Return `given` with fitted parameters, or the best of `FAMILIES`."""
+def fit_priors(
+    given: kernels.Kernel | None, domain: Domain, nodes: Array, values: Array, trend: bool | None
+) -> list[tuple[kernels.Kernel, bool]]:
+    """Return the best prior, as a fitted kernel and whether it has a trend.
+
+    After it comes the roughest of `FAMILIES` that the values do not rule out, if that is another.
+    """
+    has_trend = trend is not False
+    fits = _fit_parameters(
+        FAMILIES if given is None else (given,), domain, nodes, values, has_trend
+    )
+    if len(fits) == 1 and trend is not None:
+        return [(fits[0], trend)]
+    # A rough kernel's weights are the shares of the domain that the nodes stand for.
+    shares = Regression(kernels.Matern(0.5, domain.widths), domain, nodes, True).weigh()[0]
+
+    @functools.cache
+    def error(kernel: kernels.Kernel, trend: bool) -> float:
+        gaps, _ = Regression(kernel, domain, nodes, trend).leave_one_out(values)
+        return float(np.linalg.norm(shares * gaps))
+
+    least = min(error(kernel, has_trend) for kernel in fits)
+    best, rough = (
+        next(kernel for kernel in fits if error(kernel, has_trend) <= margin * least)
+        for margin in (_PREFERRED, _RULED_OUT)
+    )
+    if trend is None:
+        trend = error(best, True) <= _PREFERRED * error(best, False)
+    return [(best, trend), *([(rough, has_trend)] if rough is not best else [])]
+
+
+def _fit_parameters(
+    families: tuple[kernels.Kernel, ...], domain: Domain, nodes: Array, values: Array, trend: bool
+) -> list[kernels.Kernel]:
+    """Return each family with its likeliest parameters."""
     longest = np.log(_LONGEST)
     shortest = np.log(0.5) - np.log(len(nodes)) / domain.dimension
     widths = np.maximum(domain.widths, np.ptp(nodes, axis=0))
@@ -49,16 +87,17 @@ def fit_kernel(
                     logs = max(logs, trial, key=functools.partial(score, family))
         return logs
 
-    with progress_bar(None, "kernels tried") as bar:
-        if given is not None and not isinstance(given, Stationary):
-            size = len(given.parameters)
-            return build(given, climb(given, (0.0,) * size, np.eye(size), [2, 0.5, 0.125]))
-        d, fits = domain.dimension, []
+    def best(family: kernels.Kernel) -> kernels.Kernel:
+        if not isinstance(family, Stationary):
+            size = len(family.parameters)
+            return build(family, climb(family, (0.0,) * size, np.eye(size), [2, 0.5, 0.125]))
+        d = domain.dimension
         grid = [(float(log),) * d for log in np.linspace(shortest, longest, 6)]
-        for family in FAMILIES if given is None else [given]:
-            logs = max(grid, key=functools.partial(score, family))
-            fits.append((family, climb(family, logs, np.ones((1, d)), [0.6, 0.2])))
-        finalists = sorted(fits, key=lambda fit: -score(*fit))[:2]
-        steps = [0.07] if d == 1 else [0.6, 0.2, 0.07]
-        fits = [(family, climb(family, logs, np.eye(d), steps)) for family, logs in finalists]
-        return build(*max(fits, key=lambda fit: score(*fit)))
+        logs = max(grid, key=functools.partial(score, family))
+        logs = climb(family, logs, np.ones((1, d)), [0.6, 0.2])
+        # Only the Gaussian kernel is sensitive to a tenth of its length.
+        steps = [0.6, 0.2] * (d > 1) + [0.07] * isinstance(family, kernels.Gaussian)
+        return build(family, climb(family, logs, np.eye(d), steps))
+
+    with progress_bar(None, "kernels tried") as bar:
+        return [best(family) for family in families]

@@ -21,7 +21,9 @@ Stationary = kernels.Gaussian | kernels.Matern
 def kernel_mean(kernel: kernels.Kernel, domain: Domain, at: kernels.Measurements) -> Array:
     """Return the prior covariance of the integral with each measurement."""
     if at.dimension != domain.dimension:
-        raise ValueError(f"points have {at.dimension} coordinates but domain has {domain.dimension}")
+        raise ValueError(
+            f"points have {at.dimension} coordinates but domain has {domain.dimension}"
+        )
     if at.orders.any() and (at.mixed is not None or isinstance(domain, GaussianMeasure)):
         raise ValueError("an integral can be joined only with unmixed derivatives, over a box")
     total = np.zeros(len(at))

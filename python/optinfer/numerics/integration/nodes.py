@@ -30,7 +30,9 @@ def default_nodes(n: int, domain: Domain, kernel: kernels.Kernel | None) -> Arra
     return _even_nodes(n, domain)
 
 
-def optimal_nodes(n: int, *, kernel: kernels.Kernel, domain: Any, trend: bool = True) -> Array:
+def optimal_nodes(
+    n: int, *, kernel: kernels.Kernel, domain: Any, trend: bool | None = None
+) -> Array:
     """Return the nodes that minimise the posterior variance of the integral.
 
     For squared loss they are optimal information in the average-case and the Bayesian sense alike,
@@ -41,7 +43,7 @@ def optimal_nodes(n: int, *, kernel: kernels.Kernel, domain: Any, trend: bool = 
     ----------
     n : int
     kernel, domain, trend
-        As in `bayesian_quadrature`.
+        As in `bayesian_quadrature` with ``fit=False``.
 
     Returns
     -------
@@ -51,16 +53,17 @@ def optimal_nodes(n: int, *, kernel: kernels.Kernel, domain: Any, trend: bool = 
 
     n, kernel, region = as_count("n", n), as_kernel("kernel", kernel), as_domain(domain)
     d, step = region.dimension, 1e-6
+    has_trend = isinstance(kernel, Wiener) if trend is None else bool(trend)
     # In units of the spacing, so that the optimizer's first step keeps the nodes in order.
     unit = region.widths / n ** (1 / d) / 4
 
     def log_variance(flat: Array) -> tuple[float, Array]:
         nodes = region.center + flat.reshape(n, d) * unit
-        weights, variance, multipliers = Regression(kernel, region, nodes, trend).weigh()
+        weights, variance, multipliers = Regression(kernel, region, nodes, has_trend).weigh()
 
         def error(x: Array) -> Array:
             mean = kernel_mean(kernel, region, kernels.Measurements(x))
-            mean += trend_basis(kernel, region, x, trend) @ multipliers
+            mean += trend_basis(kernel, region, x, has_trend) @ multipliers
             return np.asarray(mean - kernel.apply(x, nodes, weights))
 
         # Central differences also give the right one-sided mean at a rough kernel's kink.
@@ -82,7 +85,7 @@ def optimal_nodes(n: int, *, kernel: kernels.Kernel, domain: Any, trend: bool = 
             bounds=bounds,
             options=options,
         )
-        for start in starts[: 1 if np.array_equal(*starts) else 2]
+        for start in starts[: 1 if np.array_equal(starts[0], starts[1]) else 2]
     ]
     nodes = region.center + min(fits, key=lambda fit: fit.fun).x.reshape(n, d) * unit
     return np.sort(nodes[:, 0]) if d == 1 else np.asarray(nodes)

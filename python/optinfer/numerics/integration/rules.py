@@ -43,10 +43,20 @@ class Regression:
         self.factor = kernels.Cholesky(kernel(nodes), nugget=nugget, overwrite=True, warn=False)
         self._q, self._r = np.linalg.qr(self.factor.whiten(basis) if trend else basis)
 
-    def squared_norm(self, values: Array) -> float:
+    def _whiten(self, values: Array) -> Array:
         white = self.factor.whiten(values - self.trend * values.mean())
-        rest = white - self._q @ (white @ self._q)
-        return float(rest @ rest)
+        return np.asarray(white - self._q @ (white @ self._q))
+
+    def squared_norm(self, values: Array) -> float:
+        return float(np.sum(self._whiten(values) ** 2))
+
+    def leave_one_out(self, values: Array) -> tuple[Array, Array]:
+        """Return each value less its prediction from the others, and that gap's variance."""
+        solved = self.factor.whiten(
+            np.column_stack([self._whiten(values), self._q]), transpose=True
+        )
+        precisions = self.factor.inverse_diagonal() - (solved[:, 1:] ** 2).sum(axis=1)
+        return solved[:, 0] / precisions, 1 / precisions
 
     def log_likelihood(self, values: Array) -> float:
         """Return the restricted log likelihood at the best scale, up to a constant."""
@@ -71,9 +81,14 @@ class Regression:
 
 
 def quadrature_rule(
-    kernel: kernels.Kernel, domain: Domain, nodes: Array, values: Array, trend: bool
+    kernel: kernels.Kernel, domain: Domain, nodes: Array, values: Array, trend: bool, validate: bool
 ) -> Rule:
-    """Return the rule for distinct nodes in increasing order."""
+    """Return the rule for distinct nodes in increasing order.
+
+    The likelihood's scale is an average over the nodes, which is too small for an integrand that is
+    rough in one place. With `validate`, it is raised to match how much the integral changes when
+    each node is left out.
+    """
     if trend and isinstance(kernel, Wiener) and isinstance(domain, Box) and domain.dimension == 1:
         x = nodes[:, 0]
         ends = np.array([x[0] - domain.lower[0], domain.upper[0] - x[-1]])
@@ -82,7 +97,12 @@ def quadrature_rule(
             return rule(np.diff(x), ends, values)
     regression = Regression(kernel, domain, nodes, trend)
     weights, variance, _ = regression.weigh()
-    return Rule(weights, variance, regression.squared_norm(values), regression.freedom)
+    squared_norm = regression.squared_norm(values)
+    if validate and weights.any():
+        gaps, variances = regression.leave_one_out(values)
+        scale = np.average(gaps**2, weights=weights**2) / np.average(variances, weights=weights**2)
+        squared_norm = max(squared_norm, scale * regression.freedom)
+    return Rule(weights, variance, squared_norm, regression.freedom)
 
 
 # Brownian priors are Markov, so on an interval their rules take O(n) time and cancel nothing.

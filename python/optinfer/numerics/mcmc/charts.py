@@ -2,8 +2,8 @@
 
 Lift z to ``q = (z, r(z)/σ)``. The target is then a standard normal restricted to a d-dimensional
 surface, which is regular even where the Jacobian J of r is not. A chart at a point takes as its
-coordinates ξ the orthogonal projection of q on the tangent space there. If r is linear, ξ is exactly
-standard normal however small σ is; if not, nearly so.
+coordinates ξ the orthogonal projection of q on the tangent space there. If r is linear, ξ is
+exactly standard normal however small σ is; if not, nearly so.
 
 With ``J = U S Vᵀ``, the tangent space is turned out of z-space by an angle ``arctan(Sᵢ/σ)`` in each
 singular direction, so one decomposition serves every σ.
@@ -127,7 +127,9 @@ class Charts:
 
     def reaches(self, target: Target, z: Array, residual: Array, width: Array) -> Array:
         """Say which points `locate` finds from their coordinates, and not another sheet's."""
-        back, back_residual, found = self.locate(target, self.coordinates(z, residual, width), width)
+        back, back_residual, found = self.locate(
+            target, self.coordinates(z, residual, width), width
+        )
         gap = squared_norm(back - z) + squared_norm((back_residual - residual) / width)
         # Two sheets may be close in z and equal in r, so the gap is also measured through J.
         gap += squared_norm(_times(back - z, self.V) * self.S / width)

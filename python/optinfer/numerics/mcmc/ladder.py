@@ -36,7 +36,9 @@ def resample(log_weights: Array, rng: np.random.Generator) -> Array:
     """Return the indices of a systematic resampling, in random order."""
     n = len(log_weights)
     edges = np.cumsum(softmax(log_weights))
-    return rng.permutation(np.searchsorted(edges, (1 - rng.random() + np.arange(n)) / n * edges[-1]))
+    return rng.permutation(
+        np.searchsorted(edges, (1 - rng.random() + np.arange(n)) / n * edges[-1])
+    )
 
 
 def log_increments(target: Target, states: States, delta: float, lower: float) -> Array:
@@ -48,7 +50,9 @@ def next_delta(target: Target, states: States, delta: float, least: float) -> fl
 
     def survival(lower: float) -> float:
         logs = log_increments(target, states, delta, lower)
-        return float(1 / np.mean(softmax(logs) ** 2) / len(logs) ** 2) if logs.max() > -np.inf else 0
+        return (
+            float(1 / np.mean(softmax(logs) ** 2) / len(logs) ** 2) if logs.max() > -np.inf else 0
+        )
 
     finite = states.misfit[np.isfinite(states.misfit)]
     wanted = _SURVIVAL * len(finite) / len(states)

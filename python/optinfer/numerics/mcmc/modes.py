@@ -100,6 +100,8 @@ def distinct_modes(target: Target, z: Array, width: float, slack: float = 0.0) -
 
 
 def find_modes(target: Target, starts: Array, width: float, slack: float = 0.0) -> Charts:
-    parts = (starts[block] for block in blocks(len(starts), target.shape[0] * target.shape[1] // 8 + 1))
+    parts = (
+        starts[block] for block in blocks(len(starts), target.shape[0] * target.shape[1] // 8 + 1)
+    )
     ends = [descend(target, approach(target, part, width), width) for part in parts]
     return distinct_modes(target, np.concatenate(ends), width, slack)

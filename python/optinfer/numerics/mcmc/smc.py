@@ -1,5 +1,6 @@
 """Sequential Monte Carlo: independent populations that go down the ladder side by side."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -28,7 +29,7 @@ def populations(mover: Mover, rungs: list[Rung], n_runs: int, size: int) -> Iter
     rungs[0].acceptance = {"pcn": 1.0}
     yield states
     with progress_bar(len(rungs) - 1, "rungs") as bar:
-        for above, rung in zip(rungs, rungs[1:], strict=False):
+        for above, rung in itertools.pairwise(rungs):
             logs = log_increments(target, states, above.delta, rung.delta).reshape(n_runs, size)
             if logs.max(axis=1).min() == -np.inf:
                 raise ConvergenceError(

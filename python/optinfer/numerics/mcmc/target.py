@@ -126,4 +126,6 @@ class Target:
 
     def width(self, delta: Any) -> Array:
         """Return the standard deviation of each component of the residual under φ."""
-        return np.asarray(delta / np.sqrt(2 if self.relaxation == "gaussian" else self.shape[0] + 2))
+        return np.asarray(
+            delta / np.sqrt(2 if self.relaxation == "gaussian" else self.shape[0] + 2)
+        )

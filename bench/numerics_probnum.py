@@ -1,0 +1,47 @@
+"""Bayesian quadrature with a fixed kernel, beside probnum.
+
+    OPENBLAS_NUM_THREADS=1 python bench/numerics_probnum.py
+
+probnum needs NumPy 1, so run this in an environment of its own:
+``pip install probnum "numpy<2" "scipy<1.13"``, then optinfer.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from harness import Case, run
+from probnum.quad import bayesquad_from_data
+from probnum.randprocs import kernels as peer_kernels
+
+from optinfer import kernels, numerics
+
+
+def cases() -> Iterator[Case]:
+    shape = {"input_shape": (1,)}
+    pairs = {
+        "Gaussian": (kernels.Gaussian(0.2), peer_kernels.ExpQuad(**shape, lengthscale=0.2)),
+        "Matérn 5/2": (
+            kernels.Matern(2.5, 0.5),
+            peer_kernels.Matern(**shape, nu=2.5, lengthscale=0.5),
+        ),
+    }
+    for name, (ours, theirs) in pairs.items():
+        for n in (100, 1000):
+            x = np.linspace(-3, 3, n)
+            y = np.exp(-(x**2) - np.sin(3 * x) ** 2)
+            yield Case(
+                f"quadrature, {name}",
+                f"{n} nodes",
+                lambda x=x, y=y, k=ours: numerics.bayesian_quadrature(
+                    x, y, kernel=k, domain=(-3, 3), fit=False
+                ),
+                "probnum",
+                lambda x=x, y=y, k=theirs: bayesquad_from_data(
+                    x[:, None], y, kernel=k, domain=(-3, 3), options={"scale_estimation": None}
+                )[0],
+                lambda ours, theirs: abs(ours.mean - theirs.mean) < 1e-5,
+            )
+
+
+if __name__ == "__main__":
+    run(cases())

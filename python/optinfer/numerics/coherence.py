@@ -1,0 +1,76 @@
+"""Measures of how far a node depends on older ones, given its parents.
+
+Each returns one number for each component of the older nodes, and the level that is significant.
+"""
+
+import numpy as np
+from scipy.special import ndtri
+
+from optinfer import kernels
+from optinfer._typing import Array
+from optinfer.numerics.finite import cells
+from optinfer.numerics.linear import Conditional
+
+
+def gaussian_dependence(
+    cov: Array, node: Array, parents: Array, older: Array
+) -> tuple[Array, float]:
+    """Return partial correlations, from the joint covariance and the rows of each group."""
+    asked = np.concatenate([node, older])
+    conditional = Conditional(np.zeros(len(cov)), cov, parents, asked)
+    left, m = conditional.cov, len(node)
+    # Rounding and the nugget leave this much covariance where there should be none.
+    reach = np.sqrt(cov.diagonal()[asked]) + np.abs(conditional.gain) @ np.sqrt(
+        cov.diagonal()[parents]
+    )
+    noise = 2e-14 * np.sqrt(len(parents)) * np.outer(reach[:m], reach[m:])
+    cross = np.abs(left[:m, m:])
+    scale = np.sqrt(np.outer(left.diagonal()[:m], left.diagonal()[m:]))
+    correlations = np.divide(cross, np.maximum(scale, cross), out=0 * cross, where=cross > noise)
+    return correlations.max(axis=0), 1e-9
+
+
+def finite_dependence(
+    mass: Array, node: Array, parents: Array, older: Array
+) -> tuple[Array, float]:
+    """Return the information that the older nodes add about the node, in nats."""
+
+    def entropy(*groups: Array) -> float:
+        probabilities = np.bincount(cells(np.hstack(groups)), mass)
+        return float(-probabilities @ np.log(probabilities))
+
+    def added(others: Array) -> float:
+        before = entropy(node, parents) - entropy(parents)
+        return before - entropy(node, parents, others) + entropy(parents, others)
+
+    each = np.array([added(column[:, None]) for column in older.T])
+    # Nodes may be telling together though none is alone.
+    return each if each.max() > 1e-12 else np.full(len(each), added(older)), 1e-12
+
+
+def sampled_dependence(node: Array, parents: Array, older: Array) -> tuple[Array, float]:
+    """Return covariances that a regression on the parents leaves, between scores and their squares.
+
+    The level allows for chance, and for the regression's own error.
+    """
+    from scipy.stats import rankdata
+
+    def scores(values: Array) -> Array:
+        return np.asarray(ndtri((rankdata(values, axis=0) - 0.5) / len(values)))
+
+    def with_squares(values: Array) -> Array:
+        return np.hstack([values, (values**2 - 1) / np.sqrt(2)])
+
+    x, y = scores(parents), np.hstack([with_squares(scores(part)) for part in (node, older)])
+    lengths = np.sqrt(x.shape[1]) * np.array([0.25, 1.0])
+    features = np.hstack([x, *(kernels.Gaussian(s)(x, x[:200]) for s in lengths)])
+    features -= features.mean(axis=0)
+    y -= y.mean(axis=0)
+    y -= features @ kernels.Cholesky(features.T @ features, noise=1e-6, warn=False).solve(
+        features.T @ y
+    )
+    own, others = np.split(y, [2 * node.shape[1]], axis=1)
+    covariance = np.abs(own.T @ others) / len(y)
+    error = np.sqrt((own**2).T @ others**2) / len(y)
+    significant = np.where(covariance > 5 * error, covariance, 0)
+    return significant.max(axis=0).reshape(2, -1).max(axis=0), 0.03

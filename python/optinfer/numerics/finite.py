@@ -1,0 +1,87 @@
+"""Priors on finitely many states, for which conditioning is exact."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from optinfer._checks import as_array, as_count
+from optinfer._display import format_table
+from optinfer._typing import Array, Seed
+from optinfer.numerics.distributions import tail_probability
+
+
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class Discrete:
+    """A distribution on finitely many values: a prior, or what a method makes of one.
+
+    Parameters
+    ----------
+    values : array_like, shape (n,) or (n, d)
+        Numbers or, for a prior, labels such as strings.
+    probabilities : array_like, shape (n,), optional
+        Equal by default. They are scaled to sum to one.
+    """
+
+    values: Array
+    probabilities: Array
+
+    def __init__(self, values: ArrayLike, probabilities: ArrayLike | None = None) -> None:
+        states = np.array(values)
+        if states.ndim not in (1, 2) or not states.size:
+            raise ValueError(f"values must have shape (n,) or (n, d); got {states.shape}")
+        given = np.ones(len(states)) if probabilities is None else probabilities
+        mass = as_array("probabilities", given, ndim=1)
+        if len(mass) != len(states) or mass.min() < 0 or not mass.any():
+            raise ValueError(
+                f"probabilities must be {len(states)} non-negative numbers, not all 0; got {mass}"
+            )
+        vars(self).update(values=states[mass > 0], probabilities=mass[mass > 0] / mass.sum())
+
+    @property
+    def mean(self) -> Any:
+        """The mean of each component."""
+        return self.probabilities @ self.values
+
+    @property
+    def std(self) -> Any:
+        """The standard deviation of each component."""
+        return np.sqrt(self.probabilities @ (self.values - self.mean) ** 2)
+
+    def interval(self, confidence_level: float = 0.95) -> tuple[Any, Any]:
+        """Return the ends of a central interval of each component with at least this mass."""
+        tail, order = tail_probability(confidence_level), np.argsort(self.values, axis=0)
+        below = np.cumsum(self.probabilities[order], axis=0)
+        ranks = np.array([(below < tail).sum(axis=0), (below[:-1] < 1 - tail).sum(axis=0)])
+        low, high = np.take_along_axis(np.sort(self.values, axis=0), ranks, axis=0)
+        return low, high
+
+    def sample(self, n: int, *, rng: Seed = None) -> Array:
+        """Return `n` independent draws."""
+        generator = np.random.default_rng(rng)
+        return np.asarray(generator.choice(self.values, as_count("n", n), p=self.probabilities))
+
+    def __repr__(self) -> str:
+        rows = list(zip(self.values, self.probabilities, strict=True))
+        return format_table("Discrete", ["value", "probability"], rows)
+
+
+def cells(values: Array) -> Array:
+    """Label the rows that are equal up to rounding, so that 0.1 + 0.2 is not told from 0.3."""
+    columns = values.reshape(len(values), -1).T
+    labels = np.empty(columns.shape, int)
+    for column, label in zip(columns, labels, strict=True):
+        order = np.argsort(column)
+        ordered = column[order]
+        tolerance = 8 * np.finfo(float).eps * (np.abs(ordered[1:]) + np.median(np.abs(column)))
+        label[order] = np.cumsum(np.append(False, np.diff(ordered) > tolerance))
+    return np.unique(labels.T, axis=0, return_inverse=True)[1].ravel()
+
+
+def merged(values: Array, probabilities: Array) -> Discrete:
+    """Return the distribution in which equal values are one."""
+    labels = cells(values)
+    return Discrete(
+        values[np.unique(labels, return_index=True)[1]], np.bincount(labels, probabilities)
+    )

@@ -1,0 +1,254 @@
+"""How good an information operator is: its worst-case, average-case and Bayesian loss."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from optinfer import _core
+from optinfer._checks import as_choice, as_count
+from optinfer._display import format_table
+from optinfer._resources import progress_bar
+from optinfer._typing import Array, Seed
+from optinfer.numerics._operators import Operator, as_callable, as_rows, evaluate
+from optinfer.numerics.distributions import Normal
+from optinfer.numerics.finite import Discrete, cells, merged
+from optinfer.numerics.mcmc.target import blocks
+from optinfer.numerics.method import BayesianMethod
+
+Loss = Callable[[Array, Array], Any]
+
+# Draws that stand for each conditional distribution, and the prior draws that they are picked from.
+_N_INNER, _N_POOL = 64, 200_000
+# Neighbours stand for a conditional only within this share of the information's own spread.
+_RESOLUTION = 0.2
+
+
+@dataclass(frozen=True, repr=False)
+class InformationLoss:
+    """The losses of an information operator, each for its best rule unless one was given.
+
+    Attributes
+    ----------
+    worst_case : float
+        The largest loss over all states. For a Gaussian prior, linear operators and squared loss it
+        is over the unit ball of the prior's Hilbert space; by Monte Carlo, it is the largest seen.
+    average_case : float
+        The prior mean of the loss of a point estimate.
+    bayesian : float
+        The prior mean of the loss of a draw from the posterior (BPN).
+    average_case_error, bayesian_error : float
+        Monte Carlo standard errors; zero if exact.
+    """
+
+    worst_case: float
+    average_case: float
+    bayesian: float
+    average_case_error: float = 0.0
+    bayesian_error: float = 0.0
+
+    def __repr__(self) -> str:
+        rows = [
+            ["worst case", self.worst_case, ""],
+            ["average case", self.average_case, self.average_case_error],
+            ["Bayesian", self.bayesian, self.bayesian_error],
+        ]
+        return format_table("Loss of the information", ["", "loss", "standard error"], rows)
+
+
+def _gaps(estimates: Array, truths: Array) -> Array:
+    return np.asarray(estimates - truths).reshape(len(truths), -1)
+
+
+_LOSSES: dict[str, Loss] = {
+    "squared": lambda q, truth: (_gaps(q, truth) ** 2).sum(axis=1),
+    "zero-one": lambda q, truth: _gaps(q, truth).any(axis=1),
+}
+
+
+def information_loss(
+    method: BayesianMethod,
+    loss: str | Loss = "squared",
+    *,
+    rule: Operator | None = None,
+    decisions: Any = None,
+    n_draws: int = 2000,
+    delta: float | None = None,
+    rng: Seed = None,
+) -> InformationLoss:
+    """Return the worst-case, average-case and Bayesian loss of a method's information.
+
+    It is exact for a `Discrete` prior, and for a linear Gaussian method with squared loss and no
+    `rule`. Otherwise it is found by Monte Carlo.
+
+    Parameters
+    ----------
+    method : BayesianMethod
+    loss : {"squared", "zero-one"} or callable
+        ``loss(estimates, truths)`` takes two arrays of n quantities and returns n losses.
+    rule : callable, optional
+        A classical method to judge, which maps n values of the information to n estimates. By
+        default each criterion takes its best rule.
+    decisions : array_like, optional
+        The estimates that a best rule may give. By default any for squared loss; otherwise the
+        values of the quantity and their posterior mean.
+    n_draws : int
+        The number of true states, in Monte Carlo.
+    delta : float, optional
+        For nonlinear information, run `disintegrate` with this tolerance for each true state. By
+        default a conditional is the 64 of 200,000 prior draws with the nearest information, which
+        is far faster but serves only a few components of information.
+    rng : int or numpy.random.Generator, optional
+    """
+    if not isinstance(method, BayesianMethod):
+        raise TypeError(f"method must be a BayesianMethod; got {type(method).__name__}")
+    function = loss if callable(loss) else _LOSSES[as_choice("loss", loss, _LOSSES)]
+    judge = _Judge(
+        function,
+        None if rule is None else as_callable("rule", rule),
+        None if decisions is None else Discrete(decisions).values,
+    )
+    n_draws, generator = as_count("n_draws", n_draws, minimum=2), np.random.default_rng(rng)
+    if isinstance(method.prior, Discrete):
+        return _finite_loss(method, judge)
+    if method._conditional is None:
+        return _sampled_loss(judge, *_nonlinear_draws(method, n_draws, delta, generator))
+    if judge.is_least_squares:
+        cov = method._conditional.cov
+        trace = float(np.trace(cov))
+        return InformationLoss(float(np.linalg.eigvalsh(cov)[-1]), trace, 2 * trace)
+    return _sampled_loss(judge, *_gaussian_draws(method, n_draws, generator))
+
+
+@dataclass(frozen=True)
+class _Judge:
+    loss: Loss
+    rule: Operator | None
+    decisions: Array | None
+
+    @property
+    def is_least_squares(self) -> bool:
+        return self.loss is _LOSSES["squared"] and self.rule is None and self.decisions is None
+
+    def paired(self, estimates: Array, truths: Array) -> Array:
+        return as_rows("loss", self.loss(estimates, truths), truths, 1)[:, 0]
+
+    def over(self, estimates: Array, truths: Discrete) -> tuple[Array, Array]:
+        """Return the largest and the mean loss of each estimate."""
+        values, tables = truths.values, []
+        for block in blocks(len(estimates), values.size):
+            rows, columns = np.indices((len(estimates[block]), len(values))).reshape(2, -1)
+            table = self.paired(estimates[block][rows], values[columns]).reshape(-1, len(values))
+            tables.append([table.max(axis=1), table @ truths.probabilities])
+        worst, average = np.concatenate(tables, axis=1)
+        return worst, average
+
+    def candidates(self, values: Array, posterior: Discrete) -> Array:
+        if self.decisions is not None:
+            return self.decisions
+        return np.concatenate([values, [posterior.mean]])
+
+    def apply_rule(self, seen: Array, truths: Array) -> Array:
+        assert self.rule is not None
+        return evaluate("rule", self.rule, seen, truths[0].size).reshape(truths.shape)
+
+
+def _finite_loss(method: BayesianMethod, judge: _Judge) -> InformationLoss:
+    states, mass = method.prior.values, method.prior.probabilities
+    seen = evaluate("information", method.information, states)
+    truths = evaluate("quantity", method.quantity, states)
+    labels, values = cells(seen), merged(truths, mass).values
+    worst, average, bayesian = -math.inf, 0.0, 0.0
+    for rows in np.split(np.argsort(labels), np.cumsum(np.bincount(labels))[:-1]):
+        posterior, weight = merged(truths[rows], mass[rows]), mass[rows].sum()
+        if judge.is_least_squares:
+            points = posterior.values.reshape(len(posterior.values), -1)
+            largest = _core.geometry.miniball(points, 0, 1)[1] ** 2
+            mean = np.sum(posterior.std**2)
+            drawn = 2 * mean
+        else:
+            if judge.rule is None:
+                estimates = judge.candidates(values, posterior)
+            else:
+                estimates = judge.apply_rule(seen[rows[:1]], truths[:1])
+            largest, mean = (losses.min() for losses in judge.over(estimates, posterior))
+            drawn = posterior.probabilities @ judge.over(posterior.values, posterior)[1]
+        worst = max(worst, float(largest))
+        average += float(weight * mean)
+        bayesian += float(weight * drawn)
+    return InformationLoss(worst, average, bayesian)
+
+
+def _sampled_loss(judge: _Judge, seen: Array, truths: Array, draws: Array) -> InformationLoss:
+    """Judge true states, given `_N_INNER` draws of the quantity from the posterior of each."""
+    bayesian = judge.paired(np.concatenate(draws), np.repeat(truths, _N_INNER, axis=0))
+    bayesian = bayesian.reshape(len(truths), -1).mean(axis=1)
+    if judge.rule is not None:
+        losses = judge.paired(judge.apply_rule(seen, truths), truths)
+    elif judge.is_least_squares:
+        # The mean of m draws adds 1/m of the posterior variance to the error.
+        losses = judge.paired(draws.mean(axis=1), truths) / (1 + 1 / _N_INNER)
+    else:
+        estimates = []
+        for posterior in map(Discrete, draws):
+            candidates = judge.candidates(posterior.values, posterior)
+            estimates.append(candidates[judge.over(candidates, posterior)[1].argmin()])
+        losses = judge.paired(np.array(estimates), truths)
+    errors = (float(each.std(ddof=1) / np.sqrt(len(each))) for each in (losses, bayesian))
+    return InformationLoss(
+        float(losses.max()), float(losses.mean()), float(bayesian.mean()), *errors
+    )
+
+
+def _gaussian_draws(
+    method: BayesianMethod, n: int, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    conditional, (mean, cov), k = method._conditional, method._moments, method._size
+    assert conditional is not None
+    seen = Normal(mean[:k], cov[:k, :k]).sample(n, rng=rng)
+    noise = Normal(0 * mean[k:], conditional.cov).sample(n * (1 + _N_INNER), rng=rng)
+    values = np.array([conditional.mean(a) for a in seen])[:, None] + noise.reshape(
+        n, 1 + _N_INNER, -1
+    )
+    values = values[..., 0] if method._scalar else values
+    return seen, values[:, 0], values[:, 1:]
+
+
+def _nonlinear_draws(
+    method: BayesianMethod, n: int, delta: float | None, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    def simulate(count: int) -> tuple[Array, Array]:
+        states = method.prior.sample(count, rng=rng)
+        return (
+            evaluate("information", method.information, states),
+            evaluate("quantity", method.quantity, states),
+        )
+
+    seen, truths = simulate(n)
+    if delta is not None:
+        draws = []
+        with progress_bar(n, "true states") as bar:
+            for observed in seen:
+                posterior = method(observed, delta=delta, method="smc", n_samples=512, rng=rng)
+                draws.append(posterior.sample(_N_INNER, rng=rng))
+                bar.update()
+        return seen, truths, np.array(draws)
+
+    from scipy.spatial import KDTree
+
+    sizes = (len(range(_N_POOL)[block]) for block in blocks(_N_POOL, method.prior.dimension))
+    pool, values = map(np.concatenate, zip(*map(simulate, sizes), strict=True))
+    points = np.concatenate([seen, pool]).reshape(n + _N_POOL, -1)
+    spread = np.ptp(np.quantile(points, [0.16, 0.84], axis=0), axis=0) / 2
+    spread = np.where(spread > 0, spread, points.std(axis=0))
+    # Jitter breaks the ties of discrete information, which would all get the same neighbours.
+    points = points / np.where(spread > 0, spread, 1) + 1e-9 * rng.standard_normal(points.shape)
+    tree = KDTree(points[n:])
+    if np.median(tree.query(points[: min(n, 32)], _N_INNER)[0]) > _RESOLUTION:
+        raise ValueError(
+            f"information of {points.shape[1]} components is too rich to condition on by nearest "
+            "neighbours; give delta, and a small n_draws"
+        )
+    return seen, truths, values[tree.query(points[:n], _N_INNER)[1]]

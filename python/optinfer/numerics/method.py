@@ -1,0 +1,117 @@
+"""A Bayesian numerical method: a prior, an information operator and a quantity of interest."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from optinfer import kernels
+from optinfer._checks import as_array
+from optinfer._display import format_value
+from optinfer._typing import Array
+from optinfer.numerics._operators import Operator, evaluate
+from optinfer.numerics.disintegration import Disintegration, disintegrate
+from optinfer.numerics.distributions import Normal
+from optinfer.numerics.finite import Discrete, cells, merged
+from optinfer.numerics.linear import Conditional, Functionals, as_functionals, moments
+from optinfer.numerics.priors import GaussianPrior, Prior
+
+
+def is_linear_gaussian(prior: Any, *operators: Any) -> bool:
+    if not isinstance(prior, kernels.Kernel | Prior | Discrete):
+        raise TypeError(f"prior must be a kernel, a Prior or a Discrete; got {prior!r}")
+    linear = not any(map(callable, operators))
+    return isinstance(prior, kernels.Kernel) or (isinstance(prior, GaussianPrior) and linear)
+
+
+def _multiply(name: str, matrix: Array, states: Array) -> Array:
+    if states.shape[1:] != matrix.shape[-1:]:
+        raise ValueError(
+            f"{name} of shape {matrix.shape} cannot multiply states {states.shape[1:]}"
+        )
+    return np.asarray(states @ matrix.T)
+
+
+def as_operator(name: str, value: Any) -> Operator:
+    """Return a function as it is, and a matrix as the function that multiplies by it."""
+    if callable(value):
+        function: Operator = value
+        return function
+    return functools.partial(_multiply, name, as_array(name, value, ndim=(1, 2)).copy())
+
+
+def as_observed(name: str, value: ArrayLike, size: int) -> Array:
+    observed = np.atleast_1d(as_array(name, value, ndim=(0, 1)))
+    if len(observed) != size:
+        raise ValueError(f"{name} must hold {size} number(s); got {len(observed)}")
+    return observed
+
+
+def as_normal(mean: Array, cov: Array, scalar: bool) -> Normal:
+    return Normal(mean[0], cov[0, 0]) if scalar else Normal(mean, cov)
+
+
+class BayesianMethod:
+    """The map from observed information ``a`` to the law of ``Q(x)`` given ``A(x) = a``.
+
+    ==========================  ===================================  ==================
+    prior                       information and quantity             result
+    ==========================  ===================================  ==================
+    a kernel (centred process)  points, `Measurements`, `Integral`,  exact `Normal`
+                                or a list of them
+    `GaussianPrior`             matrices                             exact `Normal`
+    `Discrete`                  vectorised functions or matrices     exact `Discrete`
+    any `Prior`                 vectorised functions or matrices     `Disintegration`
+    ==========================  ===================================  ==================
+
+    Parameters
+    ----------
+    prior, information, quantity
+        As in the table.
+    """
+
+    def __init__(self, prior: Any, information: Any, quantity: Any) -> None:
+        self.prior, self.information, self.quantity = prior, information, quantity
+        self._conditional: Conditional | None = None
+        if is_linear_gaussian(prior, information, quantity):
+            given = as_functionals("information", information, prior)
+            asked = as_functionals("quantity", quantity, prior)
+            self._size, self._scalar = len(given), asked.scalar
+            self._moments = moments(prior, Functionals.join([given, asked]))
+            rows = np.split(np.arange(len(given) + len(asked)), [len(given)])
+            self._conditional = Conditional(*self._moments, *rows)
+        else:
+            self.information = as_operator("information", information)
+            self.quantity = as_operator("quantity", quantity)
+
+    def __call__(self, observed: ArrayLike, **options: Any) -> Normal | Discrete | Disintegration:
+        """Return the distribution of the quantity.
+
+        `options` go to `disintegrate`, which needs ``delta``; the exact cases do not use them.
+        """
+        if self._conditional is not None:
+            values = as_observed("observed", observed, self._size)
+            self._conditional.require_attainable(values)
+            return as_normal(self._conditional.mean(values), self._conditional.cov, self._scalar)
+        if isinstance(self.prior, Discrete):
+            return self._enumerate(observed)
+        if "delta" not in options:
+            raise TypeError("this method is not exact, so it needs a tolerance: give delta=")
+        result = disintegrate(self.prior, self.information, observed, **options)
+        samples = evaluate("quantity", self.quantity, result.samples)
+        return dataclasses.replace(result, samples=samples)
+
+    def _enumerate(self, observed: ArrayLike) -> Discrete:
+        states = self.prior.values
+        seen = evaluate("information", self.information, states).reshape(len(states), -1)
+        values = as_observed("observed", observed, seen.shape[1])
+        labels = cells(np.vstack([seen, values]))
+        if not (match := labels[:-1] == labels[-1]).any():
+            raise ValueError(f"no state of the prior produces observed = {format_value(values)}")
+        quantities = evaluate("quantity", self.quantity, states[match])
+        return merged(quantities, self.prior.probabilities[match])
+
+    def __repr__(self) -> str:
+        return f"BayesianMethod with the prior {self.prior!r}"

@@ -1,0 +1,240 @@
+"""Bayesian methods that feed one another, and whether the whole is still Bayesian."""
+
+import graphlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from optinfer._checks import as_count
+from optinfer._resources import progress_bar
+from optinfer._typing import Array, Seed
+from optinfer.numerics import coherence
+from optinfer.numerics._operators import evaluate
+from optinfer.numerics.distributions import Empirical
+from optinfer.numerics.finite import Discrete
+from optinfer.numerics.linear import Conditional, Functionals, as_functionals, moments
+from optinfer.numerics.method import (
+    BayesianMethod,
+    as_normal,
+    as_observed,
+    as_operator,
+    is_linear_gaussian,
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Coherence:
+    """Whether each node is independent of the older nodes, given its parents. True if so.
+
+    Attributes
+    ----------
+    node : str or None
+        The first node that is not.
+    depends_on : tuple of str
+        The older nodes that it depends on, though they are not its parents.
+    strength : float
+        The largest such dependence: a partial correlation for a Gaussian prior, nats for a
+        discrete one, and otherwise a covariance of normal scores.
+    exact : bool
+        False for a Monte Carlo check, which can miss a weak or unusual dependence.
+    """
+
+    node: str | None
+    depends_on: tuple[str, ...]
+    strength: float
+    exact: bool
+
+    @property
+    def coherent(self) -> bool:
+        """Whether no node fails."""
+        return self.node is None
+
+    def __bool__(self) -> bool:
+        return self.coherent
+
+    def __repr__(self) -> str:
+        if self.coherent:
+            return "Coherent" if self.exact else "Coherent, as far as a Monte Carlo check can tell"
+        others = ", ".join(map(repr, self.depends_on))
+        return (
+            f"Not coherent: given its parents, {self.node!r} depends on {others} "
+            f"(strength {self.strength:.3g})"
+        )
+
+
+class Pipeline:
+    """A graph of Bayesian methods with one prior.
+
+    A node with parents is the `BayesianMethod` whose information is its parents, fed with a draw
+    of each. A node without parents is a source, and is observed.
+
+    Parameters
+    ----------
+    prior
+        As in `BayesianMethod`.
+    nodes : mapping
+        For each name, the function of the state that the node stands for, in any form that
+        `BayesianMethod` takes as a quantity.
+    parents : mapping
+        For each computed node, the names of the nodes that it is computed from.
+
+    Attributes
+    ----------
+    graph : dict
+        The dependency graph: the parents of each node, oldest node first.
+    sources : tuple of str
+    """
+
+    def __init__(
+        self, prior: Any, nodes: Mapping[str, Any], parents: Mapping[str, Sequence[str]]
+    ) -> None:
+        self.prior, self.graph = prior, _ordered(nodes, parents)
+        self.sources = tuple(name for name, inputs in self.graph.items() if not inputs)
+        self._linear = is_linear_gaussian(prior, *nodes.values())
+        if self._linear:
+            sets = {name: as_functionals(repr(name), nodes[name], prior) for name in self.graph}
+            self._mean, self._cov = moments(prior, Functionals.join(list(sets.values())))
+            shapes = [() if each.scalar else (len(each),) for each in sets.values()]
+        else:
+            self._operators = {name: as_operator(repr(name), nodes[name]) for name in self.graph}
+            probe = prior.sample(3, rng=0)
+            shapes = [evaluate(repr(n), f, probe).shape[1:] for n, f in self._operators.items()]
+        self._shapes = dict(zip(self.graph, shapes, strict=True))
+        ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes])
+        self._columns = dict(zip(self.graph, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
+        self._width = int(ends[-1])
+
+    def _of(self, names: Sequence[str]) -> Array:
+        return np.concatenate([self._columns[name] for name in names])
+
+    def _values(self, names: Sequence[str], states: Array) -> Array:
+        return np.column_stack([self._operators[name](states.copy()) for name in names])
+
+    def __call__(
+        self,
+        observed: Mapping[str, ArrayLike],
+        *,
+        n_samples: int = 200,
+        rng: Seed = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Return the distribution of each computed node, given the value of each source.
+
+        A linear Gaussian pipeline gives an exact `Normal`. Any other passes `n_samples` draws along
+        and gives an `Empirical`. It calls a method once for each distinct input, with `options`
+        such as ``delta``, which is slow where computed nodes feed a disintegration.
+        """
+        if not isinstance(observed, Mapping) or set(observed) != set(self.sources):
+            got = list(observed) if isinstance(observed, Mapping) else type(observed).__name__
+            raise ValueError(f"observed must map the sources {self.sources} to values; got {got}")
+        values = np.zeros(self._width)
+        for name in self.sources:
+            columns = self._columns[name]
+            values[columns] = as_observed(f"observed[{name!r}]", observed[name], len(columns))
+        if self._linear:
+            return self._propagate(values)
+        draws = np.tile(values, (as_count("n_samples", n_samples), 1))
+        return self._simulate(draws, np.random.default_rng(rng), options)
+
+    def _propagate(self, mean: Array) -> dict[str, Any]:
+        cov, outputs = np.zeros_like(self._cov), {}
+        sources = self._of(self.sources)
+        Conditional(self._mean, self._cov, sources, sources[:1]).require_attainable(mean[sources])
+        for name in list(self.graph)[len(self.sources) :]:
+            own, inputs = self._columns[name], self._of(self.graph[name])
+            step = Conditional(self._mean, self._cov, inputs, own)
+            mean[own], cov[own] = step.mean(mean[inputs]), step.gain @ cov[inputs]
+            cov[:, own] = cov[own].T
+            cov[np.ix_(own, own)] = block = cov[np.ix_(own, inputs)] @ step.gain.T + step.cov
+            np.fill_diagonal(block, np.maximum(block.diagonal(), 0))
+            outputs[name] = as_normal(mean[own], block, not self._shapes[name])
+        return outputs
+
+    def _simulate(
+        self, draws: Array, rng: np.random.Generator, options: dict[str, Any]
+    ) -> dict[str, Any]:
+        outputs = {}
+        for name in list(self.graph)[len(self.sources) :]:
+            own, parents = self._columns[name], self.graph[name]
+            method = BayesianMethod(
+                self.prior, lambda x, names=parents: self._values(names, x), self._operators[name]
+            )
+            inputs, groups = np.unique(draws[:, self._of(parents)], axis=0, return_inverse=True)
+            with progress_bar(len(inputs), name) as bar:
+                for group, given in enumerate(inputs):
+                    rows = np.flatnonzero(groups.ravel() == group)
+                    settings = {"method": "smc", "n_samples": max(512, 8 * len(rows)), **options}
+                    try:
+                        drawn = method(given, rng=rng, **settings).sample(len(rows), rng=rng)
+                    except ValueError as error:
+                        raise ValueError(f"at node {name!r}: {error}") from None
+                    draws[np.ix_(rows, own)] = drawn.reshape(len(rows), -1)
+                    bar.update()
+            outputs[name] = Empirical(draws[:, own].reshape(-1, *self._shapes[name]))
+        return outputs
+
+    def coherence(self, *, n_draws: int = 20000, rng: Seed = None) -> Coherence:
+        """Check that, under the prior, no node depends on an older one but through its parents.
+
+        If so the pipeline gives what one Bayesian method would give from all the sources. The check
+        is exact for linear Gaussian pipelines and discrete priors, and otherwise uses `n_draws`
+        draws from the prior.
+        """
+        names, finite = list(self.graph), isinstance(self.prior, Discrete)
+        if not self._linear:
+            n_draws = as_count("n_draws", n_draws, minimum=2000)
+            states = self.prior.values if finite else self.prior.sample(n_draws, rng=rng)
+            values = np.column_stack([evaluate(repr(n), self._operators[n], states) for n in names])
+        for age, (name, parents) in enumerate(self.graph.items()):
+            older = [other for other in names[:age] if other not in parents]
+            if not (parents and older):
+                continue
+            node, given, rest = (self._of(group) for group in ([name], parents, older))
+            if self._linear:
+                strengths, level = coherence.gaussian_dependence(self._cov, node, given, rest)
+            else:
+                groups = values[:, node], values[:, given], values[:, rest]
+                if finite:
+                    strengths, level = coherence.finite_dependence(
+                        self.prior.probabilities, *groups
+                    )
+                else:
+                    strengths, level = coherence.sampled_dependence(*groups)
+            if len(failing := rest[strengths > level]):
+                culprits = tuple(n for n in older if np.isin(self._columns[n], failing).any())
+                return Coherence(name, culprits, float(strengths.max()), self._linear or finite)
+        return Coherence(None, (), 0.0, self._linear or finite)
+
+    def plot(self, ax: Any = None, *, coherence: Coherence | None = None) -> Any:
+        """Draw the pipeline, and the dependence that a failed `coherence` check found."""
+        from optinfer.plotting.numerics import plot_pipeline
+
+        return plot_pipeline(self, ax, coherence=coherence)
+
+    def __repr__(self) -> str:
+        steps = (f"  {name} ← {', '.join(inputs)}" for name, inputs in self.graph.items() if inputs)
+        return "\n".join(["Pipeline", *steps])
+
+
+def _ordered(
+    nodes: Mapping[str, Any], parents: Mapping[str, Sequence[str]]
+) -> dict[str, tuple[str, ...]]:
+    """Return the parents of each node: sources first, then as given but never before a parent."""
+    inputs = {name: (p,) if isinstance(p, str) else tuple(p) for name, p in parents.items()}
+    if not any(inputs.values()):
+        raise ValueError("parents must give the inputs of at least one node")
+    for name in (*inputs, *(parent for group in inputs.values() for parent in group)):
+        if name not in nodes:
+            raise ValueError(f"parents names {name!r}, which is not one of nodes {list(nodes)}")
+    try:
+        graphlib.TopologicalSorter(inputs).prepare()
+    except graphlib.CycleError as error:
+        raise ValueError(f"parents has a cycle: {' → '.join(error.args[1])}") from None
+    graph: dict[str, tuple[str, ...]] = {name: () for name in nodes if not inputs.get(name)}
+    while len(graph) < len(nodes):
+        name = next(n for n in nodes if n not in graph and set(inputs[n]) <= set(graph))
+        graph[name] = inputs[name]
+    return graph

@@ -1,0 +1,84 @@
+"""Plots of posterior paths, ladders and pipelines."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from optinfer._checks import as_array, as_count
+from optinfer.plotting._axes import get_axes
+
+if TYPE_CHECKING:
+    from optinfer.numerics import Coherence, Ladder, Pipeline
+
+
+def plot_paths(t: ArrayLike, paths: ArrayLike, ax: Any = None, *, n_paths: int = 100) -> Any:
+    """Draw up to `n_paths` rows of `paths`, of shape (n, len(t)), and return the axes.
+
+    For a series the paths are ``series(result.samples, t)``; for a `Normal`, ``normal.sample(n)``.
+    """
+    t, paths = as_array("t", t, ndim=1), as_array("paths", paths, ndim=2)
+    if paths.shape[1] != len(t):
+        raise ValueError(f"paths must have {len(t)} columns, one for each t; got {paths.shape}")
+    count = min(as_count("n_paths", n_paths), len(paths))
+    rows = np.linspace(0, len(paths) - 1, count).astype(int)
+    ax = get_axes(ax)
+    ax.plot(t, paths[rows].T, color="C0", linewidth=0.8, alpha=min(1, 1.5 / np.sqrt(count)))
+    ax.set(xlabel="t", ylabel="u(t)", xlim=(t.min(), t.max()))
+    return ax
+
+
+def plot_ladder(ladder: "Ladder", ax: Any = None) -> Any:
+    """Draw the acceptance of each move, and of swaps, from the prior down; return the axes."""
+    ax, deltas = get_axes(ax), ladder.deltas[1:]
+    for move, rates in ladder.acceptance.items():
+        if np.isfinite(rates[1:]).any():
+            ax.plot(deltas, rates[1:], ".-", linewidth=0.8, markersize=4, label=move)
+    if ladder.swaps is not None:
+        ax.plot(deltas, ladder.swaps, color="0.4", linestyle="--", linewidth=1, label="swap")
+    ax.set(xscale="log", xlabel="δ", ylabel="acceptance rate", ylim=(0, 1.03))
+    ax.xaxis.set_inverted(True)
+    if ax.lines:
+        ax.legend(frameon=False)
+    return ax
+
+
+def plot_pipeline(
+    pipeline: "Pipeline", ax: Any = None, *, coherence: "Coherence | None" = None
+) -> Any:
+    """Draw information as open boxes and methods as black squares; return the axes.
+
+    If `coherence` failed, dashed red arrows show the dependence that the graph lacks.
+    """
+    depths: dict[str, int] = {}
+    for name, parents in pipeline.graph.items():
+        depths[name] = max((depths[parent] + 1 for parent in parents), default=0)
+    places = {}
+    for depth in set(depths.values()):
+        layer = [name for name in depths if depths[name] == depth]
+        places.update({name: (depth, (len(layer) - 1) / 2 - i) for i, name in enumerate(layer)})
+    ax, failed = get_axes(ax), None if coherence is None else coherence.node
+    boxes = {}
+    for name, place in places.items():
+        frame = {"facecolor": "white", "edgecolor": "C3" if name == failed else "black", "pad": 5}
+        label = ax.text(*place, name, ha="center", va="center", bbox=frame, parse_math=False)
+        boxes[name] = label.get_bbox_patch()
+
+    def arrow(start: Any, end: Any, **style: Any) -> None:
+        ax.annotate("", end, start, arrowprops={"arrowstyle": "->", "color": "black", **style})
+
+    for name, parents in pipeline.graph.items():
+        if parents:
+            method = places[name][0] - 0.5, places[name][1]
+            ax.plot(*method, "ks", markersize=11)
+            arrow(method, places[name], patchB=boxes[name])
+            for parent in parents:
+                arrow(places[parent], method, patchA=boxes[parent], shrinkB=8)
+    if coherence is not None and failed is not None:
+        for other in coherence.depends_on:
+            ends = {"patchA": boxes[other], "patchB": boxes[failed]}
+            arrow(places[other], places[failed], color="C3", linestyle="--", **ends)
+    height = max(y for _, y in places.values()) + 0.4
+    ax.set(xlim=(-0.35, max(depths.values()) + 0.35), ylim=(-height, height))
+    ax.set_axis_off()
+    return ax
