@@ -109,7 +109,10 @@ def test_tuned_settings_repeat_the_fit(burgers, kernel):
     U, V = burgers[0][:100], burgers[1][:100]
     tuned = KernelOperator(kernel).fit(U, V)
     again = KernelOperator(
-        tuned.kernel_, preconditioner=tuned.preconditioner_, nugget=tuned.nugget_
+        tuned.kernel_,
+        preconditioner=tuned.preconditioner_,
+        nugget=tuned.nugget_,
+        patches=tuned.patches_,
     )
     assert_allclose(again.fit(U, V).predict(burgers[2]), tuned.predict(burgers[2]), atol=1e-12)
 
@@ -143,6 +146,37 @@ def test_held_out_error_is_that_of_refitting(kernel):
 def test_centring_does_not_leak_the_held_out_pair(kernel):
     U, V = np.random.default_rng(0).normal(size=(2, 20, 50))
     assert KernelOperator(kernel).fit(U, V).cv_error_ > 0.9
+
+
+def test_patches_are_chosen_where_the_output_depends_on_the_input_nearby():
+    U, V = examples.darcy_pairs(260, resolution=15, rng=0)
+    local, whole = (KernelOperator(patches=p).fit(U[:200], V[:200]) for p in (None, 1))
+    error = -local.score(U[200:], V[200:])
+    assert local.patches_ == 2
+    assert error < -0.9 * whole.score(U[200:], V[200:])
+    assert local.cv_error_ == pytest.approx(error, rel=0.15)
+    mean, std = local.predict(U[200:], return_std=True)
+    assert 0.92 < np.mean(np.abs(mean - V[200:]) <= 1.96 * std) < 0.99
+    assert_allclose(plain(patches=3).fit(U, V).predict(U), V, atol=1e-7)
+    assert KernelOperator().fit(U[:100], V[:100, ::-1, ::-1]).patches_ == 1
+
+
+def test_the_bound_with_patches_is_tight_for_some_operator():
+    U, V = low_rank(30, 8)
+    u = low_rank(1, 8, seed=1)[0]
+    operator = plain(patches=2).fit(U, V)
+    ratios = []
+    # One more pair defines an operator that made the data, and the fit gives its least norm.
+    for j in range(8):
+        v = operator.predict(u) + 30 * np.eye(8)[j]
+        targets = np.vstack([V, v]) - V.mean(axis=0)
+        squared_norm = 0
+        for expert in operator._model.experts:
+            gram = KERNEL(expert.feature_map(np.vstack([U, u]))) + 1e-8 * np.eye(31)
+            part = targets * expert.share
+            squared_norm += np.sum(part * np.linalg.solve(gram, part))
+        ratios.append(30 / operator.error_bound(u[0], norm=np.sqrt(squared_norm)))
+    assert 0.8 < max(ratios) <= 1
 
 
 def test_a_linear_operator_is_learned_exactly():
@@ -200,7 +234,7 @@ def test_inducing_points_solve_the_projected_problem(burgers):
     U, V, U_new, V_new = burgers
     operator = plain(nugget=1e-4, n_inducing=60).fit(U, V)
     X, X_new = normalised(U, U_new)
-    Z = operator._model.regression.points
+    Z = operator._model.experts[0].regression.points
     projection = np.linalg.solve(KERNEL(Z), KERNEL(Z, X))
     weights = np.linalg.solve(KERNEL(X, Z) @ projection + 1e-4 * np.eye(300), V - V.mean(axis=0))
     mean, std = operator.predict(U_new, return_std=True)
@@ -291,6 +325,7 @@ def test_scikit_learn_pickle_and_threads(burgers, fitted):
         ({"kernel": "rbf"}, "kernel must be one of"),
         ({"preconditioner": None}, "preconditioner must be one of"),
         ({"nugget": -1}, "nugget must be positive"),
+        ({"patches": 2, "input_mesh": np.eye(8, 2)}, "same one to three dimensions"),
         ({"n_inducing": 0}, "n_inducing"),
         ({"output_components": 1.5}, "output_components"),
         ({"symmetries": "scaling"}, "symmetries must be one of"),

@@ -42,7 +42,7 @@ CASES = {
             "n_inducing": 8,
         },
     ),
-    "linear": ((6,), {"kernel": "linear", "preconditioner": "none"}),
+    "linear": ((6,), {"kernel": "linear", "preconditioner": "none", "patches": 2}),
 }
 
 

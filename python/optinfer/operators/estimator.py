@@ -43,6 +43,11 @@ class KernelOperator(BaseEstimator):  # type: ignore[misc]
         "auto", "none", "pca" or "cholesky".
     nugget : float, optional
         The regularisation, relative to the kernel's diagonal. It also absorbs noise in the outputs.
+    patches : int, optional
+        Split each axis into this many overlapping patches, each with its own regression that
+        stresses the input nearby. By default about four patches in all are used if they lower the
+        error by 5%; they are tried with the "auto" preconditioner on up to 5000 pairs, unless
+        `n_inducing` or `output_components` asks for economy.
     symmetries : Shifts, Rotations, Reflections, their names in lower case, or a list of these
         Moves of the input that move the output likewise. Predictions obey them exactly.
     input_mesh, output_mesh : Grid, Points, Functionals or array of points, optional
@@ -63,7 +68,7 @@ class KernelOperator(BaseEstimator):  # type: ignore[misc]
 
     Attributes
     ----------
-    kernel_, preconditioner_, nugget_
+    kernel_, preconditioner_, nugget_, patches_
         What was used. Given back as options, they repeat the fit without tuning.
     cv_error_ : float
         The mean relative error on up to 256 training pairs, each predicted without itself.
@@ -79,6 +84,7 @@ class KernelOperator(BaseEstimator):  # type: ignore[misc]
         *,
         preconditioner: str | Preconditioner = "auto",
         nugget: float | None = None,
+        patches: int | None = None,
         symmetries: str | Symmetry | Sequence[str | Symmetry] | None = None,
         input_mesh: "MeshLike | None" = None,
         output_mesh: "MeshLike | None" = None,
@@ -92,6 +98,7 @@ class KernelOperator(BaseEstimator):  # type: ignore[misc]
         self.kernel = kernel
         self.preconditioner = preconditioner
         self.nugget = nugget
+        self.patches = patches
         self.symmetries = symmetries
         self.input_mesh = input_mesh
         self.output_mesh = output_mesh
@@ -177,6 +184,7 @@ class KernelOperator(BaseEstimator):  # type: ignore[misc]
             "kernel": self.kernel_,
             "preconditioner": self.preconditioner_,
             "nugget": self.nugget_,
+            "patches an axis": self.patches_,
             "held-out error": f"{100 * self.cv_error_:.3g}%",
             "FLOPs a prediction": f"{self.inference_flops_:,}",
         }
@@ -207,11 +215,12 @@ class KernelOperator(BaseEstimator):  # type: ignore[misc]
 
     def _adopt(self, model: Model) -> None:
         self._model = model
-        self.kernel_ = model.regression.kernel
+        self.kernel_ = model.experts[0].regression.kernel
         self.preconditioner_ = model.preconditioner
-        self.nugget_ = model.regression.nugget
+        self.patches_ = model.patches
+        self.nugget_ = max(expert.regression.nugget for expert in model.experts)
         self.cv_error_ = model.cv_error
-        self.norm_ = model.regression.norm * model.output_map.unit
+        self.norm_ = model.norm
         self.inference_flops_ = model.flops
 
     def _plan(self) -> Plan:
@@ -227,6 +236,7 @@ class KernelOperator(BaseEstimator):  # type: ignore[misc]
             preconditioner,
             None if self.nugget is None else as_positive("nugget", self.nugget),
             as_symmetries(self.symmetries),
+            None if self.patches is None else as_count("patches", self.patches),
             as_components("output_components", self.output_components),
             None if self.n_inducing is None else as_count("n_inducing", self.n_inducing),
             as_count("n_tuning", self.n_tuning, minimum=3),

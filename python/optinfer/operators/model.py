@@ -1,6 +1,8 @@
 """A fitted operator on its training meshes: features, regression, and the way back to outputs."""
 
 import functools
+import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,7 +16,7 @@ from optinfer.operators.compression import Basis
 from optinfer.operators.meshes import Mesh
 from optinfer.operators.preconditioners import FeatureMap, Preconditioner
 from optinfer.operators.recovery import choose_kernel
-from optinfer.operators.regression import Regression
+from optinfer.operators.regression import Regression, Spread
 
 Transfer = Callable[[Array], Array]
 
@@ -39,59 +41,93 @@ class Side:
 
 
 @dataclass(frozen=True)
-class OutputMap:
-    """Outputs are ``mean + unit * basis.decode(coordinates)``; `missed` is the training misfit."""
+class Expert:
+    """The regression for one patch, from inputs to its `share` of the centred outputs.
 
-    mean: Array
-    unit: float
-    basis: Basis
+    `missed` is the norm of what `output_basis` loses of the training outputs.
+    """
+
+    feature_map: FeatureMap
+    feature_basis: Basis
+    regression: Regression
+    output_basis: Basis
     missed: float
+    share: Array
 
-    def offsets(self, coordinates: Array) -> Array:
-        """Return outputs less their mean, in units of `unit`."""
-        return self.basis.decode(coordinates).reshape(len(coordinates), *self.mean.shape)
+    @property
+    def flops(self) -> int:
+        """The cost of one prediction."""
+        stages = self.feature_map, self.feature_basis, self.regression, self.output_basis
+        return sum(stage.flops for stage in stages) + (
+            2 * self.share.size if self.share.ndim else 0
+        )
+
+    def predict(self, inputs: Array, shape: tuple[int, ...], workers: int | None) -> Array:
+        """Return this patch's term in the centred outputs, each of the given shape."""
+        coordinates = self.regression.predict(self._features(inputs), workers)
+        outputs = self.output_basis.decode(coordinates).reshape(-1, *shape)
+        return outputs * self.share if self.share.ndim else outputs
+
+    def spread(self, inputs: Array, workers: int | None) -> Spread:
+        """Return the uncertainty of `predict`."""
+        return self.regression.spread(self._features(inputs), workers)
+
+    def _features(self, inputs: Array) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            features = self.feature_map(inputs)
+            if not row_norms(features).max() < 1e100:
+                raise ValueError("U is over 1e100 times larger than the training inputs")
+        return with_remainder(self.feature_basis, *self.feature_basis.encode(features))
 
 
 @dataclass(frozen=True)
 class Model:
-    """All that a prediction needs. `errors` are held-out residuals over their deviations."""
+    """All that a prediction needs: it is ``mean + unit * (the sum over the experts)``.
+
+    `errors` are held-out residuals over their deviations, in units of `unit`.
+    """
 
     input: Side
     output: Side
     alignment: Alignment | None
     preconditioner: Preconditioner
-    feature_map: FeatureMap
-    feature_basis: Basis
-    regression: Regression
-    output_map: OutputMap
+    patches: int
+    experts: tuple[Expert, ...]
+    mean: Array
+    unit: float
     errors: Array
     cv_error: float
 
     @property
     def flops(self) -> int:
         """The cost of one prediction."""
-        stages = self.alignment, self.feature_map, self.feature_basis, self.regression
-        total = sum(stage.flops for stage in (*stages, self.output_map.basis) if stage is not None)
-        return total + 2 * self.output_map.mean.size
+        posing = 0 if self.alignment is None else self.alignment.flops
+        return posing + sum(expert.flops for expert in self.experts) + 2 * self.mean.size
+
+    @property
+    def norm(self) -> float:
+        """A lower bound on the norm of the true operator."""
+        return self.unit * math.hypot(*(expert.regression.norm for expert in self.experts))
 
     def predict(self, inputs: Array, workers: int | None) -> Array:
         """Return the posterior mean."""
 
-        def mean(features: Array, poses: Array) -> Array:
-            outputs = self.output_map.offsets(self.regression.predict(features, workers))
-            outputs *= self.output_map.unit
-            outputs += self.output_map.mean
+        def mean(aligned: Array, poses: Array) -> Array:
+            terms = (expert.predict(aligned, self.mean.shape, workers) for expert in self.experts)
+            outputs: Array = functools.reduce(operator.iadd, terms)
+            outputs *= self.unit
+            outputs += self.mean
             return outputs if self.alignment is None else self.alignment.move_back(outputs, poses)
 
         return self._over_poses(mean, inputs)
 
     def deviation(self, inputs: Array, transfer: Transfer | None, workers: int | None) -> Array:
         """Return the posterior deviation of each output value, after the linear `transfer`."""
-        errors = self.output_map.offsets(self.errors)
+        errors = self.errors
 
         def profile(samples: Array) -> Array:
             samples = samples if transfer is None else transfer(samples)
-            return np.asarray(self.output_map.unit * np.sqrt(np.mean(samples**2, axis=0)))
+            return np.asarray(self.unit * np.sqrt(np.mean(samples**2, axis=0)))
 
         def profiles(poses: Array) -> Array:
             if self.alignment is None:
@@ -103,41 +139,36 @@ class Model:
             moved = (self.alignment.move_back(errors, np.full(len(errors), p)) for p in distinct)
             return np.stack([profile(samples) for samples in moved])[index]
 
-        def deviation(features: Array, poses: Array) -> Array:
-            variance = self.regression.spread(features, workers).variance
+        def deviation(aligned: Array, poses: Array) -> Array:
+            variance = sum(expert.spread(aligned, workers).variance for expert in self.experts)
             return np.asarray((profiles(poses).T * np.sqrt(variance)).T)
 
         return self._over_poses(deviation, inputs)
 
     def error_bound(self, inputs: Array, norm: float, workers: int | None) -> Array:
         """Return the bound of theorem 5.6.7, plus what compressing the outputs may add."""
+        missed = self.unit * math.hypot(*(expert.missed for expert in self.experts))
 
-        def bound(features: Array, poses: Array) -> Array:
-            _, power, gain = self.regression.spread(features, workers)
-            return power * norm + gain * self.output_map.missed * self.output_map.unit
+        def bound(aligned: Array, poses: Array) -> Array:
+            # The shares form a tight frame, so the worst patch bounds the whole.
+            _, power, gain = np.max([expert.spread(aligned, workers) for expert in self.experts], 0)
+            return np.asarray(power * norm + gain * missed)
 
         return self._over_poses(bound, inputs)
 
-    def _features(self, inputs: Array) -> Array:
-        with np.errstate(over="ignore", invalid="ignore"):
-            features = self.feature_map(inputs)
-            if not row_norms(features).max() < 1e100:
-                raise ValueError("U is over 1e100 times larger than the training inputs")
-        return with_remainder(self.feature_basis, *self.feature_basis.encode(features))
-
     def _over_poses(self, job: Callable[[Array, Array], Array], inputs: Array) -> Array:
         """Run `job` on blocks of aligned inputs, and average over poses that tie."""
-        width = max(len(self.regression.weights), inputs[0].size, self.output_map.mean.size)
+        width = max(len(self.experts[0].regression.weights), inputs[0].size, self.mean.size)
         results = []
         for block in (inputs[rows] for rows in blocks(len(inputs), width)):
             if self.alignment is None:
-                results.append(job(self._features(block), np.zeros(len(block), dtype=int)))
+                results.append(job(block, np.zeros(len(block), dtype=int)))
                 continue
             owners, poses = self.alignment.tied_poses(block)
             total = None
             for part in blocks(len(poses), width):
                 aligned = self.alignment.move(block[owners[part]], poses[part], INPUT)
-                values = job(self._features(aligned), poses[part])
+                values = job(aligned, poses[part])
                 if total is None:
                     total = np.zeros((len(block), *values.shape[1:]))
                 rows, starts = np.unique(owners[part], return_index=True)

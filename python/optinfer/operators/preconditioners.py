@@ -14,6 +14,7 @@ from optinfer.kernels import Cholesky, Matern, Radial
 from optinfer.operators._arrays import along_axes, magnitude, row_norms, shuffled
 from optinfer.operators.compression import count_components, principal_axes
 from optinfer.operators.meshes import Functionals, Grid, Mesh
+from optinfer.operators.patches import WHOLE, Patch
 from optinfer.operators.recovery import Space, as_axis_kernel
 
 #: Smoothing on more points than this goes through that many landmarks.
@@ -124,15 +125,19 @@ class FeatureMap:
 class InputSample:
     """Some training inputs, from which feature maps are made. The maps share one PCA."""
 
-    def __init__(self, inputs: Array, mesh: Mesh) -> None:
-        self.inputs, self.mesh = inputs, mesh
+    def __init__(self, inputs: Array, mesh: Mesh, window: Array = WHOLE.window) -> None:
+        self.inputs, self.mesh, self._window = inputs, mesh, window
         self._mean = inputs.mean(axis=0)
         self._axes: dict[bool, tuple[Array, Array]] = {}
+
+    def within(self, patch: Patch) -> "InputSample":
+        """Return this sample weighted by the patch's window."""
+        return self if patch is WHOLE else InputSample(self.inputs, self.mesh, patch.window)
 
     def features(self, preconditioner: Preconditioner) -> tuple[FeatureMap, Array]:
         """Return the map and the sample's features, which have a mean squared norm of one."""
         standardize = preconditioner.standardize
-        scale = self._deviations if standardize else np.array(self._deviations.max())
+        scale = (self._deviations if standardize else self._deviations.max()) / self._window
         factors: tuple[Array, ...] = ()
         projection = None
         if isinstance(preconditioner, CholeskyPreconditioner):

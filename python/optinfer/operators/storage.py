@@ -19,7 +19,7 @@ from optinfer.kernels import Kernel
 from optinfer.operators.alignment import Alignment
 from optinfer.operators.compression import Basis
 from optinfer.operators.meshes import Functionals, Grid, Points
-from optinfer.operators.model import Model, OutputMap, Side
+from optinfer.operators.model import Expert, Model, Side
 from optinfer.operators.preconditioners import (
     CholeskyPreconditioner,
     FeatureMap,
@@ -34,8 +34,8 @@ VERSION = 1
 _KINDS = {
     kind.__name__: kind
     for kind in (
-        Alignment, Basis, CholeskyPreconditioner, ExactRegression, FeatureMap, Functionals, Grid,
-        Model, NoPreconditioner, OutputMap, PCAPreconditioner, Points, ProjectedRegression,
+        Alignment, Basis, CholeskyPreconditioner, ExactRegression, Expert, FeatureMap, Functionals,
+        Grid, Model, NoPreconditioner, PCAPreconditioner, Points, ProjectedRegression,
         Reflections, Rotations, Shifts, Side,
     )
 }  # fmt: skip

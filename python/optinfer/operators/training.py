@@ -12,12 +12,17 @@ from optinfer.kernels import Kernel
 from optinfer.operators._arrays import magnitude, row_norms, shuffled
 from optinfer.operators.alignment import INPUT, OUTPUT, Alignment
 from optinfer.operators.compression import compress
-from optinfer.operators.model import Model, OutputMap, Side, with_remainder
+from optinfer.operators.meshes import Mesh, extent
+from optinfer.operators.model import Expert, Model, Side, with_remainder
 from optinfer.operators.pairs import Pairs
+from optinfer.operators.patches import WHOLE, Patch, can_split, split
 from optinfer.operators.preconditioners import InputSample, Preconditioner
 from optinfer.operators.regression import LINEAR, fit_regression
 from optinfer.operators.symmetries import Symmetry, SymmetryWarning
 from optinfer.operators.tuning import Objective, Settings, mean_relative, tune
+
+#: Patches are tried unasked only up to this many pairs, as each holds its own Gram matrix.
+MAX_PATCHED = 5000
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Plan:
     preconditioner: str | Preconditioner
     nugget: float | None
     symmetries: Sequence[Symmetry]
+    patches: int | None
     output_components: float | None
     n_inducing: int | None
     n_tuning: int
@@ -36,44 +42,77 @@ class Plan:
 
 def train(inputs: Array, outputs: Array, sides: tuple[Side, Side], plan: Plan) -> Model:
     """Return the model with the least held-out error among those that `plan` allows."""
-    _check_memory(inputs, outputs, plan)
+    meshes = sides[0].mesh, sides[1].mesh
+    count = _patches_to_try(len(inputs), meshes, plan)
+    _check_memory(inputs, outputs, count ** extent(meshes[0]).shape[1], plan)
     alignment = None
     if plan.symmetries:
-        meshes = sides[0].mesh, sides[1].mesh
         alignment = Alignment.learn(plan.symmetries, meshes, inputs[shuffled(len(inputs))[:256]])
     pairs = Pairs(inputs, outputs, alignment)
     chosen = pairs.distinct[shuffled(len(pairs.distinct))[: plan.n_tuning]]
-    sample = InputSample(pairs.posed(INPUT, chosen), sides[0].mesh)
+    sample = InputSample(pairs.posed(INPUT, chosen), meshes[0])
     unit = magnitude(outputs)
     objective = Objective(sample, pairs.posed(OUTPUT, chosen) / unit, plan.workers)
     candidates = tune(objective, plan.preconditioner, plan.kernel, plan.nugget)
     if alignment is not None:
-        plain = InputSample(inputs[chosen], sample.mesh)
-        _check_symmetries(
-            objective, Objective(plain, outputs[chosen] / unit, plan.workers), candidates[0]
-        )
+        unaligned = InputSample(inputs[chosen], meshes[0]), outputs[chosen] / unit
+        _check_symmetries(objective, Objective(*unaligned, plan.workers), candidates[0])
     if len(chosen) == len(pairs.distinct):
         candidates = candidates[:1]
     elif len(candidates) > 1:
         # More data can reverse a close ranking, but does not rescue a linear model far behind.
         limit = 2 * objective(candidates[0])
         candidates = [s for s in candidates if s.kernel != LINEAR or objective(s) <= limit]
-
-    mean = pairs.mean_output(unit)
-
-    def centred_outputs(rows: Array) -> Array:
-        return np.reshape(pairs.rows(OUTPUT, rows) / unit - mean, (len(rows), -1))
-
-    basis, targets, missed = compress(centred_outputs, pairs.n_rows, plan.output_components)
-    output_map = OutputMap(np.asarray(mean * unit), unit, basis, missed)
-    targets = pairs.merge(targets)
-    groups = pairs.held_out(plan.n_inducing)
-    truths = pairs.posed(OUTPUT, pairs.distinct[groups[:, 0] // pairs.n_poses]) / unit
-    truths = truths.reshape(len(groups), -1)
-    dropped = basis.encode(truths - mean.ravel())[1]
+    fitter = _Fitter(pairs, sample, unit, plan)
 
     def fit(settings: Settings) -> Model:
-        feature_map = sample.features(settings.preconditioner)[0]
+        patches = split(count, meshes, (inputs.ndim - 1, outputs.ndim - 1))
+        if plan.patches is None and count > 1 and not objective.gains_from(patches, settings):
+            patches = [WHOLE]
+        experts, residuals, variances = zip(
+            *(fitter.fit(p, settings) for p in patches), strict=True
+        )
+        residual = sum(residuals[1:], residuals[0])
+        return Model(
+            *sides,
+            alignment,
+            settings.preconditioner,
+            count if len(patches) > 1 else 1,
+            experts,
+            fitter.mean * unit,
+            unit,
+            errors=(residual.T / np.sqrt(sum(variances))).T,
+            cv_error=mean_relative(residual, row_norms(fitter.truths)),
+        )
+
+    return min(map(fit, candidates), key=lambda model: model.cv_error)
+
+
+class _Fitter:
+    """Fits experts on all pairs. Outputs are in units of `unit`; `truths` are those held out."""
+
+    def __init__(self, pairs: Pairs, sample: InputSample, unit: float, plan: Plan) -> None:
+        self._pairs, self._sample, self._unit, self._plan = pairs, sample, unit, plan
+        self._groups = pairs.held_out(plan.n_inducing)
+        self.mean = pairs.mean_output(unit)
+        self.truths = (
+            pairs.posed(OUTPUT, pairs.distinct[self._groups[:, 0] // pairs.n_poses]) / unit
+        )
+
+    def fit(self, patch: Patch, settings: Settings) -> tuple[Expert, Array, Array]:
+        """Return the expert, its term in the held-out residuals, and their variances."""
+        pairs, plan = self._pairs, self._plan
+
+        def shares(outputs: Array) -> Array:
+            return np.reshape((outputs - self.mean) * patch.share, (len(outputs), -1))
+
+        basis, targets, missed = compress(
+            lambda rows: shares(pairs.rows(OUTPUT, rows) / self._unit),
+            pairs.n_rows,
+            plan.output_components,
+        )
+        targets = pairs.merge(targets)
+        feature_map = self._sample.within(patch).features(settings.preconditioner)[0]
         feature_basis, features, _ = compress(
             lambda rows: feature_map(pairs.rows(INPUT, rows)), pairs.n_rows
         )
@@ -86,32 +125,37 @@ def train(inputs: Array, outputs: Array, sides: tuple[Side, Side], plan: Plan) -
             n_inducing=plan.n_inducing,
             workers=plan.workers,
         )
-        residuals, variances = regression.leave_out(groups, features, targets)
-        return Model(
-            *sides,
-            alignment,
-            settings.preconditioner,
-            feature_map,
-            feature_basis,
-            regression,
-            output_map,
-            errors=residuals / np.sqrt(variances[:, None]),
-            cv_error=mean_relative(np.column_stack([residuals, dropped]), row_norms(truths)),
-        )
-
-    return min(map(fit, candidates), key=lambda model: model.cv_error)
+        residuals, variances = regression.leave_out(self._groups, features, targets)
+        truths = shares(self.truths)
+        residuals = truths - basis.decode(basis.encode(truths)[0]) + basis.decode(residuals)
+        expert = Expert(feature_map, feature_basis, regression, basis, missed, patch.share)
+        return expert, residuals.reshape(self.truths.shape) * patch.share, variances
 
 
-def _check_memory(inputs: Array, outputs: Array, plan: Plan) -> None:
-    n_pairs, data = len(inputs), 2 * (inputs.nbytes + outputs.nbytes)
+def _patches_to_try(n_pairs: int, meshes: tuple[Mesh, Mesh], plan: Plan) -> int:
+    if plan.patches is not None:
+        if plan.patches > 1 and not can_split(*meshes):
+            raise ValueError(
+                "patches need inputs and outputs at points in the same one to three dimensions; "
+                f"got {meshes[0]} and {meshes[1]}"
+            )
+        return plan.patches
+    frugal = plan.n_inducing or plan.output_components or plan.kernel == "linear"
+    if frugal or plan.preconditioner != "auto" or n_pairs > MAX_PATCHED or not can_split(*meshes):
+        return 1
+    return 4 if extent(meshes[0]).shape[1] == 1 else 2
+
+
+def _check_memory(inputs: Array, outputs: Array, n_experts: int, plan: Plan) -> None:
+    n_pairs, data = len(inputs), (1 + n_experts) * (inputs.nbytes + outputs.nbytes)
     n_tuning = min(plan.n_tuning, n_pairs)
     require_memory(data + 8 * 24 * n_tuning**2, f"tuning on {n_tuning} pairs", "lower n_tuning")
     if plan.n_inducing is not None and plan.n_inducing < n_pairs:
         job = f"a fit with {plan.n_inducing} inducing points"
-        require_memory(data + 8 * 4 * plan.n_inducing**2, job, "lower n_inducing")
+        require_memory(data + 8 * (1 + 3 * n_experts) * plan.n_inducing**2, job, "lower n_inducing")
     elif plan.kernel not in ("linear", LINEAR):
         job = f"an exact fit of {n_pairs} pairs"
-        require_memory(data + 8 * n_pairs**2, job, "set n_inducing, say to 5000")
+        require_memory(data + 8 * n_experts * n_pairs**2, job, "set n_inducing, say to 5000")
 
 
 def _check_symmetries(aligned: Objective, plain: Objective, settings: Settings) -> None:

@@ -23,6 +23,7 @@ from optinfer.kernels import (
 )
 from optinfer.operators._arrays import row_norms
 from optinfer.operators.meshes import Functionals
+from optinfer.operators.patches import Patch
 from optinfer.operators.preconditioners import (
     CholeskyPreconditioner,
     InputSample,
@@ -46,6 +47,8 @@ NUGGETS = (1e-12, 1e-9, 1e-6, 1e-4, 1e-2, 1.0)
 SKETCH_WIDTH = 64
 #: A change must lower the error by this factor to be worth following.
 PROGRESS = 0.998
+#: Patches multiply the cost of a prediction, so they must gain more.
+PATCH_PROGRESS = 0.95
 #: A linear model with an error below this is exact, and nothing else need be tried.
 EXACT = 1e-9
 
@@ -69,8 +72,7 @@ class Objective:
 
     def __init__(self, sample: InputSample, outputs: Array, workers: int | None) -> None:
         self.sample, self._workers = sample, workers
-        self._outputs = outputs.reshape(len(outputs), -1)
-        self._norms = row_norms(outputs)
+        self._outputs, self._norms = outputs, row_norms(outputs)
         self._errors: dict[Settings, float] = {}
         self._distances: dict[Preconditioner, Array] = {}
         self._features = functools.lru_cache(2)(lambda choice: sample.features(choice)[1])
@@ -80,9 +82,22 @@ class Objective:
             self._errors[settings] = mean_relative(self._residuals(settings), self._norms)
         return self._errors[settings]
 
+    def gains_from(self, patches: Sequence[Patch], settings: Settings) -> bool:
+        """Say whether the patches predict their shares better through their windows."""
+        ratios = []
+        for patch in patches:
+            outputs = self._outputs * patch.share
+            whole = Objective(self.sample, outputs, self._workers)
+            whole._distances = self._distances
+            local = Objective(self.sample.within(patch), outputs, self._workers)
+            ratios.append(local(settings) / whole(settings) if whole(settings) > EXACT else 1.0)
+            if np.mean(ratios) >= 1:
+                break
+        return bool(np.mean(ratios) < PATCH_PROGRESS)
+
     @functools.cached_property
     def _targets(self) -> Array:
-        targets: Array = self._outputs - self._outputs.mean(axis=0)
+        targets: Array = (self._outputs - self._outputs.mean(axis=0)).reshape(len(self._norms), -1)
         if targets.shape[1] > SKETCH_WIDTH:
             # A random projection keeps norms well enough to rank settings, at a fixed cost.
             sketch = np.random.RandomState(0).standard_normal((targets.shape[1], SKETCH_WIDTH))
