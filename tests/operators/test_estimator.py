@@ -201,6 +201,13 @@ def test_noise_is_smoothed_and_repeats_do_not_fool_the_tuning():
     assert_allclose(rounded.predict(U_new), once, atol=0.02)
 
 
+def test_replicates_do_not_hide_the_noise():
+    U, V = (np.tile(part, (4, 1)) for part in low_rank(100, 20))
+    noise = 0.2 * np.random.default_rng(2).normal(size=V.shape)
+    _, std = KernelOperator().fit(U, V + noise).predict(U, return_std=True)
+    assert np.median(std) == pytest.approx(0.2, rel=0.25)
+
+
 def test_conflicting_outputs_are_averaged():
     U, V = low_rank(40, 6)
     operator = plain().fit(np.vstack([U, U[:1]]), np.vstack([V, V[:1] + 1]))

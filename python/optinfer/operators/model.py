@@ -112,14 +112,17 @@ class Model:
     def predict(self, inputs: Array, workers: int | None) -> Array:
         """Return the posterior mean."""
 
-        def mean(aligned: Array, poses: Array) -> Array:
+        def mean(aligned: Array) -> Array:
             terms = (expert.predict(aligned, self.mean.shape, workers) for expert in self.experts)
             outputs: Array = functools.reduce(operator.iadd, terms)
             outputs *= self.unit
             outputs += self.mean
+            return outputs
+
+        def place(outputs: Array, poses: Array) -> Array:
             return outputs if self.alignment is None else self.alignment.move_back(outputs, poses)
 
-        return self._over_poses(mean, inputs)
+        return self._over_poses(mean, place, inputs)
 
     def deviation(self, inputs: Array, transfer: Transfer | None, workers: int | None) -> Array:
         """Return the posterior deviation of each output value, after the linear `transfer`."""
@@ -139,44 +142,57 @@ class Model:
             moved = (self.alignment.move_back(errors, np.full(len(errors), p)) for p in distinct)
             return np.stack([profile(samples) for samples in moved])[index]
 
-        def deviation(aligned: Array, poses: Array) -> Array:
-            variance = sum(expert.spread(aligned, workers).variance for expert in self.experts)
+        def variances(aligned: Array) -> Array:
+            return np.asarray(
+                sum(expert.spread(aligned, workers).variance for expert in self.experts)
+            )
+
+        def place(variance: Array, poses: Array) -> Array:
             return np.asarray((profiles(poses).T * np.sqrt(variance)).T)
 
-        return self._over_poses(deviation, inputs)
+        return self._over_poses(variances, place, inputs)
 
     def error_bound(self, inputs: Array, norm: float, workers: int | None) -> Array:
         """Return the bound of theorem 5.6.7, plus what compressing the outputs may add."""
         missed = self.unit * math.hypot(*(expert.missed for expert in self.experts))
 
-        def bound(aligned: Array, poses: Array) -> Array:
+        def bound(aligned: Array) -> Array:
             # The shares form a tight frame, so the worst patch bounds the whole.
             _, power, gain = np.max([expert.spread(aligned, workers) for expert in self.experts], 0)
             return np.asarray(power * norm + gain * missed)
 
-        return self._over_poses(bound, inputs)
+        return self._over_poses(bound, lambda bounds, _: bounds, inputs)
 
-    def _over_poses(self, job: Callable[[Array, Array], Array], inputs: Array) -> Array:
-        """Run `job` on blocks of aligned inputs, and average over poses that tie."""
+    def _over_poses(
+        self, evaluate: Transfer, place: Callable[[Array, Array], Array], inputs: Array
+    ) -> Array:
+        """Evaluate blocks of aligned inputs, `place` the values by pose, and average ties."""
         width = max(len(self.experts[0].regression.weights), inputs[0].size, self.mean.size)
         results = []
         for block in (inputs[rows] for rows in blocks(len(inputs), width)):
             if self.alignment is None:
-                results.append(job(block, np.zeros(len(block), dtype=int)))
+                results.append(place(evaluate(block), np.zeros(len(block), dtype=int)))
                 continue
             owners, poses = self.alignment.tied_poses(block)
-            total = None
-            for part in blocks(len(poses), width):
-                aligned = self.alignment.move(block[owners[part]], poses[part], INPUT)
-                values = job(aligned, poses[part])
-                if total is None:
-                    total = np.zeros((len(block), *values.shape[1:]))
-                rows, starts = np.unique(owners[part], return_index=True)
-                total[rows] += (
-                    values if len(rows) == len(values) else np.add.reduceat(values, starts)
-                )
-            results.append((np.asarray(total).T / np.bincount(owners)).T)
+            counts = np.bincount(owners)
+            firsts = poses[np.cumsum(counts) - counts]
+            values = place(evaluate(self.alignment.move(block, firsts, INPUT)), firsts)
+            for row in np.flatnonzero(counts > 1):
+                others = poses[owners == row][1:]
+                for part in (others[run] for run in blocks(len(others), width)):
+                    aligned = self.alignment.move(block[np.full(len(part), row)], part, INPUT)
+                    values[row] += place(_once_each(evaluate, aligned), part).sum(axis=0)
+                values[row] /= counts[row]
+            results.append(values)
         return results[0] if len(results) == 1 else np.concatenate(results)
+
+
+def _once_each(evaluate: Transfer, inputs: Array) -> Array:
+    """Evaluate only the distinct inputs: all the poses of a constant are one function."""
+    seen: dict[bytes, int] = {}
+    firsts = [seen.setdefault(row.tobytes(), index) for index, row in enumerate(inputs)]
+    distinct, copies = np.unique(firsts, return_inverse=True)
+    return np.asarray(evaluate(inputs[distinct])[copies])
 
 
 def with_remainder(basis: Basis, coordinates: Array, missed: Array) -> Array:

@@ -126,8 +126,8 @@ class _Fitter:
             workers=plan.workers,
         )
         residuals, variances = regression.leave_out(self._groups, features, targets)
-        truths = shares(self.truths)
-        residuals = truths - basis.decode(basis.encode(truths)[0]) + basis.decode(residuals)
+        # Against the pairs as given, so that neither merging nor compression hides an error.
+        residuals = shares(self.truths) - basis.decode(targets[self._groups[:, 0]] - residuals)
         expert = Expert(feature_map, feature_basis, regression, basis, missed, patch.share)
         return expert, residuals.reshape(self.truths.shape) * patch.share, variances
 
