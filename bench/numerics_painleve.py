@@ -41,7 +41,7 @@ def negative_weight(problem: Painleve, n: int = 5000) -> tuple[float, float]:
     else:
         law = stats.norm(0, np.sqrt(prior.cov.diagonal()[:k]))
     logs, draws = [], prior.sample(n, rng=0)
-    for dip in (0, 11):
+    for dip in (0, 8):
         guess = np.sqrt(t) - dip * t * np.exp(-t)
         solution = solve_bvp(
             lambda t, u: np.array([u[1], u[0] ** 2 - t]),

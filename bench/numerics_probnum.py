@@ -3,9 +3,10 @@
     OPENBLAS_NUM_THREADS=1 python bench/numerics_probnum.py
 
 probnum needs NumPy 1, so run this in an environment of its own:
-``pip install probnum "numpy<2" "scipy<1.13"``, then optinfer.
+``pip install probnum "numpy<2"``, then optinfer.
 """
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -19,19 +20,22 @@ from optinfer import kernels, numerics
 def cases() -> Iterator[Case]:
     shape = {"input_shape": (1,)}
     pairs = {
-        "Gaussian": (kernels.Gaussian(0.2), peer_kernels.ExpQuad(**shape, lengthscale=0.2)),
+        "Gaussian": (kernels.Gaussian(0.2), peer_kernels.ExpQuad(**shape, lengthscales=0.2)),
         "Matérn 5/2": (
             kernels.Matern(2.5, 0.5),
-            peer_kernels.Matern(**shape, nu=2.5, lengthscale=0.5),
+            peer_kernels.Matern(**shape, nu=2.5, lengthscales=0.5),
         ),
     }
     for name, (ours, theirs) in pairs.items():
-        for n in (100, 1000):
+        for n, spacing in itertools.product((100, 1000), ("even", "random")):
             x = np.linspace(-3, 3, n)
+            if spacing == "random":
+                rng = np.random.default_rng(0)
+                x = rng.permutation(6 * (np.arange(n) + rng.random(n)) / n - 3)
             y = np.exp(-(x**2) - np.sin(3 * x) ** 2)
             yield Case(
                 f"quadrature, {name}",
-                f"{n} nodes",
+                f"{n} {spacing} nodes",
                 lambda x=x, y=y, k=ours: numerics.bayesian_quadrature(
                     x, y, kernel=k, domain=(-3, 3), fit=False
                 ),

@@ -190,3 +190,18 @@ def test_optimal_nodes_beat_the_default_ones_in_a_box():
         for x in (numerics.optimal_nodes(9, **options), 9)
     )
     assert best < 0.6 * default
+
+
+@pytest.mark.parametrize("n", [200, 201])
+def test_symmetric_nodes_give_what_others_do(n):
+    x = np.linspace(1, 4, n)
+    shifted = x + 1e-13 * (np.arange(n) == 7)
+    fast, plain = (
+        bayesian_quadrature(
+            nodes, np.abs(x - 2) ** 1.5, kernel=kernels.Matern(0.5), domain=(0.9, 4)
+        )
+        for nodes in (x, shifted)
+    )
+    assert fast.kernel == plain.kernel
+    assert fast.weights == pytest.approx(plain.weights, abs=1e-8)
+    assert fast.std == pytest.approx(plain.std, rel=1e-5)

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -128,11 +129,10 @@ def bayesian_quadrature(
     # Dividing by the largest value keeps squares of tiny or huge integrands in range.
     size = float(np.abs(observed).max()) or 1.0
     points, scaled = nodes[rows], observed[rows] / size
-    tuned = fit and not isinstance(kernel, Wiener) and len(rows) > 2 and np.ptp(scaled) > 0
     priors = [(kernel or kernels.Matern(0.5, region.widths), trend is not False)]
-    if tuned:
+    if fit and not isinstance(kernel, Wiener) and len(rows) > 2 and np.ptp(scaled) > 0:
         priors = fit_priors(kernel, region, points, scaled, trend)
-    rules = [quadrature_rule(k, region, points, scaled, flat, bool(tuned)) for k, flat in priors]
+    rules = [quadrature_rule(k, region, points, scaled, flat, fit) for k, flat in priors]
     kernel, rule = priors[0][0], rules[0]
     weights = np.zeros(len(nodes))
     weights[rows] = rule.weights
@@ -144,7 +144,7 @@ def bayesian_quadrature(
         scale = size * size * norm / max(freedom, 1)
         widest = max(each.variance * each.squared_norm for each in rules)
         std = size * math.sqrt(widest / (freedom - 2)) if freedom > 2 else math.inf
-    rounding = 4 * np.finfo(float).eps * float(np.abs(weights) @ np.abs(observed))
+    rounding = 4 * sys.float_info.epsilon * float(np.abs(weights) @ np.abs(observed))
     return Quadrature(
         mean=float(weights @ observed),
         std=math.hypot(std, rounding),
@@ -180,6 +180,8 @@ def _nodes_and_values(
 
 def _distinct(nodes: Array, values: Array) -> tuple[Array, Array]:
     """Return one row for each distinct node, in increasing order, and each row's place in that."""
+    if (nodes[1:, -1] > nodes[:-1, -1]).all():
+        return (rows := np.arange(len(nodes))), rows
     order = np.lexsort(nodes.T)
     new = np.append(True, np.diff(nodes[order], axis=0).any(axis=1))
     first, group = order[new], np.empty(len(nodes), int)

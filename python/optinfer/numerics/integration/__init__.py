@@ -1,1 +1,1 @@
-"""Bayesian quadrature: `domains`, `integrals` of kernels, `rules`, `fitting` and `nodes`."""
+"""The parts of `bayesian_quadrature`: domains, integrals of kernels, rules, fitting and nodes."""

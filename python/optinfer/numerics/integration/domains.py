@@ -71,7 +71,9 @@ def as_domain(domain: Any) -> Domain:
     if isinstance(domain, Box | GaussianMeasure):
         return domain
     ends = as_array("domain", domain, ndim=(1, 2), allow_inf=True)
-    if len(ends) != 2 or not np.all(ends[0] < ends[1]) or np.isinf(ends).any():
+    if len(ends) != 2 or not all(
+        -np.inf < a < b < np.inf for a, b in ends.reshape(2, -1).T.tolist()
+    ):
         raise ValueError(
             "domain must be a GaussianMeasure, or (lower, upper): two finite numbers or corners "
             f"with lower < upper; got {ends.tolist()}"

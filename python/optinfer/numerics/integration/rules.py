@@ -1,5 +1,7 @@
 """The weights and the variance that a kernel gives to a set of nodes."""
 
+import math
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +9,10 @@ from scipy.linalg import solve_banded
 
 from optinfer import kernels
 from optinfer._typing import Array
+from optinfer.kernels.measurements import as_measurements
 from optinfer.numerics.integration.domains import Box, Domain
-from optinfer.numerics.integration.integrals import Wiener, double_integral, kernel_mean
+from optinfer.numerics.integration.integrals import Stationary, Wiener, double_integral, kernel_mean
+from optinfer.numerics.integration.mirror import MirroredCholesky, is_mirrored
 
 NUGGET = 1e-14
 
@@ -34,14 +38,19 @@ class Regression:
     """Conditioning on values at the nodes, under the kernel plus a trend with a flat prior."""
 
     def __init__(self, kernel: kernels.Kernel, domain: Domain, nodes: Array, trend: bool) -> None:
-        self.kernel, self.domain, self.nodes, self.trend = kernel, domain, nodes, trend
+        self.kernel, self.domain, self.trend = kernel, domain, trend
         basis = trend_basis(kernel, domain, nodes, trend)
         self.freedom = len(nodes) - basis.shape[1]
         if self.freedom < 0:
             raise ValueError(f"{kernel} needs at least {basis.shape[1]} nodes; got {len(nodes)}")
-        nugget = NUGGET * np.sqrt(len(nodes))
-        self.factor = kernels.Cholesky(kernel(nodes), nugget=nugget, overwrite=True, warn=False)
-        self._q, self._r = np.linalg.qr(self.factor.whiten(basis) if trend else basis)
+        nugget = NUGGET * math.sqrt(len(nodes))
+        self._at = as_measurements("x", nodes)
+        self.factor = (
+            MirroredCholesky(kernel, nodes, nugget)
+            if isinstance(kernel, Stationary) and is_mirrored(nodes)
+            else kernels.Cholesky(kernel(self._at), nugget=nugget, overwrite=True, warn=False)
+        )
+        self._q, self._r = np.linalg.qr(self.factor.whiten(basis)) if trend else (basis, basis[:0])
 
     def _whiten(self, values: Array) -> Array:
         white = self.factor.whiten(values - self.trend * values.mean())
@@ -65,9 +74,7 @@ class Regression:
 
     def weigh(self) -> tuple[Array, float, Array]:
         """Return the weights, the variance, and the multipliers that hold the trend exact."""
-        white = self.factor.whiten(
-            kernel_mean(self.kernel, self.domain, kernels.Measurements(self.nodes))
-        )
+        white = self.factor.whiten(kernel_mean(self.kernel, self.domain, self._at))
         prior = double_integral(self.kernel, self.domain, self.domain)
         missed = multipliers = np.zeros(0)
         if self.trend:
@@ -76,17 +83,17 @@ class Regression:
             multipliers = np.linalg.solve(self._r, missed)
         weights = self.factor.whiten(white + self._q @ missed, transpose=True)
         # The difference cancels, so it is never taken to be less than its rounding error.
-        variance = max(prior - white @ white, 4 * np.finfo(float).eps * prior) + missed @ missed
+        variance = max(prior - white @ white, 4 * sys.float_info.epsilon * prior) + missed @ missed
         return weights, float(variance), multipliers
 
 
 def quadrature_rule(
-    kernel: kernels.Kernel, domain: Domain, nodes: Array, values: Array, trend: bool, validate: bool
+    kernel: kernels.Kernel, domain: Domain, nodes: Array, values: Array, trend: bool, fit: bool
 ) -> Rule:
     """Return the rule for distinct nodes in increasing order.
 
     The likelihood's scale is an average over the nodes, which is too small for an integrand that is
-    rough in one place. With `validate`, it is raised to match how much the integral changes when
+    rough in one place. So, but for Brownian kernels, it is raised to match how much the integral changes when
     each node is left out.
     """
     if trend and isinstance(kernel, Wiener) and isinstance(domain, Box) and domain.dimension == 1:
@@ -97,8 +104,8 @@ def quadrature_rule(
             return rule(np.diff(x), ends, values)
     regression = Regression(kernel, domain, nodes, trend)
     weights, variance, _ = regression.weigh()
-    squared_norm = regression.squared_norm(values)
-    if validate and weights.any():
+    squared_norm = regression.squared_norm(values) if fit else 0.0
+    if fit and not isinstance(kernel, Wiener) and regression.freedom > 1 and weights.any():
         gaps, variances = regression.leave_one_out(values)
         scale = np.average(gaps**2, weights=weights**2) / np.average(variances, weights=weights**2)
         squared_norm = max(squared_norm, scale * regression.freedom)

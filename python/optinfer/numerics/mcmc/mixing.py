@@ -68,8 +68,8 @@ def run_chains(
 ) -> tuple[States, Mixing]:
     """Return `n_draws` states of each chain, chain by chain, thinned until they mix.
 
-    The thinning doubles until a third of the draws are effective or the sweeps run out. Each
-    attempt keeps the later states of the one before, so a third of the sweeps at most is dropped.
+    The thinning doubles until a third of the draws are effective (a tenth, if that takes long) or
+    the sweeps run out. Each attempt keeps the later states of the one before.
     """
     with progress_bar(None, "sweeps") as bar:
 
@@ -94,7 +94,8 @@ def run_chains(
             mixing = _judge(float(size), ratio, run_size)
             history = history[::-2][: n_draws // 3][::-1]
             sweeps += 2 * thin * (n_draws - len(history))
-            if (mixing.mixed and size >= len(states) / 3) or sweeps > max_sweeps:
+            wanted = len(states) / (3 if sweeps < max_sweeps / 10 else 10)
+            if (mixing.mixed and size >= wanted) or sweeps > max_sweeps:
                 return states, mixing
             thin *= 2
             history += draws(n_draws - len(history), thin)
