@@ -1,0 +1,388 @@
+// The primal active-set method. One loop finds the best fit, the best fit on a slice h.x = mu, and
+// the extreme of h.x under a ceiling on the residual; they differ only in how far one held column,
+// the *driver*, is moved on each face. Every iterate is feasible, and nothing here allocates.
+#pragma once
+
+#include "optinfer/lsq/tableau.hpp"
+#include "optinfer/parallel.hpp"
+#include "optinfer/random.hpp"
+
+namespace optinfer::lsq {
+
+enum class Outcome {
+  kSolved,
+  kEdge,       // the driver stopped at the end of its range over the polyhedron
+  kUnbounded,  // the driver can move for ever
+  kFailed,
+};
+
+class ActiveSet {
+ public:
+  explicit ActiveSet(const Problem& problem)
+      : tableau(problem),
+        step_(problem.K.rows() + 1),
+        basic_step_(tableau.n_basic()),
+        score_(tableau.links.cols()) {}
+
+  Tableau tableau;
+  Index iterations = 0;
+  // If set, long solves can be cancelled.
+  Worker* worker = nullptr;
+
+  // Imposes the constraint rows one by one. kEdge means that they contradict each other.
+  Outcome impose_rows(const Polyhedron& space) {
+    for (Index row = 0; row < space.rows.rows(); ++row) {
+      const Index id = tableau.size() + row;
+      const double lower = space.row_lower[row], upper = space.row_upper[row];
+      const double value = tableau.linked_value(tableau.basic_of(id));
+      variable(id).value = value;
+      if (value < lower || value > upper) {
+        const Outcome outcome = run({.id = id, .target = std::clamp(value, lower, upper)});
+        if (outcome != Outcome::kSolved) return outcome;
+      }
+      variable(id) = {std::clamp(variable(id).value, lower, upper), lower, upper, id};
+      if (const Index column = tableau.column_of(id); column >= 0) tableau.hold(column);
+    }
+    return Outcome::kSolved;
+  }
+
+  Outcome fit() { return run({}); }
+
+  // The best fit with h.x = mu, for the tableau's functional. kEdge: no point has that value.
+  Outcome slice(double mu) {
+    const Index id = tableau.functional_id();
+    for (int round = 0;; ++round) {
+      const Outcome outcome = run({.id = id, .target = mu});
+      if (outcome != Outcome::kSolved || driver_ < 0 || stopped_at_edge_ || round == 3) {
+        return outcome;
+      }
+      // When h spans many orders of magnitude, the tracked value drifts from the true one.
+      const auto terms = tableau.functional.array() * tableau.point().array();
+      if (std::abs(terms.sum() - mu) <= 1e-13 * terms.abs().sum()) return outcome;
+      tableau.columns[driver_].value = terms.sum();
+    }
+  }
+
+  // Moves h.x up (sign 1) or down (-1) as far as objective <= level allows, from a point that
+  // meets it. The level may be infinite.
+  Outcome extreme(double sign, double level) {
+    // Some residual is needed to show which columns would help.
+    level = std::max(level, tableau.objective() * (1 + 1e-14) + 1e-14);
+    return run({.id = tableau.functional_id(), .target = sign * kInfinity, .level = level});
+  }
+
+  // The derivative of the objective in h.x: the multiplier of the slice.
+  double slope() {
+    const Index column = tableau.column_of(tableau.functional_id());
+    if (column < 0) return 0;
+    return -2 * tableau.factor.lower_part(column).dot(tableau.factor.lower_residual());
+  }
+
+ private:
+  // A direction is null if it changes K x by less than this share of its length.
+  static constexpr double kNull = 1e-13;
+
+  struct Goal {
+    Index id = -1;
+    double target = 0;
+    double level = kInfinity;
+  };
+
+  // A direction: the driver moves by `drive`, the free columns by step_, the rest by basic_step_.
+  struct Move {
+    double drive = 0;
+    bool ray = false;  // a ray has no end, and leaves the explained residual as it is
+    double length = 1;
+    Index blocker = -1;  // a free position, or rank + a basic row
+    double size = 0;     // how far the parameters move, in units of noise
+  };
+
+  Variable& variable(Index id) {
+    const Index column = tableau.column_of(id);
+    return column >= 0 ? tableau.columns[column] : tableau.basics[tableau.basic_of(id)];
+  }
+
+  Outcome run(Goal goal) {
+    Tableau& t = tableau;
+    driver_ = -1;
+    stalls_ = 0;
+    banned_ = false;
+    random_ = Random(0);
+    stopped_at_edge_ = false;
+    if (goal.id >= 0 && t.column_of(goal.id) < 0) {
+      const Index b = t.basic_of(goal.id);
+      if (!release(b, goal.target > t.basics[b].value ? 1 : -1)) {
+        return reaches(b, goal.target) ? Outcome::kSolved : Outcome::kEdge;
+      }
+    }
+    if (goal.id >= 0) pin(goal.id);
+
+    const Index variables = t.size() + t.n_basic();
+    const double far = 1e3 * (1 + t.data.head(t.factor.rows).norm());
+    Index entered = -1;
+    for (Index count = 0; count < 1000 + 200 * variables; ++count, ++iterations) {
+      if (worker && count % 64 == 63) worker->checkpoint();
+      Move move = plan(goal);
+      if (move.length * move.size > far && is_null(move)) {
+        if (!turn_into_ray(goal, move) && entered >= 0) {
+          ban_last();
+          move = {.length = 0};
+        }
+      }
+      if (move.length == kInfinity) return Outcome::kUnbounded;
+      const bool progress = advance(move);
+      stalls_ = progress ? 0 : stalls_ + 1;
+      if (progress && banned_) lift_bans();
+
+      if (move.blocker < 0) {
+        if (move.length == 1 && std::isfinite(goal.target) && move.drive != 0) {
+          t.columns[driver_].value = goal.target;
+        }
+        entered = choose_entering();
+        if (entered < 0) {
+          if (banned_) lift_bans();
+          return std::isfinite(t.objective()) ? Outcome::kSolved : Outcome::kFailed;
+        }
+        t.add(entered);
+        continue;
+      }
+      if (move.blocker < t.factor.rank()) {
+        const Index column = t.factor.free_column(move.blocker);
+        Variable& v = t.columns[column];
+        v.value = step_[move.blocker] > 0 ? v.upper : v.lower;
+        // A column that turns straight back was let in by rounding error.
+        if (column == entered && !progress) {
+          ban_last();
+        } else {
+          t.drop(move.blocker);
+        }
+      } else {
+        const Index b = move.blocker - t.factor.rank();
+        Variable& v = t.basics[b];
+        v.value = basic_step_[b] > 0 ? v.upper : v.lower;
+        if (!release(b, basic_step_[b] > 0 ? -1 : 1)) {
+          if (!driver_reaches(b, goal.target)) return Outcome::kEdge;
+          stopped_at_edge_ = true;
+        }
+        if (goal.id >= 0) driver_ = t.column_of(goal.id);
+      }
+      entered = -1;
+    }
+    return Outcome::kFailed;
+  }
+
+  // Empty bounds keep every other rule from moving the driver.
+  void pin(Index id) {
+    driver_ = tableau.column_of(id);
+    tableau.columns[driver_].lower = kInfinity;
+    tableau.columns[driver_].upper = -kInfinity;
+    tableau.hold(driver_);
+  }
+
+  // The move to the solution on the current face.
+  Move plan(const Goal& goal) {
+    if (driver_ < 0 || stopped_at_edge_) return direct(0, false);
+    if (std::isfinite(goal.target)) {
+      return direct(goal.target - tableau.columns[driver_].value, false);
+    }
+    const double sign = goal.target > 0 ? 1 : -1;
+    const auto column = tableau.factor.lower_part(driver_);
+    const auto residual = tableau.factor.lower_residual();
+    const double curvature = column.squaredNorm();
+    if (curvature < 1e-290 || goal.level == kInfinity) return direct(sign, true);
+    const double pull = sign * column.dot(residual);
+    const double room = std::max(goal.level - residual.squaredNorm(), 0.0);
+    const double root = std::sqrt(pull * pull + curvature * room);
+    return direct(sign * (pull >= 0 ? (pull + root) / curvature : room / (root - pull)), false);
+  }
+
+  // Lets the free columns answer the driver's move, and finds the first bound on the way.
+  Move direct(double drive, bool ray) {
+    const Tableau& t = tableau;
+    const Index rank = t.factor.rank();
+    double* const step = step_.data();
+    for (Index i = 0; i < rank; ++i) step[i] = ray ? 0 : t.factor.residual[i];
+    if (drive != 0) {
+      for (Index i = 0; i < rank; ++i) step[i] -= drive * t.factor.matrix(i, driver_);
+    }
+    t.factor.solve(step);
+
+    Move move{.drive = drive, .ray = ray, .length = ray ? kInfinity : 1};
+    double length = move.length, size = drive != 0 ? std::abs(drive) * t.magnitude[driver_] : 0;
+    for (Index i = 0; i < rank; ++i) {
+      const Index column = t.factor.free_column(i);
+      const Variable& v = t.columns[column];
+      size += std::abs(step[i]) * t.magnitude[column];
+      // Of the two ratios, the one for the bound ahead is the larger.
+      const double inverse = 1 / step[i];
+      const double reach = std::max((v.upper - v.value) * inverse, (v.lower - v.value) * inverse);
+      const bool nearer = reach < length && step[i] != 0;
+      move.blocker = nearer ? i : move.blocker;
+      length = nearer ? reach : length;
+    }
+    move.length = std::max(length, 0.0);
+    move.size = size;
+    block_by_basics(move);
+    return move;
+  }
+
+  void block_by_basics(Move& move) {
+    const Tableau& t = tableau;
+    const Index rank = t.factor.rank();
+    double firmest = 0;
+    for (Index b = 0; b < t.n_basic(); ++b) {
+      const Variable& v = t.basics[b];
+      basic_step_[b] = 0;
+      if (v.id == t.functional_id()) continue;
+      const double* const link = &t.links(b, 0);
+      double step = move.drive != 0 ? link[driver_] * move.drive : 0, terms = std::abs(step);
+      for (Index i = 0; i < rank; ++i) {
+        const double term = link[t.factor.free_column(i)] * step_[i];
+        step += term;
+        terms += std::abs(term);
+      }
+      basic_step_[b] = step;
+      if (std::abs(step) <= 1e-14 * terms) continue;
+      const double reach = std::max(((step > 0 ? v.upper : v.lower) - v.value) / step, 0.0);
+      if (reach > move.length || reach == kInfinity) continue;
+      // Among ties, the sum with the least cancellation makes the safest pivot.
+      const double firmness = std::abs(step) / terms * (cycling() ? random_.uniform() : 1);
+      if (reach < move.length || (move.blocker >= rank && firmness > firmest)) {
+        move.length = reach;
+        move.blocker = rank + b;
+        firmest = firmness;
+      }
+    }
+  }
+
+  bool is_null(const Move& move) {
+    Factor& factor = tableau.factor;
+    double change = move.ray ? 0 : factor.residual.head(factor.rank()).norm();
+    if (move.drive != 0) change += std::abs(move.drive) * factor.lower_part(driver_).norm();
+    return change < kNull * move.size;
+  }
+
+  // A long null move comes from the driver or from the column that just entered. If from the
+  // driver, the data say nothing about it and only a bound can stop it.
+  bool turn_into_ray(const Goal& goal, Move& move) {
+    if (move.drive == 0 || std::isfinite(goal.target)) return false;
+    const Move ray = direct(goal.target > 0 ? 1 : -1, true);
+    if (!is_null(ray)) {
+      move = plan(goal);
+      return false;
+    }
+    tableau.factor.lower_part(driver_).setZero();
+    move = ray;
+    return true;
+  }
+
+  // Returns whether the point moved by more than rounding.
+  bool advance(const Move& move) {
+    Tableau& t = tableau;
+    const double length = move.length;
+    if (length == 0) return false;
+    const Index rank = t.factor.rank();
+    for (Index i = 0; i < rank; ++i) t.columns[t.factor.free_column(i)].value += length * step_[i];
+    for (Index b = 0; b < t.n_basic(); ++b) t.basics[b].value += length * basic_step_[b];
+    if (!move.ray) t.factor.residual.head(rank) *= 1 - length;
+    if (move.drive == 0) return length * move.size > 1e-11;
+    t.columns[driver_].value += length * move.drive;
+    t.factor.lower_residual() -= length * move.drive * t.factor.lower_part(driver_);
+    return length * move.size > 1e-11 || move.size == 0;
+  }
+
+  // The held column whose freedom would lower the objective most; -1 at the optimum.
+  Index choose_entering() {
+    Tableau& t = tableau;
+    const double square = t.factor.lower_residual().squaredNorm();
+    if (square < 1e-24) return -1;
+    const double noise = 1e-14 * std::sqrt(square);
+    Strip best = Strip::Zero(), product, length;
+    for (Index j = 0; j < score_.size(); j += kStrip) {
+      t.factor.correlate(j, product, length);
+      const Strip pull = (product * strip(&t.rise[j])).max(product * strip(&t.fall[j]));
+      const Strip clear = (pull - noise * strip(&t.magnitude[j])).max(0.0);
+      strip(&score_[j]) = clear.square() / (length + 1e-300);
+      best = best.max(strip(&score_[j]));
+    }
+    const double top = best.maxCoeff();
+    if (!(top > 0)) return -1;
+    if (cycling()) return pick_at_random();
+    return std::find(score_.begin(), score_.end(), top) - score_.begin();
+  }
+
+  // Turns basic variable b into a held column. Without a free column to take its place, a held one
+  // must be able to push it in `direction`; if none can, b is at the end of its range.
+  bool release(Index b, double direction) {
+    Tableau& t = tableau;
+    const auto strength = [&](Index j) { return std::abs(t.links(b, j)) / (t.magnitude[j] + 1e-150); };
+    Index best = -1;
+    double strongest = 0;
+    for (Index i = 0; i < t.factor.rank(); ++i) {
+      const double candidate = strength(t.factor.free_column(i));
+      if (candidate > strongest) strongest = candidate, best = i;
+    }
+    if (best >= 0) {
+      t.exchange_free(b, best);
+      return true;
+    }
+    if (banned_) lift_bans();
+    score_.setZero();
+    for (Index j = 0; j < t.size(); ++j) {
+      if ((direction * t.links(b, j) > 0 ? t.rise[j] : t.fall[j]) != 0) score_[j] = strength(j);
+    }
+    if (!(score_.maxCoeff(&best) > 0)) return false;
+    t.exchange_held(b, cycling() ? pick_at_random() : best);
+    return true;
+  }
+
+  // Whether basic variable b equals `value`, up to the rounding of its terms.
+  bool reaches(Index b, double value) const {
+    double terms;
+    const double linked = tableau.linked_value(b, &terms);
+    return std::isfinite(value) && std::abs(linked - value) <= 1e-12 * terms;
+  }
+
+  // Whether b, which stops the driver, would stay in bounds with the driver at its target.
+  bool driver_reaches(Index b, double target) {
+    if (driver_ < 0 || !std::isfinite(target)) return false;
+    const double value = std::exchange(tableau.columns[driver_].value, target);
+    const Variable& v = tableau.basics[b];
+    const bool within = reaches(b, std::clamp(tableau.linked_value(b), v.lower, v.upper));
+    tableau.columns[driver_].value = value;
+    return within;
+  }
+
+  // At a degenerate vertex fixed rules can cycle for ever; random ones leave it.
+  bool cycling() const { return stalls_ > 20 + 2 * (tableau.size() + tableau.n_basic()); }
+
+  Index pick_at_random() {
+    for (double& score : score_) score = score > 0 ? random_.uniform() : 0;
+    Index best;
+    score_.maxCoeff(&best);
+    return best;
+  }
+
+  // Holds the column that just entered until the point next moves.
+  void ban_last() {
+    tableau.factor.drop(tableau.factor.rank() - 1);
+    banned_ = true;
+  }
+
+  void lift_bans() {
+    Tableau& t = tableau;
+    for (Index j = 0; j < t.size(); ++j) t.hold(j);
+    for (Index i = 0; i < t.factor.rank(); ++i) {
+      t.rise[t.factor.free_column(i)] = t.fall[t.factor.free_column(i)] = 0;
+    }
+    banned_ = false;
+  }
+
+  Vector step_, basic_step_;
+  Eigen::ArrayXd score_;
+  Index driver_ = -1, stalls_ = 0;
+  bool banned_ = false, stopped_at_edge_ = false;
+  Random random_{0};
+};
+
+}  // namespace optinfer::lsq

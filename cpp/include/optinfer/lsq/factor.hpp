@@ -1,0 +1,194 @@
+// An updatable QR factorization that keeps the whole rotated matrix Q'K and the residual Q'r.
+//
+// Columns stay in place. The `free` ones, taken in their order, form the triangle R in the first
+// rows; the rows below hold the part of every other column that the free ones cannot explain.
+// Only orthogonal maps touch it, so it stays accurate at any condition number.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "optinfer/types.hpp"
+
+namespace optinfer::lsq {
+
+// Rows are processed in strips that fit in vector registers.
+inline constexpr Index kStrip = 16;
+using Strip = Eigen::Array<double, kStrip, 1>;
+using Quad = Eigen::Array<double, 4, 1>;
+inline Index padded(Index width) { return (width + kStrip - 1) / kStrip * kStrip; }
+inline auto strip(double* data) { return Eigen::Map<Strip>(data); }
+inline auto strip(const double* data) { return Eigen::Map<const Strip>(data); }
+inline auto quad(double* data) { return Eigen::Map<Quad>(data); }
+
+class Factor {
+ public:
+  Factor(Index max_rows, Index columns)
+      : matrix(RowMatrix::Zero(max_rows, padded(columns))),
+        residual(Vector::Zero(max_rows)),
+        rows(max_rows),
+        free_(max_rows + 1),
+        inverse_diagonal_(max_rows + 1),
+        scratch_(std::max(max_rows, padded(columns))) {}
+
+  RowMatrix matrix;
+  Vector residual;
+  Index rows;
+
+  Index rank() const { return rank_; }
+  Index free_column(Index position) const { return free_[position]; }
+  void clear() { rank_ = 0; }
+
+  // Takes the state of a factor that may have more columns.
+  void assign(const Factor& other) {
+    matrix = other.matrix.leftCols(matrix.cols());
+    residual = other.residual;
+    rows = other.rows;
+    rank_ = other.rank_;
+    free_ = other.free_;
+    inverse_diagonal_ = other.inverse_diagonal_;
+  }
+
+  // The parts of the residual and of a column that the free columns cannot explain.
+  auto lower_residual() { return residual.segment(rank_, rows - rank_); }
+  auto lower_part(Index column) { return matrix.col(column).segment(rank_, rows - rank_); }
+
+  // For each column in the strip at `first`: its lower part times the residual, and times itself.
+  void correlate(Index first, Strip& product, Strip& square) const {
+    const Index stride = matrix.cols();
+    Strip products = Strip::Zero(), squares = Strip::Zero();
+    const double* row = matrix.data() + rank_ * stride + first;
+    for (Index i = rank_; i < rows; ++i, row += stride) {
+      products += residual[i] * strip(row);
+      squares += strip(row).square();
+    }
+    product = products;
+    square = squares;
+  }
+
+  // Frees `column` by one Householder reflection of the lower rows. Its lower part must not be 0.
+  void add(Index column) {
+    const Index stride = matrix.cols(), count = rows - rank_;
+    double* const top = matrix.data() + rank_ * stride;
+    double* const r = residual.data() + rank_;
+    double* const v = scratch_.data();
+    double square = 0, product = 0;
+    for (Index i = 0; i < count; ++i) {
+      v[i] = top[i * stride + column];
+      square += v[i] * v[i];
+      product += v[i] * r[i];
+    }
+    const double diagonal = -std::copysign(std::sqrt(square), v[0]);
+    v[0] -= diagonal;
+    const double scale = 1 / (diagonal * v[0]);
+    for (Index j = 0; j < stride; j += kStrip) {
+      Strip sum = Strip::Zero();
+      for (Index i = 0; i < count; ++i) sum += v[i] * strip(top + i * stride + j);
+      sum *= scale;
+      for (Index i = 0; i < count; ++i) strip(top + i * stride + j) += v[i] * sum;
+    }
+    const double sum = (product - diagonal * r[0]) * scale;
+    for (Index i = 0; i < count; ++i) r[i] += v[i] * sum;
+    free_[rank_] = column;
+    inverse_diagonal_[rank_++] = 1 / diagonal;
+  }
+
+  // Removes the free column at `position`. Givens rotations carry its row down past the others.
+  // The carried row is left unnormalised, so that no rotation waits for a square root.
+  void drop(Index position) {
+    const Index stride = matrix.cols();
+    double* __restrict const carried = scratch_.data();
+    double* __restrict row = matrix.data() + position * stride;
+    for (Index j = 0; j < stride; j += kStrip) strip(carried + j) = strip(row + j);
+    double carried_residual = residual[position], square = 1, norm = 1, inverse_norm = 1;
+    for (Index i = position + 1; i < rank_; ++i, row += stride) {
+      const double weight = carried[free_[i]] * inverse_diagonal_[i];
+      square += weight * weight;
+      const double next_norm = std::sqrt(square), next_inverse = 1 / next_norm;
+      const double cosine = norm * next_inverse, sine = weight * inverse_norm * next_inverse;
+      for (Index j = 0; j < stride; j += kStrip) {
+        for (Index l = j; l < j + kStrip; l += 4) {
+          const Quad below = quad(row + stride + l), above = quad(carried + l);
+          quad(carried + l) = above - weight * below;
+          quad(row + l) = cosine * below + sine * above;
+        }
+      }
+      residual[i - 1] = cosine * residual[i] + sine * carried_residual;
+      carried_residual -= weight * residual[i];
+      free_[i - 1] = free_[i];
+      inverse_diagonal_[i - 1] = inverse_diagonal_[i] * cosine;
+      norm = next_norm;
+      inverse_norm = next_inverse;
+    }
+    for (Index j = 0; j < stride; j += kStrip) strip(row + j) = inverse_norm * strip(carried + j);
+    residual[--rank_] = inverse_norm * carried_residual;
+  }
+
+  // Makes the free column at `position` the first, so that only row 0 of it is not zero.
+  void move_to_front(Index position) {
+    const Index stride = matrix.cols(), column = free_[position];
+    double below = matrix(position, column), square = below * below;
+    for (Index i = position; i > 0; --i) {
+      double* const row = matrix.data() + (i - 1) * stride;
+      square += row[column] * row[column];
+      const double norm = std::sqrt(square), cosine = row[column] / norm, sine = below / norm;
+      for (Index j = 0; j < stride; j += 4) {
+        const Quad upper = quad(row + j), lower = quad(row + stride + j);
+        quad(row + j) = cosine * upper + sine * lower;
+        quad(row + stride + j) = cosine * lower - sine * upper;
+      }
+      const double upper = residual[i - 1], lower = residual[i];
+      residual[i - 1] = cosine * upper + sine * lower;
+      residual[i] = cosine * lower - sine * upper;
+      free_[i] = free_[i - 1];
+      inverse_diagonal_[i] = -inverse_diagonal_[i - 1] / sine;
+      below = norm;
+    }
+    free_[0] = column;
+    inverse_diagonal_[0] = 1 / below;
+  }
+
+  // Overwrites the first rank() entries of `values` with R^-1 values.
+  void solve(double* __restrict values) const {
+    const Index stride = matrix.cols();
+    const Index* const column = free_.data();
+    const double* const inverse = inverse_diagonal_.data();
+    Index i = rank_;
+    while (i % 4 != 0) {
+      --i;
+      double sum = values[i];
+      for (Index l = rank_ - 1; l > i; --l) sum -= matrix(i, column[l]) * values[l];
+      values[i] = sum * inverse[i];
+    }
+    // Four rows at a time share the loads of the known values, and their sums overlap.
+    for (i -= 4; i >= 0; i -= 4) {
+      const double *a = matrix.data() + i * stride, *b = a + stride, *c = b + stride,
+                   *d = c + stride;
+      double s0 = values[i], s1 = values[i + 1], s2 = values[i + 2], s3 = values[i + 3];
+      for (Index l = rank_ - 1; l >= i + 4; --l) {
+        const Index j = column[l];
+        s0 -= a[j] * values[l];
+        s1 -= b[j] * values[l];
+        s2 -= c[j] * values[l];
+        s3 -= d[j] * values[l];
+      }
+      const Index j1 = column[i + 1], j2 = column[i + 2], j3 = column[i + 3];
+      s3 *= inverse[i + 3];
+      s2 = (s2 - c[j3] * s3) * inverse[i + 2];
+      s1 = (s1 - b[j3] * s3 - b[j2] * s2) * inverse[i + 1];
+      values[i] = (s0 - a[j3] * s3 - a[j2] * s2 - a[j1] * s1) * inverse[i];
+      values[i + 1] = s1;
+      values[i + 2] = s2;
+      values[i + 3] = s3;
+    }
+  }
+
+ private:
+  Index rank_ = 0;
+  std::vector<Index> free_;
+  std::vector<double> inverse_diagonal_;
+  Vector scratch_;
+};
+
+}  // namespace optinfer::lsq
