@@ -22,6 +22,7 @@ class ActiveSet {
       : tableau(problem),
         step_(problem.K.rows() + 1),
         basic_step_(tableau.n_basic()),
+        basic_terms_(tableau.n_basic()),
         score_(tableau.links.cols()) {}
 
   Tableau tableau;
@@ -34,10 +35,10 @@ class ActiveSet {
     for (Index row = 0; row < space.rows.rows(); ++row) {
       const Index id = tableau.size() + row;
       const double lower = space.row_lower[row], upper = space.row_upper[row];
-      const double value = tableau.linked_value(tableau.basic_of(id));
-      variable(id).value = value;
+      const double value = variable(id).value;
       if (value < lower || value > upper) {
-        const Outcome outcome = run({.id = id, .target = std::clamp(value, lower, upper)});
+        const Outcome outcome =
+            run({.id = id, .target = std::clamp(value, lower, upper), .minimise = false});
         if (outcome != Outcome::kSolved) return outcome;
       }
       variable(id) = {std::clamp(variable(id).value, lower, upper), lower, upper, id};
@@ -68,7 +69,12 @@ class ActiveSet {
   Outcome extreme(double sign, double level) {
     // Some residual is needed to show which columns would help.
     level = std::max(level, tableau.objective() * (1 + 1e-14) + 1e-14);
-    return run({.id = tableau.functional_id(), .target = sign * kInfinity, .level = level});
+    // With no ceiling this is the simplex method, which the residual would only disturb.
+    while (level == kInfinity && tableau.factor.rank() > 0) tableau.drop(tableau.factor.rank() - 1);
+    const Outcome outcome =
+        run({.id = tableau.functional_id(), .target = sign * kInfinity, .level = level});
+    if (outcome == Outcome::kEdge) settle_on_edge();
+    return outcome;
   }
 
   // The derivative of the objective in h.x: the multiplier of the slice.
@@ -86,6 +92,7 @@ class ActiveSet {
     Index id = -1;
     double target = 0;
     double level = kInfinity;
+    bool minimise = true;
   };
 
   // A direction: the driver moves by `drive`, the free columns by step_, the rest by basic_step_.
@@ -118,8 +125,15 @@ class ActiveSet {
     if (goal.id >= 0) pin(goal.id);
 
     const Index variables = t.size() + t.n_basic();
-    const double far = 1e3 * (1 + t.data.head(t.factor.rows).norm());
+    scale_ = 1 + t.data.head(t.factor.rows).norm();
+    if (t.n_basic() > 1) {
+      for (const auto* group : {&t.columns, &t.basics}) {
+        for (const Variable& v : *group) scale_ += std::abs(v.value) * t.norm_of(v);
+      }
+    }
+    const double far = 1e3 * scale_;
     Index entered = -1;
+    bool went_far = false, rebuilt = false;
     for (Index count = 0; count < 1000 + 200 * variables; ++count, ++iterations) {
       if (worker && count % 64 == 63) worker->checkpoint();
       Move move = plan(goal);
@@ -130,6 +144,7 @@ class ActiveSet {
         }
       }
       if (move.length == kInfinity) return Outcome::kUnbounded;
+      went_far |= move.length * move.size > far;
       const bool progress = advance(move);
       stalls_ = progress ? 0 : stalls_ + 1;
       if (progress && banned_) lift_bans();
@@ -138,12 +153,23 @@ class ActiveSet {
         if (move.length == 1 && std::isfinite(goal.target) && move.drive != 0) {
           t.columns[driver_].value = goal.target;
         }
+        if (!goal.minimise) return Outcome::kSolved;
         entered = choose_entering();
+        if (entered < 0 && went_far && !std::exchange(rebuilt, true)) {
+          // A long detour leaves its rounding errors in the residual.
+          t.rebuild();
+          driver_ = t.column_of(goal.id);
+          continue;
+        }
         if (entered < 0) {
           if (banned_) lift_bans();
           return std::isfinite(t.objective()) ? Outcome::kSolved : Outcome::kFailed;
         }
         t.add(entered);
+        if (!cycling() && t.rebalance()) {
+          entered = -1;
+          driver_ = t.column_of(goal.id);
+        }
         continue;
       }
       if (move.blocker < t.factor.rank()) {
@@ -161,14 +187,28 @@ class ActiveSet {
         Variable& v = t.basics[b];
         v.value = basic_step_[b] > 0 ? v.upper : v.lower;
         if (!release(b, basic_step_[b] > 0 ? -1 : 1)) {
+          edge_ = b;
           if (!driver_reaches(b, goal.target)) return Outcome::kEdge;
           stopped_at_edge_ = true;
         }
-        if (goal.id >= 0) driver_ = t.column_of(goal.id);
+        driver_ = t.column_of(goal.id);
       }
       entered = -1;
     }
     return Outcome::kFailed;
+  }
+
+  // Clears the drift of the steps, so that the end of the range is the same from any start.
+  void settle_on_edge() {
+    Tableau& t = tableau;
+    if (driver_ >= 0) {
+      Variable& driver = t.columns[driver_];
+      driver.value = 0;
+      driver.value = (t.basics[edge_].value - t.linked_value(edge_)) / t.links(edge_, driver_);
+    }
+    for (Index b = 0; b < t.n_basic(); ++b) {
+      if (driver_ < 0 || b != edge_) t.basics[b].value = t.linked_value(b);
+    }
   }
 
   // Empty bounds keep every other rule from moving the driver.
@@ -226,14 +266,20 @@ class ActiveSet {
     return move;
   }
 
+  // Harris's rule: of the bounds that are met first, up to rounding, take the one met most
+  // squarely. At a degenerate vertex the very first is often a glancing one, and would make a poor
+  // pivot.
   void block_by_basics(Move& move) {
     const Tableau& t = tableau;
     const Index rank = t.factor.rank();
-    double firmest = 0;
-    for (Index b = 0; b < t.n_basic(); ++b) {
+    const auto room = [&](Index b) {
       const Variable& v = t.basics[b];
-      basic_step_[b] = 0;
-      if (v.id == t.functional_id()) continue;
+      return basic_step_[b] > 0 ? v.upper - v.value : v.value - v.lower;
+    };
+    double limit = kInfinity;
+    for (Index b = 0; b < t.n_basic(); ++b) {
+      basic_step_[b] = basic_terms_[b] = 0;
+      if (t.basics[b].id == t.functional_id()) continue;
       const double* const link = &t.links(b, 0);
       double step = move.drive != 0 ? link[driver_] * move.drive : 0, terms = std::abs(step);
       for (Index i = 0; i < rank; ++i) {
@@ -241,17 +287,20 @@ class ActiveSet {
         step += term;
         terms += std::abs(term);
       }
-      basic_step_[b] = step;
       if (std::abs(step) <= 1e-14 * terms) continue;
-      const double reach = std::max(((step > 0 ? v.upper : v.lower) - v.value) / step, 0.0);
-      if (reach > move.length || reach == kInfinity) continue;
-      // Among ties, the sum with the least cancellation makes the safest pivot.
-      const double firmness = std::abs(step) / terms * (cycling() ? random_.uniform() : 1);
-      if (reach < move.length || (move.blocker >= rank && firmness > firmest)) {
-        move.length = reach;
-        move.blocker = rank + b;
-        firmest = firmness;
-      }
+      basic_step_[b] = step;
+      basic_terms_[b] = terms;
+      const Variable& v = t.basics[b];
+      const double slack = 1e-14 * std::min(10 * v.travel, scale_ / t.unit_of(v));
+      limit = std::min(limit, std::max(room(b) + slack, 0.0) / std::abs(step));
+    }
+    if (limit >= move.length) return;
+    double squarest = -1;
+    for (Index b = 0; b < t.n_basic(); ++b) {
+      const double speed = std::abs(basic_step_[b]), reach = std::max(room(b), 0.0) / speed;
+      if (speed == 0 || reach > limit) continue;
+      const double square = speed * t.unit_of(t.basics[b]) * (cycling() ? random_.uniform() : 1);
+      if (square > squarest) squarest = square, move.length = reach, move.blocker = rank + b;
     }
   }
 
@@ -283,7 +332,10 @@ class ActiveSet {
     if (length == 0) return false;
     const Index rank = t.factor.rank();
     for (Index i = 0; i < rank; ++i) t.columns[t.factor.free_column(i)].value += length * step_[i];
-    for (Index b = 0; b < t.n_basic(); ++b) t.basics[b].value += length * basic_step_[b];
+    for (Index b = 0; b < t.n_basic(); ++b) {
+      t.basics[b].value += length * basic_step_[b];
+      t.basics[b].travel = std::max(t.basics[b].travel, length * basic_terms_[b]);
+    }
     if (!move.ray) t.factor.residual.head(rank) *= 1 - length;
     if (move.drive == 0) return length * move.size > 1e-11;
     t.columns[driver_].value += length * move.drive;
@@ -315,7 +367,9 @@ class ActiveSet {
   // must be able to push it in `direction`; if none can, b is at the end of its range.
   bool release(Index b, double direction) {
     Tableau& t = tableau;
-    const auto strength = [&](Index j) { return std::abs(t.links(b, j)) / (t.magnitude[j] + 1e-150); };
+    const auto strength = [&](Index j) {
+      return std::abs(t.links(b, j)) / (t.magnitude[j] + 1e-150);
+    };
     Index best = -1;
     double strongest = 0;
     for (Index i = 0; i < t.factor.rank(); ++i) {
@@ -378,9 +432,11 @@ class ActiveSet {
     banned_ = false;
   }
 
-  Vector step_, basic_step_;
+  Vector step_, basic_step_, basic_terms_;
   Eigen::ArrayXd score_;
   Index driver_ = -1, stalls_ = 0;
+  Index edge_ = -1;   // the basic variable that last stopped the driver
+  double scale_ = 1;  // of the data and the point, in units of noise
   bool banned_ = false, stopped_at_edge_ = false;
   Random random_{0};
 };

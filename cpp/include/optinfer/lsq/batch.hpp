@@ -13,10 +13,10 @@ struct Fits {
 };
 
 struct Profiles {
-  Vector deviance;  // of the best fit
-  Vector estimate;  // h.x at the best fit
-  Vector llr;       // infinite where no point has h.x = mu
-  Vector slope;     // of the LLR in mu
+  Vector deviance;                      // of the best fit
+  Vector estimate;                      // h.x at the best fit
+  Vector llr;                           // infinite where no point has h.x = mu
+  Vector slope;                         // of the LLR in mu
   RowMatrix best_points, slice_points;  // empty unless asked for
 };
 

@@ -52,7 +52,6 @@ class GaussianModel {
     if (outcome == Outcome::kEdge) throw std::domain_error("no point meets all the constraints");
     if (outcome != Outcome::kSolved) throw std::runtime_error("no feasible point was found");
     // With no free column the tableau is not rotated, and takes new data as they are.
-    solver.tableau.factor.clear();
     solver.tableau.rebuild();
     return solver.tableau;
   }

@@ -158,7 +158,8 @@ class PoissonModel::Fitter {
   }
 
   const PoissonModel& model_;
-  // ratio_ is the dual estimate of counts / mean. It copes with steps that Newton's would overshoot.
+  // ratio_ is the dual estimate of counts / mean. It copes with steps that Newton's would
+  // overshoot.
   Eigen::ArrayXd counts_, mean_, next_, trial_, ratio_;
 };
 

@@ -23,6 +23,7 @@ struct Problem {
         space.row_upper.size() != c) {
       throw std::invalid_argument("the shapes of K, the bounds and the constraints disagree");
     }
+    units = Vector::Zero(p + c + 1);
     measure_columns();
   }
 
@@ -31,6 +32,12 @@ struct Problem {
     norms.setZero();
     for (Index i = 0; i < used_rows; ++i) norms += K.row(i).cwiseAbs2().transpose();
     norms = norms.cwiseSqrt();
+    units.head(norms.size()) = norms;
+    for (Index row = 0; row < space.rows.rows(); ++row) {
+      const auto cost = norms.array() / space.rows.row(row).transpose().array().abs();
+      const double least = (cost > 0).select(cost, kInfinity).minCoeff();
+      units[norms.size() + row] = least < kInfinity ? least : 0;
+    }
   }
 
   RowMatrix K;
@@ -39,6 +46,8 @@ struct Problem {
   Index used_rows;
   // Every tolerance is relative to these column norms, which makes answers free of units.
   Vector norms;
+  // The norms, then the least change of K x that moves each constraint row by one, then a zero.
+  Vector units;
 };
 
 }  // namespace optinfer::lsq

@@ -15,12 +15,13 @@ namespace optinfer::lsq {
 struct Variable {
   double value = 0, lower = -kInfinity, upper = kInfinity;
   Index id = 0;
+  double travel = 0;  // the largest term added to the value, which sizes its rounding error
 };
 
 class Tableau {
  public:
-  // A sum smaller than this share of its terms is rounding error, and counts as zero.
-  static constexpr double kCancelled = 1e-11;
+  // A link smaller than this share of the terms that made it is rounding error, and becomes zero.
+  static constexpr double kCancelled = 1e-10;
 
   // With `keep_rotation`, the columns of Q' follow those of the problem.
   explicit Tableau(const Problem& problem, bool keep_rotation = false)
@@ -132,6 +133,20 @@ class Tableau {
     repair_if_worn();
   }
 
+  // If the last column freed moves a basic variable far more than itself, swaps the two: columns
+  // that one basic variable dominates are all nearly parallel. Returns whether it did.
+  bool rebalance() {
+    const Index last = factor.rank() - 1, column = factor.free_column(last);
+    Index dominant = -1;
+    double largest = 1e3 * unit_of(columns[column]);
+    for (Index b = 0; b < n_basic(); ++b) {
+      const double moved = std::abs(links(b, column)) * unit_of(basics[b]);
+      if (moved > largest) largest = moved, dominant = b;
+    }
+    if (dominant >= 0) exchange_free(dominant, last);
+    return dominant >= 0;
+  }
+
   // Computes everything afresh from the problem and the data, for the same point and face.
   void rebuild() { rebuild(*this); }
 
@@ -149,10 +164,15 @@ class Tableau {
     }
     std::sort(free_ids_.begin(), free_ids_.begin() + rank);
 
-    load_problem();
+    load_links();
     restore_basis();
-    for (Index b = 0; b < n_basic(); ++b) basics[b].value = linked_value(b);
+    load_response();
     point();
+    for (Variable& v : basics) {
+      if (v.id >= size() && v.id < functional_id()) {
+        v.value = problem_->space.rows.row(v.id - size()).dot(point_);
+      }
+    }
     for (Index i = 0; i < factor.rows; ++i) {
       factor.residual[i] = data[i] - problem_->K.row(i).dot(point_);
     }
@@ -181,6 +201,7 @@ class Tableau {
     return sum;
   }
 
+  double unit_of(const Variable& v) const { return problem_->units[v.id]; }
   double norm_of(const Variable& v) const { return v.id < size() ? problem_->norms[v.id] : 0; }
 
  private:
@@ -192,18 +213,31 @@ class Tableau {
   }
 
   // The plain coordinates: the parameters are the columns.
-  void load_problem() {
-    const Index p = size(), m = factor.rows = problem_->used_rows;
-    factor.clear();
-    factor.matrix.topLeftCorner(m, p) = problem_->K.topRows(m);
-    factor.matrix.rightCols(factor.matrix.cols() - p).setZero();
-    if (factor.matrix.cols() > links.cols()) {
-      factor.matrix.block(0, links.cols(), m, m).setIdentity();
-    }
+  void load_links() {
+    const Index p = size();
     if (n_basic() > 1) links.topLeftCorner(n_basic() - 1, p) = problem_->space.rows;
     links.row(n_basic() - 1).head(p) = functional;
     std::copy_n(saved_.begin(), p, columns.begin());
     std::copy(saved_.begin() + p, saved_.end(), basics.begin());
+  }
+
+  // K in the present coordinates. It is built from the links, so that it shares their zeros.
+  void load_response() {
+    const RowMatrix& K = problem_->K;
+    const Index p = size(), m = factor.rows = problem_->used_rows, width = links.cols();
+    factor.clear();
+    factor.matrix.topLeftCorner(m, p) = K.topRows(m);
+    factor.matrix.rightCols(factor.matrix.cols() - p).setZero();
+    if (factor.matrix.cols() > width) factor.matrix.block(0, width, m, m).setIdentity();
+    // After restore_basis, a parameter that is a column is in its own place.
+    for (Index j = 0; j < p; ++j) {
+      if (columns[j].id != j) factor.matrix.col(j).setZero();
+    }
+    for (Index b = 0; b < n_basic(); ++b) {
+      for (Index i = 0; basics[b].id < p && i < m; ++i) {
+        factor.matrix.row(i).head(width) += K(i, basics[b].id) * links.row(b);
+      }
+    }
     measure();
   }
 
@@ -217,9 +251,8 @@ class Tableau {
         const double pivot = std::abs(links(b, j)) / std::max(norm_of(columns[j]), 1e-150);
         if (pivot > largest) largest = pivot, best = j;
       }
-      if (best >= 0) pivot(b, best, factor.rows);
+      if (best >= 0) relink(b, best);
     }
-    measure();
   }
 
   // links[target] += weight * links[source]. Exact zeros decide which faces touch, so a sum that
@@ -235,21 +268,26 @@ class Tableau {
 
   // Swaps basic variable b with `column`, which is zero below its first `depth` rows.
   void pivot(Index b, Index column, Index depth) {
-    const double inverse = 1 / links(b, column);
-    links(b, column) = -1;
-    links.row(b) *= -inverse;
+    relink(b, column);
     for (Index i = 0; i < depth; ++i) {
       const double weight = std::exchange(factor.matrix(i, column), 0);
       factor.matrix.row(i).head(links.cols()) += weight * links.row(b);
     }
     for (Index i = depth; i < factor.rows; ++i) factor.matrix(i, column) = 0;
-    for (Index other = 0; other < n_basic(); ++other) {
-      if (other != b && links(other, column) != 0) {
-        add_flushed(other, std::exchange(links(other, column), 0), b);
-      }
-    }
     const double inherited = std::exchange(peak_[column], 0);
     peak_ = peak_.max(inherited * links.row(b).transpose().array().abs());
+  }
+
+  void relink(Index b, Index column) {
+    const double inverse = 1 / links(b, column);
+    links(b, column) = -1;
+    links.row(b) *= -inverse;
+    for (Index other = 0; other < n_basic(); ++other) {
+      if (other != b && links(other, column) != 0) {
+        const double weight = std::exchange(links(other, column), 0);
+        add_flushed(other, weight, b);
+      }
+    }
     std::swap(columns[column], basics[b]);
   }
 
@@ -265,10 +303,12 @@ class Tableau {
   void repair_if_worn() {
     measure();
     peak_ = peak_.max(magnitude);
-    if ((peak_ - 1e3 * magnitude).maxCoeff() > 0 || ++exchanges_ > 50 + size()) rebuild();
+    const bool shrunk = (peak_ - 1e3 * magnitude).maxCoeff() > 0;
+    if (shrunk || ++exchanges_ > 50 + size()) rebuild();
   }
 
   const Problem* problem_;
+  // The largest magnitude each column has had.
   Eigen::ArrayXd peak_;
   Index exchanges_ = 0;
   Vector point_;
