@@ -20,6 +20,10 @@ _MODULES = {
     "card_methods": "numerical_tasks",
     "painleve": "numerical_tasks",
     "split_integration": "numerical_tasks",
+    "InverseProblem": "inverse_problems",
+    "bounded_mean": "inverse_problems",
+    "counterexample": "inverse_problems",
+    "difference_of_means": "inverse_problems",
     "unfolding": "inverse_problems",
 }
 

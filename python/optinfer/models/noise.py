@@ -27,6 +27,11 @@ class GaussianNoise:
     def correlated(self) -> bool:
         return bool(self.factor.ndim == 2)
 
+    @property
+    def deviations(self) -> Array:
+        """The standard deviation of each bin, or one for all."""
+        return np.linalg.norm(self.factor, axis=1) if self.correlated else self.factor
+
     def whiten(self, values: Array) -> Array:
         """Map values in data space, along their last axis, to units of independent noise."""
         if not self.correlated:

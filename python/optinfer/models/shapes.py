@@ -1,0 +1,61 @@
+"""Shape constraints on a spectrum."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from optinfer._checks import as_array, as_count
+
+
+def monotone(size: int, *, decreasing: bool = False) -> Any:
+    """Return the constraint that a spectrum never falls, or with `decreasing` never rises.
+
+    Parameters
+    ----------
+    size : int
+        The number of parameters.
+    decreasing : bool
+        Whether it falls.
+
+    Returns
+    -------
+    scipy.optimize.LinearConstraint
+    """
+    return _non_negative(_differences(as_count("size", size, minimum=2)), decreasing)
+
+
+def convex(size: int, *, concave: bool = False, positions: Any = None) -> Any:
+    """Return the constraint that a spectrum's slope never falls, or with `concave` never rises.
+
+    Parameters
+    ----------
+    size : int
+        The number of parameters.
+    concave : bool
+        Whether it bends down.
+    positions : array_like (size,), optional
+        Where the values lie, in increasing order. By default they are evenly spaced.
+
+    Returns
+    -------
+    scipy.optimize.LinearConstraint
+    """
+    size = as_count("size", size, minimum=3)
+    gaps = np.ones(size - 1)
+    if positions is not None:
+        gaps = np.diff(as_array("positions", positions, ndim=1))
+        if len(gaps) != size - 1 or gaps.min() <= 0:
+            raise ValueError(f"positions must be {size} increasing values; got {positions!r:.60}")
+    slopes = scipy.sparse.diags_array(1 / gaps) @ _differences(size)
+    return _non_negative(_differences(size - 1) @ slopes, concave)
+
+
+def _differences(size: int) -> Any:
+    return scipy.sparse.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(size - 1, size))
+
+
+def _non_negative(rows: Any, flipped: bool) -> Any:
+    from scipy.optimize import LinearConstraint
+
+    return LinearConstraint(scipy.sparse.csr_array(-rows if flipped else rows), 0, np.inf)

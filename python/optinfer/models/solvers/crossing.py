@@ -1,0 +1,124 @@
+"""Extremes of a functional, by following the LLR outward until it crosses a threshold."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from optinfer._errors import ConvergenceError
+from optinfer._typing import Array
+from optinfer.models.functional import Quantity
+from optinfer.models.solvers.base import Extremes, Solver
+
+# A functional that moves this many first steps without a crossing counts as unbounded.
+_UNBOUNDED = 1e9
+
+
+class CrossingSolver(Solver):
+    """A solver whose extremes come from its slices."""
+
+    #: The error allowed in the square root of the LLR at an endpoint.
+    crossing_tolerance = 1e-8
+
+    @abstractmethod
+    def outline(self, data: Array, h: Quantity, x: Array) -> tuple[Array, Array]:
+        """For one observation and its best fit, describe each side of a scalar `h`.
+
+        Returns a typical distance to the endpoint, which is infinite only if that side is known to
+        be unbounded, and the end of the range of `h`, if known. Both have shape (2,).
+        """
+
+    def inner_points(self, data: Array, h: Quantity, x: Array, levels: Array) -> Array:
+        """Return the points (n, 2, p) under `levels` (n, 2) from which to go down and up."""
+        return np.stack([x, x], axis=1)
+
+    def extremes(
+        self,
+        data: Array,
+        h: Quantity,
+        levels: Array | float,
+        *,
+        relative: bool,
+        points: bool = False,
+        workers: int = 1,
+    ) -> Extremes:
+        fit = self.fit(data, workers=workers)
+        n, best = len(data), fit.deviance[:, None]
+        heights = np.full((n, h.size, 2), levels, dtype=float) - (0 if relative else best[:, None])
+        values, slopes = np.full(heights.shape, np.nan), np.full(heights.shape, np.nan)
+        x = np.full((*heights.shape, self.space.size if points else 0), np.nan)
+        iterations = np.zeros(n, dtype=int)
+        for j in range(h.size):
+            part = h.component(j)
+            rows, sides = np.nonzero(heights[:, j] >= 0)
+            inner = self.inner_points(data, part, fit.x, heights[:, j] + best)[rows, sides]
+            steps, edges = self.outline(data[0], part, fit.x[0])
+
+            def llr(which: Array, mu: Array, part: Quantity = part, rows: Array = rows) -> Array:
+                np.add.at(iterations, rows[which], 1)
+                return self.profile(data[rows[which]], part, mu, workers=workers).llr
+
+            signs, height = 2.0 * sides - 1, heights[rows, j, sides]
+            first = signs * steps[sides] * np.sqrt(np.clip(height, 1e-6, 1e6))
+            ends, at_edge = find_crossings(
+                llr, part(inner)[:, 0], first, edges[sides], height, self.crossing_tolerance
+            )
+            values[rows, j, sides] = ends
+            slopes[rows, j, sides] = np.where(at_edge, signs * np.inf, np.nan)
+            if points and (found := np.isfinite(ends)).any():
+                where = (rows[found], j, sides[found])
+                last = self.profile(data[where[0]], part, ends[found], points=True, workers=workers)
+                x[where] = last.slice_x
+                slopes[where] = np.where(at_edge[found], slopes[where], last.slope)
+        return Extremes(values, slopes, x, fit.deviance, iterations)
+
+
+def find_crossings(
+    llr: Callable[[Array, Array], Array],
+    start: Array,
+    step: Array,
+    edge: Array,
+    height: Array,
+    tolerance: float,
+) -> tuple[Array, Array]:
+    """Solve ``llr(rows, mu) = height`` beyond `start`, in the direction of `step`, for many rows.
+
+    The square root of an LLR is nearly straight, so secants on it converge fast. Returns the
+    crossings, and which of them are the end of the functional's range instead.
+    """
+    sign, target = np.sign(step), np.sqrt(height)
+    # Distances from the start, and the gaps sqrt(llr) - target there.
+    inner, outer = np.zeros(len(start)), np.full(len(start), np.inf)
+    inner_gap, outer_gap = -target, outer.copy()
+    reach, trial = np.maximum(sign * (edge - start), 0), np.abs(step)
+    last, last_gap = inner.copy(), inner_gap.copy()
+    result, at_edge = np.where(np.isinf(step), sign * np.inf, edge), reach == 0
+    live = np.flatnonzero(np.isfinite(step) & ~at_edge)
+    for iteration in range(300):
+        if not len(live):
+            return result, at_edge
+        at = np.minimum(trial[live], reach[live])
+        mu = np.where(at == reach[live], edge[live], start[live] + sign[live] * at)
+        root = np.sqrt(llr(live, mu))
+        gap = np.where(np.isinf(root), np.inf, root - np.minimum(target[live], 1e300))
+        inside = gap <= 0
+        inner[live[inside]], inner_gap[live[inside]] = at[inside], gap[inside]
+        outer[live[~inside]], outer_gap[live[~inside]] = at[~inside], gap[~inside]
+        low, high = inner[live], outer[live]
+
+        on_edge = inside & (at == reach[live])
+        pinched = high - low <= 1e-11 * np.abs(step[live]) + 1e-15 * (np.abs(mu) + at)
+        lost = np.isinf(reach[live]) & (low > _UNBOUNDED * (np.abs(step) + np.abs(start))[live])
+        result[live] = np.where(pinched, start[live] + sign[live] * low, mu)
+        result[live[lost]] = sign[live[lost]] * np.inf
+        at_edge[live] = on_edge | (pinched & np.isinf(outer_gap[live]))
+
+        with np.errstate(all="ignore"):
+            secant = at - gap * (at - last[live]) / (gap - last_gap[live])
+        last[live], last_gap[live] = at, gap
+        # Secants may creep; a regular halving bounds the number of steps.
+        useful = (secant > low) & (secant < high) & (iteration < 12 or iteration % 2 == 0)
+        outward = np.where(useful, np.minimum(secant, 8 * low), 8 * low)
+        trial[live] = np.where(np.isinf(high), outward, np.where(useful, secant, (low + high) / 2))
+        live = live[~(on_edge | pinched | lost | (np.abs(gap) <= tolerance))]
+    raise ConvergenceError("the search for an endpoint did not converge")
