@@ -1,6 +1,7 @@
 """Cores, memory, seeds for the core, and progress bars."""
 
 import contextlib
+import functools
 import os
 import sys
 from pathlib import Path
@@ -47,9 +48,15 @@ def draw_seed(rng: np.random.Generator) -> int:
 
 def progress_bar(total: int | None, description: str, *, enabled: bool = True) -> Any:
     """Return a tqdm bar that appears after a second, on a terminal or in a notebook only."""
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return _bar_class()(
+        total=total, desc=description, delay=1, leave=False, disable=not (enabled and watched)
+    )
+
+
+@functools.cache
+def _bar_class() -> Any:
     from tqdm.auto import tqdm
 
-    hidden = False if "ipykernel" in sys.modules else None
-    return tqdm(
-        total=total, desc=description, delay=1, leave=False, disable=hidden if enabled else True
-    )
+    # tqdm's monitor thread would outlive the job, and make a later fork unsafe.
+    return type("Bar", (tqdm,), {"monitor_interval": 0})

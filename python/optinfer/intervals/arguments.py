@@ -1,0 +1,54 @@
+"""Checks of the arguments that the functions of this package share."""
+
+from typing import Any
+
+import numpy as np
+
+from optinfer._checks import as_choice, as_probability
+from optinfer._resources import resolve_workers
+from optinfer._typing import Array, Seed
+from optinfer.intervals.method import SIDES, Request
+from optinfer.models.base import Model
+from optinfer.models.functional import Quantity
+from optinfer.models.solvers import solver_for
+
+
+def as_quantity(model: Any, h: Any, *, scalar: bool = False) -> Quantity:
+    """Check `model` and `h`."""
+    if not isinstance(model, Model):
+        raise TypeError(
+            f"model must be a model such as models.LinearGaussian; got {type(model).__name__}"
+        )
+    quantity = Quantity(h, model.space, guess=getattr(model, "guess", None))
+    if scalar and quantity.size > 1:
+        raise ValueError(f"h must be a single functional here; got {quantity.size} of them")
+    return quantity
+
+
+def make_request(
+    model: Model,
+    h: Quantity,
+    y: Array,
+    *,
+    confidence_level: float,
+    alternative: str = "two-sided",
+    rng: Seed = None,
+    workers: int | None = None,
+) -> Request:
+    """Return the request for checked observations `y`, of shape (m,) or (n, m)."""
+    level = as_probability("confidence_level", confidence_level)
+    side = SIDES[as_choice("alternative", alternative, SIDES)]
+    if side and level <= 0.5:
+        raise ValueError(f"confidence_level of a one-sided limit must exceed 0.5; got {level}")
+    rows = y.reshape(-1, y.shape[-1])
+    # Making a generator takes a fifth of the time of an OSB interval, which needs none.
+    generator = None if rng is None else np.random.default_rng(rng)
+    drawn: list[Array] = []
+
+    def seeds() -> Array:
+        if not drawn:
+            drawn.append(np.random.default_rng(generator).integers(2**63, size=len(rows)))
+        return drawn[0]
+
+    threads = resolve_workers(workers)
+    return Request(model, solver_for(model, h), h, rows, 1 - level, seeds, side, threads, True)

@@ -1,0 +1,146 @@
+"""Stochastic gradient ascent of the LLR's quantile over a slice of the parameter space.
+
+The gradient is free: moving the truth by d changes a draw's LLR by 2 d' I (x_best - x_slice), with
+I the Fisher information. Steps are taken in that same metric, in which the quantile varies on the
+scale of one standard deviation whatever the units or the conditioning. A projected step is then
+just a fit on the slice to shifted noise-free data, and long steps land on the sparse faces where
+the quantile is largest.
+"""
+
+import math
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import scipy.special
+
+from optinfer._typing import Array
+from optinfer.intervals.berger_boos import BergerBoosSet
+from optinfer.intervals.statistic import TIE, Statistic
+from optinfer.models.functional import Quantity
+from optinfer.models.solvers.dense import DenseSolver
+
+#: Step lengths for a new start, and for a point carried over from a nearby slice.
+LONG = (64, 64, 32, 32, 16, 8, 4)
+SHORT = (32, 16, 8, 4)
+# How far a step that leaves the Berger-Boos set is drawn back, in the order tried.
+_RETREATS = np.array([0.15, 0.3, 0.45, 0.6, 0.72, 0.82, 0.9, 0.95, 0.98])
+
+
+class Abandoned(Exception):
+    """The search was asked to stop."""
+
+
+@dataclass(eq=False)
+class Ascent:
+    """A search on the slice ``h(x) = mu``, within `region` if there is one.
+
+    Attributes
+    ----------
+    anchor : ndarray (p,)
+        A point of the slice and of the region.
+    draws : int
+        The draws that one gradient takes, at 68%.
+    enough : float
+        The search ends early once a quantile is clearly above this.
+    """
+
+    statistic: Statistic
+    miss: float
+    mu: float
+    anchor: Array
+    rng: np.random.Generator
+    region: BergerBoosSet | None = None
+    draws: int = 96
+    enough: float = np.inf
+    stop: threading.Event = field(default_factory=threading.Event)
+    succeeded: bool = False
+
+    def __post_init__(self) -> None:
+        # The same points are worst at all high levels, and a moderate one needs fewer draws.
+        self._aim = max(self.miss, 0.04)
+        self._n = math.ceil(self.draws * max(0.3 / self._aim, 1) ** 0.5)
+        scores = scipy.special.ndtri((np.arange(self._n) + 0.5) / self._n)
+        self._weights = _around(scores, self._aim, 0.9)
+
+    def climb(self, x: Array, steps: Sequence[float]) -> Array:
+        """Return the point that `steps` lead to from `x`, which lies on the slice."""
+        for step in steps:
+            if self.stop.is_set():
+                raise Abandoned
+            if self.succeeded or len(x) == 1:
+                break
+            values, fits = self.statistic.simulate_fits(x, self._n, self.rng)
+            if self.surely_accepts(values):
+                self.succeeded = True
+                break
+            order = np.argsort(values)
+            # The gradient of the LLR's square root, whose size is about one in every draw.
+            usable = (values[order] > TIE) & np.isfinite(values[order])
+            weights = np.where(usable, self._weights / np.sqrt(values[order] + 0.1), 0)
+            x = self.project(x, step * weights @ (fits.best_x - fits.slice_x)[order])
+        return x
+
+    def surely_accepts(self, values: Array) -> bool:
+        n = len(values)
+        beyond = np.count_nonzero(values >= self.enough - TIE)
+        return bool(beyond and scipy.special.bdtrc(beyond - 1, n, self.miss) < 1e-4)
+
+    def best_of(self, points: Sequence[Array], draws: int) -> tuple[Array, Array]:
+        """Return the point with the largest quantile on common draws, and its draws."""
+        seed, n = self.rng.integers(2**63), math.ceil(draws * self._n / self.draws)
+        weights = _around(scipy.special.ndtri((np.arange(n) + 0.5) / n), self._aim, 0.4)
+        samples = [self.statistic.simulate(x, n, np.random.default_rng(seed)) for x in points]
+        best = int(np.argmax([weights @ np.minimum(np.sort(s), 1e300) for s in samples]))
+        return points[best], samples[best]
+
+    def scatter(self, distance: float) -> Array:
+        """Return a point of the slice about `distance` deviations from the anchor."""
+        size = len(self.statistic.solver.tangent(self.anchor).K)
+        direction = self.rng.standard_normal(size)
+        return self.project(self.anchor, 0, distance * direction / np.linalg.norm(direction))
+
+    def project(self, x: Array, move: Array | float = 0, data_move: Array | float = 0) -> Array:
+        """Return the allowed point of the slice nearest to ``x + move``, in units of noise."""
+        tangent = self.statistic.solver.tangent(x)
+        target = tangent.K @ (x + move) + data_move
+        for retreats in (np.zeros(1), _RETREATS):
+            targets = target + retreats[:, None] * (tangent.K @ self.anchor - target)
+            points = self._fit_slice(tangent, x, targets)
+            if self.region is not None:
+                points = points[self.region.contains(points)]
+            if len(points):
+                return np.asarray(points[0])
+        return self.anchor
+
+    def _fit_slice(self, tangent: DenseSolver, x: Array, targets: Array) -> Array:
+        h = self.statistic.h
+        if h.matrix is not None:
+            fits = tangent.profile(targets, h, self.mu, points=True)
+            return np.asarray(fits.slice_x[np.isfinite(fits.llr)])
+        found = (self._fit_curved_slice(tangent, x, target) for target in targets)
+        return np.array([z for z in found if z is not None]).reshape(-1, len(x))
+
+    def _fit_curved_slice(self, tangent: DenseSolver, x: Array, target: Array) -> Array | None:
+        """Step along the tangent plane of a nonlinear `h`, then return to it by Newton's method."""
+        h = self.statistic.h
+        for _ in range(12):
+            normal, gap = h.jacobian(x[None])[0], self.mu - self.statistic.value_of(x)
+            if not (np.isfinite(normal).all() and np.isfinite(gap)):
+                return None
+            plane = Quantity(normal, tangent.space)
+            fit = tangent.profile(target[None], plane, normal[0] @ x + gap, points=True)
+            if np.isinf(fit.llr[0]):
+                return None
+            moved, x = np.linalg.norm(tangent.K @ (fit.slice_x[0] - x)), fit.slice_x[0]
+            if moved < 1e-3:
+                return np.asarray(x)
+            target = tangent.K @ x
+        return None
+
+
+def _around(scores: Array, miss: float, width: float) -> Array:
+    """Return weights of sorted draws that peak at the quantile."""
+    weights = np.exp(-0.5 * ((scores + scipy.special.ndtri(miss)) / width) ** 2)
+    return np.asarray(weights / weights.sum())

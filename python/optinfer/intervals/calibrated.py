@@ -1,0 +1,185 @@
+"""The default method: the sliced Berger-Boos interval, with its quantile found by ascent."""
+
+import threading
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from optinfer._checks import as_positive, as_probability
+from optinfer._typing import Array
+from optinfer.intervals.method import Ends, Method, Request
+from optinfer.intervals.one_parameter import OneParameter
+from optinfer.intervals.slice_test import SliceTest
+from optinfer.intervals.statistic import TIE, Threshold
+from optinfer.intervals.tasks import run_tasks
+from optinfer.models.gaussian import LinearGaussian
+
+# An endpoint stands once its threshold is within this factor of the LLR where it was found.
+_SETTLED = 1.12
+
+
+@dataclass(frozen=True)
+class Calibrated(Method):
+    """The LLR interval whose threshold is the largest quantile among the plausible truths.
+
+    For each candidate value it searches the parameters that have that value and fit the data, by
+    gradient ascent, and takes the threshold from fresh simulations at the worst point found. It
+    covers wherever the search finds a quantile as large as the truth's: that held in every study in
+    the documentation, but a search is not a proof.
+
+    It is never shorter than OSB, except with one parameter, where it is the exact interval of
+    Feldman and Cousins. With no constraints it is the classical interval.
+
+    Parameters
+    ----------
+    eta : float, optional
+        The probability that the truth is not among the plausible ones. The default is a sixteenth
+        of ``1 - confidence_level``.
+    effort : float
+        Multiplies the number of simulations, and so the time. The endpoints' Monte Carlo error
+        falls as its square root.
+    """
+
+    eta: float | None = None
+    effort: float = 1.0
+    name: ClassVar[str] = "calibrated"
+
+    def __post_init__(self) -> None:
+        as_positive("effort", self.effort)
+        if self.eta is not None:
+            as_probability("eta", self.eta)
+
+    def ends(self, request: Request) -> Ends:
+        if _is_classical(request):
+            return Ends.at(request, request.classical_threshold)
+        if exact := OneParameter.of(request):
+            return exact.ends()
+        n, k, _ = request.shape
+        sides = (0, 1) if not request.side else (int(request.side > 0),)
+        items = [(i, j, end) for i in range(n) for j in range(k) for end in sides]
+        seeds = request.seeds()
+
+        def find(item: tuple[int, int, int], workers: int, stop: threading.Event) -> Threshold:
+            i, j, end = item
+            rng = np.random.default_rng([seeds[i], j, end])
+            test = SliceTest(request, i, j, self._eta(request), self.effort, rng, workers, stop)
+            return _outermost_threshold(test, end)
+
+        thresholds = np.full(request.shape, request.classical_threshold)
+        errors = np.zeros(request.shape)
+        for item, found in zip(items, run_tasks(request, find, items), strict=True):
+            thresholds[item], errors[item] = found.value, found.error
+        return Ends.at(request, thresholds, errors)
+
+    def covers(self, request: Request, truth: Array) -> Array:
+        if _is_classical(request) or OneParameter.of(request):
+            return super().covers(request, truth)
+        n, k, _ = request.shape
+        seeds = request.seeds()
+
+        def accepts(item: tuple[int, int], workers: int, stop: threading.Event) -> bool:
+            i, j = item
+            rng = np.random.default_rng([seeds[i], j, 2])
+            test = SliceTest(request, i, j, self._eta(request), self.effort, rng, workers, stop)
+            return test.accepts(float(truth[j]))
+
+        # Most true values pass the classical threshold, and need no search.
+        accepted = np.empty((n, k), dtype=bool)
+        for j in range(k):
+            fits = request.solver.profile(
+                request.data, request.h.component(j), truth[j], workers=request.workers
+            )
+            accepted[:, j] = fits.llr <= request.classical_threshold
+        items = [(int(i), int(j)) for i, j in np.argwhere(~accepted)]
+        accepted[~accepted] = run_tasks(request, accepts, items)
+        return accepted
+
+    def band(self, request: Request) -> Ends:
+        """Split the error among the functionals, unless a region for all of `x` is tighter."""
+        split = replace(request, miss=request.miss / request.h.size)
+        whole = request.solver.tail.level(request.miss)
+        if request.solver.relative_region or whole > split.classical_threshold:
+            return self.ends(split)
+        return Ends.at(request, whole)
+
+    def _eta(self, request: Request) -> float:
+        if self.eta is not None and self.eta >= request.miss:
+            raise ValueError(
+                f"eta must be less than 1 - confidence_level, which is {request.miss:g} for each "
+                f"interval; got {self.eta:g}"
+            )
+        return request.miss / 16 if self.eta is None else self.eta
+
+
+def _is_classical(request: Request) -> bool:
+    linear = isinstance(request.model, LinearGaussian) and request.h.matrix is not None
+    return linear and request.model.space.unconstrained
+
+
+def _outermost_threshold(test: SliceTest, end: int) -> Threshold:
+    """Return the LLR of the outermost accepted value on one side.
+
+    Move to where the LLR meets the threshold, find the threshold there, and repeat. The threshold
+    need not be monotone, so then look further out, and start again from any value accepted there.
+    """
+    floor = Threshold(test.floor, 0.0, False)
+    mu, closed = test.crossing(end, test.floor)
+    if closed:
+        return floor
+    if not test.affordable:
+        return Threshold(test.ceiling, 0.0, False)
+    point, estimate = test.explore(mu, None)
+    best, level = floor, max(estimate, test.floor)
+    while True:
+        found, point = _settle(test, end, level, point)
+        best = max(best, found)
+        further = _look_further(test, end, best.value, level, point)
+        if further is None:
+            return best
+        level, point = further
+
+
+def _settle(test: SliceTest, end: int, level: float, point: Array) -> tuple[Threshold, Array]:
+    """Iterate from the value whose LLR is `level` to one that meets its own threshold."""
+    thorough, accepted = True, 0.0
+    while True:
+        mu, closed = test.crossing(end, level)
+        if np.isinf(mu):
+            # The LLR levels off, so the threshold at the last point decides.
+            return test.threshold(point), point
+        point, estimate = test.explore(mu, point, thorough=thorough)
+        thorough, last = False, closed or level >= test.ceiling
+        if estimate > 1.25 * level and not last:
+            level = min(estimate, test.ceiling)
+            continue
+        found = test.threshold(point)
+        # With discrete data the observation can be its own quantile over a range of values.
+        holds = found.tied and found.value >= level - TIE
+        if last or not (holds or found.value > _SETTLED * level):
+            reached = level if found.tied and accepted else accepted
+            return found._replace(value=max(found.value + TIE * found.tied, reached)), point
+        accepted, level = level, min(max(found.value, 1.06 * level), test.ceiling)
+
+
+def _look_further(
+    test: SliceTest, end: int, threshold: float, searched: float, point: Array
+) -> tuple[float, Array] | None:
+    """Return an LLR beyond `threshold` whose value may be accepted, with the point that says so."""
+    level = max(threshold, searched)
+    mu, closed = test.crossing(end, threshold)
+    for factor in (1.6, 2.0, 2.5, 3.0):
+        if closed or level >= test.ceiling:
+            break
+        level = min(factor * level, test.ceiling)
+        mu, closed = test.crossing(end, level)
+        if np.isinf(mu):
+            break
+        observed = test.observed(mu)
+        point, estimate = test.explore(mu, point, quick=True)
+        if estimate > 0.9 * observed > 0.9 * searched * (1 + 1e-3):
+            return observed, point
+        # No threshold has been seen to outgrow the LLR from this far behind.
+        if estimate < 0.3 * observed:
+            break
+    return None

@@ -1,0 +1,126 @@
+"""What an interval method is given, and what it returns."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import scipy.special
+
+from optinfer._typing import Array
+from optinfer.models.base import Model
+from optinfer.models.functional import Quantity
+from optinfer.models.solvers import Extremes, Solver
+
+#: For each alternative, the sign of the one end that is wanted; 0 for both.
+SIDES = {"two-sided": 0, "less": 1, "greater": -1}
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """Checked arguments: n observations and k functionals.
+
+    Attributes
+    ----------
+    y : ndarray (n, m)
+    miss : float
+        One minus the confidence level.
+    side : int
+        1 for an upper limit, -1 for a lower limit, 0 for an interval.
+    seeds : callable
+        Returns one integer for each observation. A method draws an observation's random numbers
+        from its seed alone, so that its result does not depend on the rest of the batch.
+    progress : bool
+        Whether to show a progress bar.
+    """
+
+    model: Model
+    solver: Solver
+    h: Quantity
+    y: Array
+    miss: float
+    seeds: Callable[[], Array]
+    side: int = 0
+    workers: int = 1
+    progress: bool = False
+
+    @functools.cached_property
+    def data(self) -> Array:
+        """The observations as the solver wants them."""
+        return self.solver.prepare(self.y)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.y), self.h.size, 2
+
+    @property
+    def classical_threshold(self) -> float:
+        """The LLR's quantile when there are no constraints."""
+        return float(scipy.special.chdtri(1, 2 * self.miss if self.side else self.miss))
+
+    def extremes(self, levels: Array | float, *, relative: bool = True) -> Extremes:
+        return self.solver.extremes(
+            self.data, self.h, levels, relative=relative, workers=self.workers
+        )
+
+
+class Ends(NamedTuple):
+    """A method's answer. Every array but the last two has shape (n, k, 2): low end, high end."""
+
+    values: Array  # NaN for an empty set
+    threshold: Array  # the LLR that each end was allowed; NaN if the method has none
+    threshold_error: Array  # its Monte Carlo standard error
+    at_bound: Array  # whether the constraints alone set the end
+    deviance: Array  # (n,), of the best fit
+    iterations: Array  # (n,)
+
+    @classmethod
+    def at(cls, request: Request, threshold: Array | float, error: Array | float = 0.0) -> "Ends":
+        """Return the ends where the LLR meets `threshold`."""
+        return cls.of(request.extremes(threshold), threshold, error)
+
+    @classmethod
+    def of(cls, found: Extremes, threshold: Array | float, error: Array | float = 0.0) -> "Ends":
+        shape = found.values.shape
+        return cls(
+            found.values,
+            np.full(shape, threshold),
+            np.full(shape, error),
+            np.isinf(found.slopes),
+            found.deviance,
+            found.iterations,
+        )
+
+    def contain(self, truth: Array) -> Array:
+        """Return whether each interval, (n, k), holds `truth` (k,), up to rounding."""
+        low, high = self.values[..., 0], self.values[..., 1]
+        finite = np.where(np.isfinite(self.values), np.abs(self.values), 0)
+        slack = 1e-12 * finite.max(axis=-1)
+        return np.asarray((low - slack <= truth) & (truth <= high + slack))
+
+
+class Method(ABC):
+    """An interval construction. Subclasses are frozen dataclasses of its options."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def ends(self, request: Request) -> Ends:
+        """Return the interval of each observation and functional.
+
+        For a one-sided limit, the other end is ignored.
+        """
+
+    def covers(self, request: Request, truth: Array) -> Array:
+        """Return whether the method accepts `truth` (k,), shape (n, k).
+
+        A method may test that value alone, which is faster than finding the ends. The interval is
+        the hull of the accepted values, so it covers at least as often.
+        """
+        return self.ends(request).contain(truth)
+
+    def band(self, request: Request) -> Ends:
+        """Return intervals that hold all the functionals at once."""
+        return self.ends(replace(request, miss=request.miss / request.h.size))

@@ -1,0 +1,124 @@
+"""The Berger-Boos test of ``h(x) = mu`` for one observation."""
+
+import threading
+from dataclasses import replace
+
+import numpy as np
+
+from optinfer._typing import Array
+from optinfer.intervals.ascent import LONG, SHORT, Ascent
+from optinfer.intervals.berger_boos import BergerBoosSet
+from optinfer.intervals.method import Request
+from optinfer.intervals.statistic import TIE, Statistic, Threshold, draws_for, order_statistic
+
+# Levels so high that a threshold would take more draws get the ceiling, which needs none.
+_MOST_DRAWS = 400_000
+
+
+class SliceTest:
+    """The test of functional `j` on observation `i` of a request.
+
+    Attributes
+    ----------
+    floor, ceiling : float
+        Limits of the threshold: the classical one, and one that holds at every truth.
+    """
+
+    def __init__(
+        self,
+        request: Request,
+        i: int,
+        j: int,
+        eta: float,
+        effort: float,
+        rng: np.random.Generator,
+        workers: int,
+        stop: threading.Event,
+    ) -> None:
+        solver = request.solver
+        solver.require_simulation()
+        self._data, self._rng, self._stop = request.data[i : i + 1], rng, stop
+        self._effort, self.miss = effort, request.miss - eta
+        self.statistic = Statistic(
+            solver, request.h.component(j), request.side, workers, solver.modes(self._data[0])
+        )
+        self.floor = request.classical_threshold
+        # An LLR is at most the deviance of the truth. A simulated bound on that needs some room.
+        bound = solver.tail.level(self.miss) * (2 if solver.relative_region else 1)
+        self.ceiling = max(bound, self.floor)
+        best = float(solver.fit(self._data).deviance[0])
+        self._region = BergerBoosSet.of(solver, self._data[0], best, eta, reach=self.ceiling + 0.5)
+        self._draws = max(draws_for(self.miss, round(450 * effort * solver.thrift)), 2 / self.miss)
+        self.affordable = self._draws <= _MOST_DRAWS * max(effort, 1)
+
+    def crossing(self, end: int, level: float) -> tuple[float, bool]:
+        """Return the value whose LLR is `level`, and whether no value lies beyond it."""
+        levels = np.where(np.arange(2) == end, level, -1.0)
+        found = self.statistic.solver.extremes(self._data, self.statistic.h, levels, relative=True)
+        mu = float(found.values[0, 0, end])
+        return mu, bool(np.isinf(mu) or np.isinf(found.slopes[0, 0, end]))
+
+    def observed(self, mu: float) -> float:
+        fits = self.statistic.solver.profile(self._data, self.statistic.h, mu)
+        return float(self.statistic.of(fits, mu)[0])
+
+    def explore(
+        self, mu: float, carried: Array | None, *, thorough: bool = False, quick: bool = False
+    ) -> tuple[Array, float]:
+        """Return the worst point found on a slice, and a rough estimate of its quantile."""
+        ascent = self.ascent(mu)
+        if quick or carried is None:
+            ascent = replace(ascent, draws=ascent.draws * 2 // 3)
+        start = ascent.anchor if carried is None else ascent.project(carried)
+        points = [
+            ascent.climb(start, LONG[:3] if quick else SHORT if carried is not None else LONG[1:5])
+        ]
+        if thorough:
+            points += self.fresh_points(ascent)
+        point, values = ascent.best_of(points, ascent.draws * (3 if len(points) > 1 else 2))
+        return point, self._rough_quantile(values)
+
+    def accepts(self, mu: float) -> bool:
+        observed = self.observed(mu)
+        if observed <= self.floor or observed > self.ceiling or not self.affordable:
+            return observed <= self.ceiling
+        ascent = self.ascent(mu, enough=observed)
+        points = self.fresh_points(ascent)
+        if ascent.succeeded:
+            return True
+        point, _ = ascent.best_of(points, 3 * ascent.draws)
+        return observed <= self.threshold(point).value + TIE
+
+    def threshold(self, point: Array) -> Threshold:
+        """Return the quantile from draws that played no part in choosing `point`."""
+        found = order_statistic(
+            self.statistic.simulate(point, int(self._draws), self._rng), self.miss
+        )
+        return found._replace(value=min(found.value, self.ceiling))
+
+    def ascent(self, mu: float, enough: float = np.inf) -> Ascent:
+        fits = self.statistic.solver.profile(self._data, self.statistic.h, mu, points=True)
+        draws = max(round(96 * self._effort), 24)
+        return Ascent(
+            self.statistic,
+            self.miss,
+            mu,
+            fits.slice_x[0],
+            self._rng,
+            self._region,
+            draws,
+            enough,
+            self._stop,
+        )
+
+    def fresh_points(self, ascent: Ascent) -> list[Array]:
+        """Climb from the best fit, which lies near the truth, and from a random far point."""
+        near = ascent.climb(ascent.anchor, LONG)
+        far = ascent.climb(ascent.scatter(np.sqrt(self.ceiling)), LONG)
+        return [near, far, ascent.anchor]
+
+    def _rough_quantile(self, values: Array) -> float:
+        """Far tails are stretched from the last level that the draws resolve."""
+        resolved = max(self.miss, 8 / len(values))
+        stretch = np.log(self.miss) / np.log(resolved)
+        return min(order_statistic(values, resolved).value * float(stretch), self.ceiling)

@@ -1,0 +1,101 @@
+"""Plots of confidence intervals and of the LLR."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.special
+
+from optinfer._checks import as_array
+from optinfer._typing import Array
+from optinfer.models.base import Model
+from optinfer.models.functional import Quantity
+from optinfer.models.solvers import solver_for
+from optinfer.plotting._axes import get_axes
+
+if TYPE_CHECKING:
+    from optinfer.intervals.result import ConfidenceInterval
+
+
+def plot_spectrum(
+    ci: "ConfidenceInterval", ax: Any = None, *, truth: Any = None, edges: Any = None
+) -> Any:
+    """Draw each interval as a band over its bin. Arrows mark infinite ends."""
+    low, high = np.atleast_1d(np.squeeze(ci.low)), np.atleast_1d(np.squeeze(ci.high))
+    if low.ndim > 1:
+        raise ValueError(
+            f"a plot shows one observation or one functional; got intervals of shape {low.shape}"
+        )
+    bins = np.arange(len(low) + 1) - 0.5 if edges is None else as_array("edges", edges, ndim=1)
+    if len(bins) != len(low) + 1:
+        raise ValueError(f"edges must have {len(low) + 1} entries; got {len(bins)}")
+    ax = get_axes(ax)
+    centres = (bins[1:] + bins[:-1]) / 2
+    true = np.empty(0) if truth is None else np.full(len(low), as_array("truth", truth))
+    known = np.concatenate([low, high, true])
+    known = known[np.isfinite(known)] if np.isfinite(known).any() else np.zeros(1)
+    margin = 0.15 * (np.ptp(known) or 1)
+    bottom, top = np.clip([low, high], known.min() - margin, known.max() + margin)
+    ax.use_sticky_edges = False
+    style = {"color": "#9ecae1", "edgecolor": "C0", "label": ci.title}
+    ax.bar(centres, top - bottom, np.diff(bins), bottom, **style)
+    for ends, drawn, marker in ((low, bottom, "v"), (high, top, "^")):
+        ax.plot(centres[np.isinf(ends)], drawn[np.isinf(ends)], marker, color="C0")
+    for centre in centres[np.isnan(low)]:
+        ax.text(centre, known.mean(), "empty", rotation=90, ha="center", va="center")
+    if len(true):
+        ax.plot(centres, true, "o", color="black", markersize=4, label="truth")
+    if edges is None:
+        ax.set_xlabel(
+            "observation" if np.ndim(ci.iterations) and np.size(ci.iterations) > 1 else "functional"
+        )
+        ax.locator_params(axis="x", integer=True)
+    ax.set_ylabel("value")
+    ax.legend()
+    return ax
+
+
+def plot_profile(
+    ci: "ConfidenceInterval",
+    model: Model,
+    y: Array,
+    h: Quantity,
+    ax: Any = None,
+    *,
+    truth: Any = None,
+) -> Any:
+    """Draw the LLR against the functional's value, with the threshold at each end."""
+    ax, solver = get_axes(ax), solver_for(model, h)
+    data = solver.prepare(y[None])
+    top = 2 * np.max(ci.threshold, where=np.isfinite(ci.threshold), initial=2)
+    frame = solver.extremes(data, h, top, relative=True).values.ravel()
+    known = np.array([*frame, ci.low, ci.high, h(solver.fit(data).x)[0, 0]])
+    first, last = known[np.isfinite(known)].min(), known[np.isfinite(known)].max()
+    margin = (last - first) or abs(last) or 1.0
+    first, last = first - margin * np.isinf(frame[0]), last + margin * np.isinf(frame[1])
+    mu = np.linspace(first, last, 121)
+    ax.plot(mu, solver.profile(data.repeat(len(mu), axis=0), h, mu).llr, color="black", label="LLR")
+    if not ci.empty:
+        ends = np.clip([ci.low, ci.high], first, last)
+        ax.axvspan(*ends, color="#9ecae1", alpha=0.6, label=ci.title)
+        if np.isfinite(ci.threshold).any():
+            spans = [first, ends.mean()], [ends.mean(), last]
+            ax.hlines(ci.threshold, *spans, color="C3", linestyle="--", label="threshold")
+    if truth is not None:
+        ax.axvline(truth, color="C2", label="truth")
+    ax.set(xlabel="value of the functional", ylabel="log-likelihood ratio")
+    ax.set_ylim(bottom=0)
+    ax.legend(loc="upper center")
+    return ax
+
+
+def plot_null_distribution(samples: Array, band: float, ax: Any = None) -> Any:
+    """Draw the LLR's distribution function less the chi-square's. Below zero, OSB undercovers."""
+    ax = get_axes(ax)
+    llr = np.linspace(0, max(np.quantile(samples, 0.999), 8), 400)
+    gap = np.searchsorted(samples, llr, side="right") / len(samples) - scipy.special.chdtr(1, llr)
+    ax.fill_between(llr, gap - band, gap + band, color="#9ecae1", label="Monte Carlo band")
+    ax.plot(llr, gap, color="C0", label="simulated")
+    ax.axhline(0, color="black", linewidth=0.8)
+    ax.set(xlabel="threshold", ylabel="coverage less that of $\\chi^2_1$")
+    ax.legend()
+    return ax
