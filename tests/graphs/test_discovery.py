@@ -52,6 +52,12 @@ def test_fput_neighbours():
     assert dependent(system).ancestors == system.ancestors
 
 
+def test_an_acceleration_that_stands_in_for_a_position_is_exchanged():
+    system = examples.fput_chain(rng=1)
+    found = graphs.discover(system.table, targets=["a1", "a8"]).ancestors
+    assert found == {name: system.ancestors[name] for name in found}
+
+
 def test_network_with_far_more_quadratic_terms_than_rows():
     system = examples.reaction_network(n_species=60, n_rows=500, rng=0)
     targets = list(system.ancestors)[:8]

@@ -100,8 +100,13 @@ def discover(
 
     data = Table.read(table, ranks=ranks)
     d = len(data.names)
-    pairs = (300 if "nonlinear" in wanted else 60) * threads * d**2
-    require_memory(pairs, f"discovery among {d} columns", "is the table transposed?")
+    # Bytes for each cell of the table, and for each pair of columns in each thread.
+    cell, pair = (280, 300) if "nonlinear" in wanted else (24, 60)
+    require_memory(
+        cell * d * data.n_rows + pair * threads * d**2,
+        f"discovery on {data.n_rows} rows of {d} columns",
+        'use fewer columns, or kernels=["linear", "quadratic"]',
+    )
     sought = range(d) if targets is None else dict.fromkeys(data.indices("targets", targets))
     if not sought:
         raise ValueError("targets must name at least one column")

@@ -23,6 +23,8 @@ _MAX_NONLINEAR = 24
 # Up to this many, the nonlinear kernel can afford to try them all at once.
 _FEW = 8
 _MAX_ROUNDS = 4
+# No exchange of ancestors can improve on an error this small.
+_ROUNDING = 1e-11
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,7 +173,23 @@ class _Search:
             if rival[-1].fit.error >= path[-1].fit.error:
                 break
             path = rival
+        if model.kernel == "nonlinear" and path[-1].fit.error > _ROUNDING:
+            swaps = (m for m in self.swaps(path[-1]) if 2 * m.fit.error < path[-1].fit.error)
+            better = min(swaps, key=lambda m: m.fit.error, default=None)
+            if better and self.is_significant(path[-1], better, self.level):
+                return self.prune(better)
         return path
+
+    def swaps(self, model: _Model) -> Iterator[_Model]:
+        """Yield the model with one group exchanged: a proxy may have got in before the original."""
+        unused = [j for j, group in self.group_of.items() if group not in model.groups]
+        for k in range(len(model.groups) if unused else 0):
+            rest = self.model(model.kernel, model.groups[:k] + model.groups[k + 1 :])
+            allowed = np.array(sorted([*unused, *rest.fit.columns]))
+            leads = propose(self.problem.workspace, model.kernel, rest.fit, allowed)[0]
+            new = dict.fromkeys(self.group_of[j] for lead in leads for j in lead if j in unused)
+            for group in list(new)[:2]:
+                yield self.model(model.kernel, (*rest.groups, group))
 
     def prune(self, model: _Model) -> list[_Model]:
         """Remove groups for as long as the result is no worse than the best model seen."""
