@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -48,3 +50,21 @@ def test_a_measurement_without_variance_is_harmless():
     x = np.linspace(0, 1, 5)
     posterior = K.Posterior(K.Brownian()(x), x**2)
     assert_allclose(posterior.mean(K.Brownian()([0.1, 0.6], x)), np.interp([0.1, 0.6], x, x**2))
+
+
+def test_a_large_factor_is_right_across_its_blocks():
+    # Brownian motion at whole times has a factor of ones.
+    n = 5100
+    factor = K.Cholesky(K.Brownian()(np.arange(1, n + 1)), nugget=0, overwrite=True)
+    b = np.random.default_rng(0).normal(size=n)
+    assert_allclose(factor.whiten(b.cumsum()), b, atol=1e-10)
+
+
+def test_a_fit_holds_one_matrix():
+    X = np.random.default_rng(0).random((1000, 2))
+    model = K.KernelRegressor()
+    tracemalloc.start()
+    model.fit(X, X[:, 0])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.1 * 8 * 1000**2

@@ -22,6 +22,8 @@ from optinfer.kernels.families import (
     squared_distances,
 )
 from optinfer.kernels.measurements import Measurements
+from optinfer.kernels.sparse import SparseCholesky
+from optinfer.kernels.tuning import Tuned, tune
 
 if TYPE_CHECKING:
     from optinfer.kernels.regressor import KernelRegressor
@@ -45,8 +47,11 @@ __all__ = [
     "Product",
     "Radial",
     "RationalQuadratic",
+    "SparseCholesky",
     "Sum",
+    "Tuned",
     "squared_distances",
+    "tune",
 ]
 
 

@@ -75,6 +75,19 @@ class Kernel(abc.ABC):
         )
         return product.reshape(len(rows), *weights.shape[1:])
 
+    def apply_gradient(
+        self, X: ArrayLike, Y: Inputs, weights: ArrayLike, *, workers: int | None = None
+    ) -> Array:
+        """Return the gradient of ``x ↦ kernel(x, Y) @ weights`` at each point of `X`, as rows."""
+        rows, columns = Measurements(X, gradient=1.0), as_measurements("Y", Y)
+        weights = as_array("weights", weights, ndim=1)
+        if len(weights) != len(columns):
+            raise ValueError(f"weights must have {len(columns)} rows; got shape {weights.shape}")
+        kernel, threads = self._compile_for(rows, columns), resolve_workers(workers)
+        return _core.kernels.point_gradient(
+            kernel, rows.points, columns._compile(), weights, threads
+        )
+
     @property
     def parameters(self) -> Array:
         """The positive numbers that tuning adjusts: constants and length scales, left to right."""
@@ -134,8 +147,15 @@ class Kernel(abc.ABC):
     def _leaves(self) -> Iterator["Kernel"]:
         yield self
 
+    def _scales(self, dimension: int) -> Array:
+        """Return a leaf's length scale in each coordinate; infinite where it has none."""
+        return np.full(dimension, np.inf)
+
     def _own_parameters(self) -> Array:
         return np.empty(0)
+
+    def _suggested_parameters(self, points: Array) -> Array:
+        return self._own_parameters()
 
     def _replace_parameters(self, values: Iterator[float]) -> Self:
         return self

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import cython_lapack, lapack
+from scipy.linalg import lapack
 
 from optinfer import _core
 from optinfer._checks import as_array, as_positive
@@ -31,7 +31,7 @@ class Cholesky:
     """The factor ``L Lᵀ = Θ + diag(noise) + η diag(Θ)`` of a Gram matrix Θ.
 
     The nugget η is relative to the diagonal, so it suits measurements of different sizes alike. If
-    the factorization fails, η grows tenfold until it succeeds, up to 1e-4.
+    the factorization fails, η grows tenfold (from zero, to 1e-12) until it succeeds, up to 1e-4.
 
     Parameters
     ----------
@@ -67,6 +67,10 @@ class Cholesky:
         )
         if matrix.shape[0] != matrix.shape[1]:
             raise ValueError(f"gram must be square; got shape {matrix.shape}")
+        # The ends show a matrix with one triangle filled, for far less than a full comparison.
+        ends = np.abs(matrix[[0, -1]] - matrix[:, [0, -1]].T)
+        if ends.max() > 1e-6 * np.abs(matrix.diagonal()).max():
+            raise ValueError("gram must be symmetric, with both triangles filled")
         noise = as_array("noise", noise, ndim=(0, 1))
         if noise.min() < 0 or noise.size not in (1, len(matrix)):
             raise ValueError(f"noise must be 1 or {len(matrix)} variances; got {noise}")
@@ -75,11 +79,7 @@ class Cholesky:
         # Column-major for LAPACK. L is the lower triangle; the rest is not used.
         self._factor = matrix.T
         self.nugget: float = _core.kernels.cholesky(
-            self._factor,
-            np.resize(noise, len(matrix)),
-            nugget,
-            MAX_NUGGET,
-            cython_lapack.__pyx_capi__["dpotrf"],
+            self._factor, np.resize(noise, len(matrix)), nugget, MAX_NUGGET
         )
         if np.isnan(self.nugget):
             raise np.linalg.LinAlgError(
@@ -117,6 +117,11 @@ class Cholesky:
         """Return ``(L Lᵀ)⁻¹``."""
         lower = np.tril(lapack.dpotri(self._factor, lower=True)[0])
         inverse: Array = lower + np.tril(lower, -1).T
+        return inverse
+
+    def _invert_in_place(self) -> Array:
+        """Return a matrix whose lower triangle is that of the inverse. The factor is lost."""
+        inverse: Array = lapack.dpotri(self._factor, lower=True, overwrite_c=True)[0]
         return inverse
 
     def inverse_diagonal(self) -> Array:

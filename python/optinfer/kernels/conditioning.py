@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optinfer._checks import as_array
+from optinfer._checks import as_array, as_positive
 from optinfer._typing import Array
+from optinfer.kernels.base import Inputs, Kernel
 from optinfer.kernels.cholesky import Cholesky
+from optinfer.kernels.measurements import as_measurements
 
 
 class LeaveOneOut(NamedTuple):
@@ -21,7 +23,7 @@ class LeaveOneOut(NamedTuple):
 class Posterior:
     """The conditional law of a centred Gaussian process; its mean is the optimal recovery.
 
-    It knows nothing of kernels or points. The measurements may be values, derivatives, integrals
+    It needs no kernel and no points. The measurements may be values, derivatives, integrals
     or anything linear, and so may the m quantities asked about: `cross`, of shape (m, n), holds
     their prior covariances with the measurements.
 
@@ -83,19 +85,39 @@ class Posterior:
         whitened = self.factor.whiten(self._as_cross(cross).T)
         explained = np.einsum("ij,ij->j", whitened, whitened)
         prior = as_array("prior_variance", prior_variance, ndim=(0, 1))
+        if prior.size not in (1, len(explained)):
+            raise ValueError(f"prior_variance must have shape {explained.shape}; got {prior.shape}")
         variance: Array = np.maximum(prior - explained, 0.0)
         return variance
+
+    def variance_at(
+        self, kernel: Kernel, X: Inputs, measured: Inputs, *, workers: int | None = None
+    ) -> Array:
+        """Return the variances at `X` if the Gram matrix was ``kernel(measured)``.
+
+        It works in blocks, so memory does not grow with the number of points.
+        """
+        targets, size = as_measurements("X", X), max(512, 2**22 // len(self.factor))
+        blocks = (targets[start : start + size] for start in range(0, len(targets), size))
+        return np.concatenate(
+            [
+                self.variance(kernel(b, measured, workers=workers), kernel.diagonal(b))
+                for b in blocks
+            ]
+        )
 
     def covariance(self, cross: ArrayLike, prior_covariance: ArrayLike) -> Array:
         """Return the posterior covariance, of shape (m, m), from the prior one."""
         whitened = self.factor.whiten(self._as_cross(cross).T)
         prior = as_array("prior_covariance", prior_covariance, ndim=2)
+        if prior.shape != (shape := whitened.shape[1:] * 2):
+            raise ValueError(f"prior_covariance must have shape {shape}; got {prior.shape}")
         covariance: Array = prior - whitened.T @ whitened
         return covariance
 
     def log_marginal_likelihood(self, *, scale: float = 1.0) -> float:
         """Return the log density of the values under ``scale * Θ``, summed over outputs."""
-        size = self.weights.size
+        size, scale = self.weights.size, as_positive("scale", scale)
         log_determinant = size / len(self.factor) * self.factor.log_determinant
         misfit = float(self.squared_norm.sum()) / scale
         return -(misfit + log_determinant + size * math.log(2 * math.pi * scale)) / 2

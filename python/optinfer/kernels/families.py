@@ -23,6 +23,13 @@ from optinfer.kernels.measurements import Measurements, as_points
 LengthScale = float | Sequence[float] | Array
 
 
+def spreads(columns: Array) -> Array:
+    """Return the standard deviation of each column, and one for a constant column."""
+    ranges = np.ptp(columns, axis=0)
+    unit = np.where(ranges > 0, ranges, 1.0)
+    return np.where(ranges > 0, unit * np.std(columns / unit, axis=0), 1.0)
+
+
 @dataclass(frozen=True, repr=False)
 class _Leaf(Kernel):
     dims: int | Sequence[int] | None = field(default=None, kw_only=True)
@@ -74,6 +81,18 @@ class _Scaled(_Leaf):
             raise ValueError(f"length_scale must be positive; got {scales}")
         vars(self)["length_scale"] = tuple(scales.tolist()) if scales.ndim else float(scales)
 
+    def _check(self, measurements: Measurements) -> None:
+        super()._check(measurements)
+        largest = max(measurements.points.max(), -measurements.points.min())
+        scales = self._own_parameters()
+        # Fourth powers of distances occur, and the degree of a polynomial.
+        power = self._shape_and_offset()[0] if self._family == Family.POLYNOMIAL else 0
+        limit = 10 ** (140 / max(power, 2))
+        if largest / limit > scales.min():
+            reach = np.abs(measurements.points).max(axis=0) / limit
+            if (reach > self._scales(measurements.dimension)).any():
+                raise ValueError(f"{self} overflows at coordinates as large as {largest:g}")
+
     def _shape_and_offset(self) -> tuple[float, float]:
         return 1.0, 0.0
 
@@ -82,11 +101,23 @@ class _Scaled(_Leaf):
         if len(scales) not in (1, len(columns)):
             raise ValueError(f"{self} has {len(scales)} length scales for {len(columns)} columns")
         shape, offset = self._shape_and_offset()
-        scales = np.resize(scales, len(columns))
         return _core.kernels.Kernel(self._family, shape, offset, columns, scales, [])
+
+    def _scales(self, dimension: int) -> Array:
+        scales = np.full(dimension, np.inf)
+        scales[self._columns(dimension)] = self._own_parameters()
+        return scales
 
     def _own_parameters(self) -> Array:
         return np.array(vars(self)["length_scale"], ndmin=1)
+
+    def _suggested_parameters(self, points: Array) -> Array:
+        columns = points[:, self._columns(points.shape[1])]
+        scales = spreads(columns if isinstance(self, Radial) else np.r_[columns, -columns])
+        if len(self._own_parameters()) > 1:
+            return np.asarray(scales * math.sqrt(len(scales)))
+        varying = np.ptp(columns, axis=0) > 0
+        return np.array([math.hypot(*scales[varying]) or 1.0])
 
     def _replace_parameters(self, values: Iterator[float]) -> Self:
         old = vars(self)["length_scale"]

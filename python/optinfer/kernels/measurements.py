@@ -114,6 +114,10 @@ class Measurements:
         return object.__new__(cls)._set(*map(join, zip(*(s._arrays() for s in sets), strict=True)))
 
     def __getitem__(self, rows: slice | Array) -> "Measurements":
+        if (selected := self.value[rows]).ndim != 1 or not len(selected):
+            raise ValueError(
+                f"rows must be a slice or an array that takes at least one; got {rows}"
+            )
         arrays = (None if array is None else array[rows] for array in self._arrays())
         return object.__new__(type(self))._set(*arrays)
 

@@ -26,11 +26,44 @@ inline double cholesky(Eigen::Ref<Matrix> matrix, VectorView noise, double nugge
   const Vector scale = (diagonal.array() == 0).select(typical, diagonal);
   for (;;) {
     matrix.diagonal() = diagonal + noise + nugget * scale;
-    if (factorize(matrix) && matrix.diagonal().allFinite()) return nugget;
+    // Without a nugget, rounding alone can give a repeated point a positive pivot.
+    const double least = nugget == 0 ? 8 * kEpsilon : 0;
+    if (factorize(matrix) && (matrix.diagonal().array().square() > least * scale.array()).all()) {
+      return nugget;
+    }
     if (nugget >= max_nugget) return kNaN;
-    nugget = std::min(std::max(10 * nugget, 1e-15), max_nugget);
+    nugget = std::min(nugget < kEpsilon ? 1e-12 : 10 * nugget, max_nugget);
     matrix.triangularView<Eigen::StrictlyLower>() = matrix.transpose();
   }
 }
+
+// The BLAS and LAPACK routines of a blocked factorization, found at run time: no library is linked.
+struct Lapack {
+  using Flag = const char*;
+  void (*potrf)(Flag, int*, double*, int*, int*);
+  void (*syrk)(Flag, Flag, int*, int*, double*, double*, int*, double*, double*, int*);
+  void (*gemm)(Flag, Flag, int*, int*, int*, double*, double*, int*, double*, int*, double*,
+               double*, int*);
+  void (*trsm)(Flag, Flag, Flag, Flag, int*, int*, double*, double*, int*, double*, int*);
+
+  // A large matrix goes one block column at a time, so that the job can be cancelled.
+  bool factorize(Eigen::Ref<Matrix> a, const Execution& execution) const {
+    int n = static_cast<int>(a.rows()), stride = static_cast<int>(a.outerStride()), info = 0;
+    const int block = n <= 5000 ? n : 512;
+    double one = 1, minus = -1;
+    for (int j = 0; j < n; j += block) {
+      if (j > 0 && execution.interrupted && execution.interrupted()) throw Cancelled();
+      int width = std::min(block, n - j), below = n - j - width;
+      double *done = &a(j, 0), *pivot = &a(j, j);
+      if (j > 0) syrk("L", "N", &width, &j, &minus, done, &stride, &one, pivot, &stride);
+      potrf("L", &width, pivot, &stride, &info);
+      if (info != 0 || below == 0) break;
+      gemm("N", "T", &below, &width, &j, &minus, done + width, &stride, done, &stride, &one,
+           pivot + width, &stride);
+      trsm("R", "L", "T", "N", &below, &width, &one, pivot, &stride, pivot + width, &stride);
+    }
+    return info == 0;
+  }
+};
 
 }  // namespace optinfer::kernels

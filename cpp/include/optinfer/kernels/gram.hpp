@@ -43,7 +43,8 @@ inline void gram(const Kernel& kernel, const Measurements& set, Eigen::Ref<Matri
       lower = tile.selfadjointView<Eigen::Lower>();
     } else {
       lower = tile;
-      out.block(columns.start, rows.start, columns.size, rows.size) = tile.transpose();
+      tile.transposeInPlace();  // vectorised, unlike a transposing copy
+      out.block(columns.start, rows.start, columns.size, rows.size) = tile;
     }
   });
 }

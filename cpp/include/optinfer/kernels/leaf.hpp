@@ -19,7 +19,7 @@ struct LeafSide : Measurements {
 
   LeafSide(const Kernel& leaf, const Measurements& source, const Vector& centre) {
     const Index n = source.size(), d = std::ssize(leaf.dims);
-    const Vector& scale = leaf.length_scales;
+    const Vector scale = Vector::NullaryExpr(d, [&](Index k) { return leaf.length_scale(k); });
     value = source.value;
     points.resize(n, d);
     if (source.gradient.size()) gradient.resize(n, d);
@@ -46,13 +46,29 @@ struct LeafSide : Measurements {
 };
 
 class Leaf {
+  const Kernel& kernel_;
+  LeafSide left_, right_;
+
+  template <class Array>
+  static Eigen::Map<const Eigen::ArrayXd> of(const Array& array, Span rows, Index column = 0) {
+    return {array.data() + column * array.rows() + rows.start, rows.size};
+  }
+
+  // The k-th entries of u = ∇ₓs and v = ∇ᵧs. Also ∇ₓ∇ᵧs = sign() I.
+  double sign() const { return kernel_.radial() ? -1 : 1; }
+  auto u(Span rows, Index j, Index k) const {
+    return (kernel_.radial() ? 1.0 : 0.0) * of(left_.points, rows, k) +
+           sign() * right_.points(j, k);
+  }
+  auto v(Span rows, Index j, Index k) const {
+    return (kernel_.radial() ? right_.points(j, k) : 0.0) + sign() * of(left_.points, rows, k);
+  }
+
  public:
   Leaf(const Kernel& kernel, const Measurements& left, const Measurements& right)
       : Leaf(kernel, left, right, centre(kernel, right)) {}
 
   const Kernel& kernel() const { return kernel_; }
-  const LeafSide& left() const { return left_; }
-  const LeafSide& right() const { return right_; }
 
   void fill(Span rows, Span columns, Matrix& tile) const {
     if (kernel_.brownian()) return fill_brownian(rows, columns, tile);
@@ -69,6 +85,58 @@ class Leaf {
         tile.col(j) = right_.value[columns.start + j] * of(left_.value, rows) * f[0];
       }
     }
+  }
+
+  // Adds Σ_j adjoint(i, j) ∇ₓ tile(i, j) to row i of `out`. The left side must be plain.
+  void add_point_gradient(Span rows, Span columns, const Matrix& adjoint, Matrix& out) const {
+    Matrix sum = Matrix::Zero(rows.size, left_.dimension()), tile;
+    if (kernel_.brownian()) {
+      Column one = Column::Ones(rows.size), zero = 0 * one;
+      for (Index j = 0; j < columns.size; ++j) {
+        sum.array() += adjoint.col(j).array() * brownian(rows, columns.start + j, zero, one);
+      }
+    } else {
+      fill_arguments(rows, columns, tile);
+      Derivatives f;
+      for (Index j = 0; j < columns.size; ++j) {
+        profile(kernel_, tile.col(j).array(), right_.order() + 1, f);
+        add_gradient_column(rows, columns.start + j, f, adjoint.col(j).array(), sum);
+      }
+    }
+    for (Index k = 0; k < sum.cols(); ++k) {
+      out.col(kernel_.dims[k]).segment(rows.start, rows.size) +=
+          sum.col(k) / kernel_.length_scale(k);
+    }
+  }
+
+  // Adds Σ_ij adjoint(i, j) ∂tile(i, j) / ∂log ℓ to `out`. Both sides must be plain.
+  void add_scale_gradient(Span rows, Span columns, const Matrix& adjoint, double* out) const {
+    const Index count = kernel_.parameter_count();
+    if (count == 0) return;
+    Matrix tile;
+    fill_arguments(rows, columns, tile);
+    Derivatives f;
+    for (Index j = 0; j < columns.size; ++j) {
+      profile(kernel_, tile.col(j).array(), 1, f);
+      const Column weights = f[1] * adjoint.col(j).array();
+      if (count == 1) out[0] -= 2 * (weights * tile.col(j).array()).sum();
+      for (Index k = 0, at = columns.start + j; k < count && count > 1; ++k) {
+        out[k] += (kernel_.radial() ? 1 : -2) * (weights * u(rows, at, k) * v(rows, at, k)).sum();
+      }
+    }
+  }
+
+ private:
+  // From this many dimensions on, distances come from a matrix product.
+  static constexpr Index kWide = 12;
+  static constexpr double kClose = 1e-2;
+
+  Leaf(const Kernel& kernel, const Measurements& left, const Measurements& right, const Vector& at)
+      : kernel_(kernel), left_(kernel, left, at), right_(kernel, right, at) {}
+
+  static Vector centre(const Kernel& kernel, const Measurements& side) {
+    if (kernel.radial()) return side.points.colwise().mean();
+    return Vector::Constant(side.dimension(), kernel.brownian() ? kernel.offset : 0.0);
   }
 
   // Sets the tile to the profile's argument: r² / 2 or x·y.
@@ -95,68 +163,43 @@ class Leaf {
     }
   }
 
- private:
-  // From this many dimensions on, distances come from a matrix product.
-  static constexpr Index kWide = 12;
-  static constexpr double kClose = 1e-2;
-
-  Leaf(const Kernel& kernel, const Measurements& left, const Measurements& right, const Vector& at)
-      : kernel_(kernel), left_(kernel, left, at), right_(kernel, right, at) {}
-
-  static Vector centre(const Kernel& kernel, const Measurements& side) {
-    if (kernel.radial()) return side.points.colwise().mean();
-    return Vector::Constant(side.dimension(), kernel.brownian() ? kernel.offset : 0.0);
+  // The k-th entries of Cu and C'v, where a prime marks the measurement on the right.
+  void left_curvature(Span rows, Index j, Index k, Column& cu) const {
+    cu = of(left_.diagonal, rows, k) * u(rows, j, k);
+    for (Index m = 0; left_.mixed.size() && m < left_.dimension(); ++m) {
+      if (m != k) cu += of(left_.mixed, rows, Measurements::pair(k, m)) * u(rows, j, m);
+    }
   }
-
-  template <class Array>
-  static Eigen::Map<const Eigen::ArrayXd> of(const Array& array, Span rows, Index column = 0) {
-    return {array.data() + column * array.rows() + rows.start, rows.size};
+  void right_curvature(Span rows, Index j, Index k, Column& cv) const {
+    cv = right_.diagonal(j, k) * v(rows, j, k);
+    for (Index m = 0; right_.mixed.size() && m < right_.dimension(); ++m) {
+      if (m != k) cv += right_.mixed(j, Measurements::pair(k, m)) * v(rows, j, m);
+    }
   }
 
   // The chain rule for a + b·∇ + C:∇² in x and a' + b'·∇ + C':∇² in y, applied to f(s).
-  // With u = ∇ₓs, v = ∇ᵧs and ∇ₓ∇ᵧs = sign I, it costs O(d) unless a C has mixed terms.
+  // It costs O(d) unless a C has mixed terms.
   Column differentiate(Span rows, Index j, const Derivatives& f) const {
     const LeafSide &l = left_, &r = right_;
-    const bool radial = kernel_.radial();
-    const double sign = radial ? -1 : 1;
-    const Index d = l.dimension();
-    const auto get_u = [&](Index k, Column& u) {
-      u = (radial ? 1.0 : 0.0) * of(l.points, rows, k) + sign * r.points(j, k);
-    };
-    const auto get_v = [&](Index k, Column& v) {
-      v = (radial ? r.points(j, k) : 0.0) + sign * of(l.points, rows, k);
-    };
+    const double sign = this->sign();
     const Column zero = Column::Zero(rows.size);
     Column p = of(l.trace, rows), p2 = zero + r.trace[j];  // b·u + tr C, and its twin
     Column q = zero, q2 = zero;                            // uᵀCu, and its twin
     Column first = zero, second = zero, third = zero;      // couplings, by derivative of f
-    Column u, v, cu, cv, other;                            // k-th entries of u, v, Cu and C'v
-    for (Index k = 0; k < d; ++k) {
-      get_u(k, u);
-      get_v(k, v);
-      if (l.gradient.size()) p += of(l.gradient, rows, k) * u;
-      if (r.gradient.size()) p2 += r.gradient(j, k) * v;
-      if (l.gradient.size() && r.gradient.size()) {
-        first += r.gradient(j, k) * of(l.gradient, rows, k);
-      }
+    Column cu, cv;
+    for (Index k = 0; k < l.dimension(); ++k) {
+      const double b2 = r.gradient.size() ? r.gradient(j, k) : 0;
+      if (l.gradient.size()) p += of(l.gradient, rows, k) * u(rows, j, k);
+      if (b2 != 0) p2 += b2 * v(rows, j, k);
+      if (b2 != 0 && l.gradient.size()) first += b2 * of(l.gradient, rows, k);
       if (l.diagonal.size()) {
-        cu = of(l.diagonal, rows, k) * u;
-        for (Index m = 0; m < d && l.mixed.size(); ++m) {
-          if (m == k) continue;
-          get_u(m, other);
-          cu += of(l.mixed, rows, Measurements::pair(k, m)) * other;
-        }
-        q += cu * u;
-        if (r.gradient.size()) second += sign * r.gradient(j, k) * cu;
+        left_curvature(rows, j, k, cu);
+        q += cu * u(rows, j, k);
+        if (b2 != 0) second += sign * b2 * cu;
       }
       if (r.diagonal.size()) {
-        cv = r.diagonal(j, k) * v;
-        for (Index m = 0; m < d && r.mixed.size(); ++m) {
-          if (m == k) continue;
-          get_v(m, other);
-          cv += r.mixed(j, Measurements::pair(k, m)) * other;
-        }
-        q2 += cv * v;
+        right_curvature(rows, j, k, cv);
+        q2 += cv * v(rows, j, k);
         if (l.gradient.size()) second += sign * of(l.gradient, rows, k) * cv;
       }
       if (l.diagonal.size() && r.diagonal.size()) {
@@ -178,27 +221,47 @@ class Leaf {
     return sum;
   }
 
-  void fill_brownian(Span rows, Span columns, Matrix& tile) const {
-    tile.resize(rows.size, columns.size);
-    const auto x = of(left_.points, rows), a = of(left_.value, rows);
-    Column b = Column::Zero(rows.size);
-    if (left_.gradient.size()) b = of(left_.gradient, rows);
-    for (Index j = 0; j < columns.size; ++j) {
-      const Index at = columns.start + j;
-      const double y = right_.points(at, 0), a2 = right_.value[at];
-      const double b2 = right_.gradient.size() ? right_.gradient(at, 0) : 0;
-      const Column low = x.min(y);
-      if (kernel_.family == Family::kBrownian) {
-        tile.col(j) = a2 * a * low;
-      } else {
-        tile.col(j) = low * (a2 * a * low * (3 * x.max(y) - low) / 6 + a2 * b * (y - 0.5 * low) +
-                             b2 * a * (x - 0.5 * low) + b2 * b);
+  // Adds the coefficients of b in that rule, times `weights`, to the columns of `out`.
+  void add_gradient_column(Span rows, Index j, const Derivatives& f, const Column& weights,
+                           Matrix& out) const {
+    const LeafSide& r = right_;
+    Column p2 = Column::Constant(rows.size, r.trace[j]), q2 = Column::Zero(rows.size), cv;
+    for (Index k = 0; k < r.dimension(); ++k) {
+      if (r.gradient.size()) p2 += r.gradient(j, k) * v(rows, j, k);
+      if (r.diagonal.size()) {
+        right_curvature(rows, j, k, cv);
+        q2 += cv * v(rows, j, k);
+        out.col(k).array() += 2 * sign() * weights * f[2] * cv;
       }
+    }
+    Column along_u = r.value[j] * f[1];
+    if (r.order() >= 1) along_u += f[2] * p2;
+    if (r.order() >= 2) along_u += f[3] * q2;
+    along_u *= weights;
+    const Column along_b2 = sign() * weights * f[1];
+    for (Index k = 0; k < r.dimension(); ++k) {
+      const double b2 = r.gradient.size() ? r.gradient(j, k) : 0;
+      out.col(k).array() += along_u * u(rows, j, k) + b2 * along_b2;
     }
   }
 
-  const Kernel& kernel_;
-  LeafSide left_, right_;
+  // Column j of a Brownian leaf, under a + b ∂ on the left.
+  Column brownian(Span rows, Index j, const Column& a, const Column& b) const {
+    const auto x = of(left_.points, rows);
+    const double y = right_.points(j, 0), a2 = right_.value[j];
+    const double b2 = right_.gradient.size() ? right_.gradient(j, 0) : 0;
+    const Column low = x.min(y);
+    if (kernel_.family == Family::kBrownian) return a2 * a * low;
+    return low * (a2 * a * low * (3 * x.max(y) - low) / 6 + a2 * b * (y - 0.5 * low) +
+                  b2 * a * (x - 0.5 * low) + b2 * b);
+  }
+
+  void fill_brownian(Span rows, Span columns, Matrix& tile) const {
+    tile.resize(rows.size, columns.size);
+    Column a = of(left_.value, rows), b = Column::Zero(rows.size);
+    if (left_.gradient.size()) b = of(left_.gradient, rows);
+    for (Index j = 0; j < columns.size; ++j) tile.col(j) = brownian(rows, columns.start + j, a, b);
+  }
 };
 
 }  // namespace optinfer::kernels

@@ -1,6 +1,7 @@
 // A kernel bound to two sets of measurements, ready to give any tile of their Gram matrix.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <utility>
@@ -33,6 +34,22 @@ struct Plan {
       } else {
         tile.array() *= other.array();
       }
+    }
+  }
+
+  // Reverse-mode differentiation. Given the derivative of some number by each entry of a tile,
+  // calls visit(plan, its derivative by the tile of that plan) for each leaf and constant in order.
+  void backward(Span rows, Span columns, const Matrix& adjoint,
+                const std::function<void(const Plan&, const Matrix&)>& visit) const {
+    if (parts.empty()) return visit(*this, adjoint);
+    std::vector<Matrix> tiles(family == Family::kProduct ? parts.size() : 0);
+    for (size_t k = 0; k < tiles.size(); ++k) parts[k].fill(rows, columns, tiles[k]);
+    for (size_t k = 0; k < parts.size(); ++k) {
+      Matrix scaled = adjoint;
+      for (size_t l = 0; l < tiles.size(); ++l) {
+        if (l != k) scaled.array() *= tiles[l].array();
+      }
+      parts[k].backward(rows, columns, scaled, visit);
     }
   }
 };
