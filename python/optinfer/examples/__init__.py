@@ -24,6 +24,13 @@ _MODULES = {
     "bounded_mean": "inverse_problems",
     "counterexample": "inverse_problems",
     "difference_of_means": "inverse_problems",
+    "PdeProblem": "pdes",
+    "ball_pde": "pdes",
+    "burgers_pde": "pdes",
+    "eikonal_pde": "pdes",
+    "elliptic_pde": "pdes",
+    "parametric_darcy_pde": "pdes",
+    "rough_elliptic_pde": "pdes",
     "unfolding": "inverse_problems",
 }
 

@@ -1,0 +1,87 @@
+"""Whether a converged iteration has really solved its equations."""
+
+import math
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+from optinfer._errors import ConvergenceError
+from optinfer.pde.collocation import System, call_residual, rms
+from optinfer.pde.domains import PointCloud
+from optinfer.pde.fields import Field, Sites
+from optinfer.pde.newton import Converged
+
+# Residuals, as fractions of their equations' terms, that earn a warning or an error.
+_POOR_COLLOCATION, _WORST_COLLOCATION = 0.02, 0.3
+_POOR_FRESH, _WORST_UNMET = 0.25, 0.75
+_FRESH_POINTS = 200
+
+
+class ResolutionWarning(UserWarning):
+    """A solution meets its equations only roughly, at the collocation points or between them."""
+
+
+def check_collocation(system: System, result: Converged, method: str) -> float:
+    # The state of Gauss-Newton includes the nugget's share, which the solution lacks.
+    state = system.state_of(result.recovered.evaluate) if method == "gauss-newton" else result.state
+    misses = [rms(part) for part in system.by_equation(system.residuals(state) / result.term_sizes)]
+    worst = int(np.argmax(misses))
+    message = (
+        f"the {system.equations[worst].name} residual stays at {misses[worst]:.0%} of its terms. "
+        "The equations may contradict each other, or the length scale or the nugget may be too "
+        "large for the solution"
+    )
+    if not misses[worst] <= _WORST_COLLOCATION:
+        raise ConvergenceError(f"no convergence: {message}")
+    if misses[worst] > _POOR_COLLOCATION:
+        warnings.warn(message, ResolutionWarning, stacklevel=3)
+    return misses[worst]
+
+
+class Fresh(NamedTuple):
+    """Each equation's relative residual at new points, and the share of its source left unmet."""
+
+    misses: dict[str, float]
+    unmet: dict[str, float]
+
+
+def fresh_residuals(system: System, result: Converged, seed: int) -> Fresh:
+    domain, fresh = system.equations[0].sites.domain, Fresh({}, {})
+    if isinstance(domain, PointCloud):
+        return fresh
+    for equation, start in zip(system.equations, system.starts, strict=False):
+        sites = Sites(domain, domain.sample(_FRESH_POINTS, equation.name.split("[")[0], rng=seed))
+        fields = {name: result.recovered.evaluate(sites, name) for name in equation.reads}
+        zeros = {name: np.zeros_like(field) for name, field in fields.items()}
+        miss, source = (
+            call_residual(equation.name, equation.residual, sites, Field(sites, u.__getitem__))
+            / result.term_sizes[start]
+            for u in (fields, zeros)
+        )
+        fresh.misses[equation.name] = rms(miss)
+        # A residual that merely oscillates does little harm; one shaped like the source does.
+        if _POOR_FRESH < rms(source) < np.inf:
+            fresh.unmet[equation.name] = float(miss @ source / (source @ source))
+    return fresh
+
+
+def check_fresh(fresh: Fresh) -> float:
+    misses, unmet = fresh
+    if not misses:
+        return math.nan
+    advice = "Use more points or another length scale, or check that a solution exists"
+    if unmet and min(unmet.values()) > _WORST_UNMET:
+        raise ConvergenceError(
+            "no convergence: between the collocation points the solution meets its equations "
+            f"hardly better than u = 0 does. {advice}"
+        )
+    name = list(misses)[int(np.argmax(list(misses.values())))]
+    if not misses[name] <= _POOR_FRESH:
+        warnings.warn(
+            f"between the collocation points the {name} residual is {misses[name]:.0%} of its "
+            f"terms. {advice}",
+            ResolutionWarning,
+            stacklevel=3,
+        )
+    return misses[name]

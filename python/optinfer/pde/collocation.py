@@ -1,0 +1,169 @@
+"""Residuals at collocation points, as one nonlinear system in the fields that they read."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from optinfer._resources import require_memory
+from optinfer._typing import Array
+from optinfer.kernels import Measurements
+from optinfer.pde.fields import Components, Field, Sites
+
+Residual: TypeAlias = Callable[[Array, Field], Any]
+
+# Relative step of the forward differences. Their error slows Newton's method by this factor and
+# does not enter the equations that the solution meets.
+_STEP = 1e-6
+
+
+def rms(values: Array) -> float:
+    """Return the root mean square, also where squares would overflow."""
+    largest = float(np.abs(values).max())
+    return (
+        largest * float(np.sqrt(np.mean((values / largest) ** 2)))
+        if 0 < largest < np.inf
+        else largest
+    )
+
+
+def call_residual(name: str, residual: Residual, sites: Sites, u: Field) -> Array:
+    """Return a user's residual, checked for shape but not for NaN: a line search may meet those."""
+    with np.errstate(all="ignore"):
+        values = np.asarray(residual(sites.points, u))
+    if values.shape != (len(sites),) or values.dtype.kind not in "iuf":
+        raise ValueError(
+            f"{name} must return one real number for each point, of shape ({len(sites)},); got "
+            f"{values.dtype} of shape {values.shape}. A coordinate is x[:, 0], not x[0] or x"
+        )
+    return values.astype(float)
+
+
+class Equation:
+    """One residual at its points. A first call shows which fields it reads."""
+
+    def __init__(self, name: str, residual: Residual, sites: Sites) -> None:
+        if not callable(residual):
+            raise TypeError(f"{name} must be a function of (x, u); got {residual!r}")
+        self.name, self.residual, self.sites = name, residual, sites
+        self.reads: set[str] = set()
+
+        def record(field: str) -> Array:
+            self.reads.add(field)
+            return np.zeros((len(sites), len(sites.units(field))))
+
+        call_residual(name, residual, sites, Field(sites, record))
+        if not self.reads:
+            raise ValueError(f"{name} does not use u; a condition u = g is written u.value - g(x)")
+        # Values are always kept: they set the scale, and screen derivatives in the sparse factor.
+        self.units = {field: sites.units(field) for field in ["value", *sorted(self.reads)]}
+
+    def __call__(self, fields: Components) -> Array:
+        def lookup(field: str) -> Array:
+            if field not in self.reads:
+                raise ValueError(f"{self.name} must read u.{field} on every call or on none")
+            return fields[field]
+
+        return call_residual(self.name, self.residual, self.sites, Field(self.sites, lookup))
+
+
+class System:
+    """Equations in a state: a vector with each component of each field at each point.
+
+    A residual depends on the state at its own point alone. So the Jacobian has one entry for each
+    entry of the state, in the row that `rows` names, and is stored like a state.
+    """
+
+    def __init__(self, equations: Sequence[Equation]) -> None:
+        self.equations = equations
+        self.starts = np.cumsum([0, *(len(equation.sites) for equation in equations)])
+        self.n_rows = int(self.starts[-1])
+        self.rows = np.concatenate([
+            np.tile(np.arange(start, start + len(equation.sites)), len(units))
+            for start, equation in zip(self.starts, equations, strict=False)
+            for units in equation.units.values()
+        ])  # fmt: skip
+        self.size = len(self.rows)
+
+    def split(self, state: Array) -> Iterator[tuple[Equation, dict[str, Array]]]:
+        """Yield each equation with views of its fields."""
+        start = 0
+        for equation in self.equations:
+            fields, n = {}, len(equation.sites)
+            for name, units in equation.units.items():
+                fields[name] = state[start : (start := start + n * len(units))].reshape(-1, n).T
+            yield equation, fields
+
+    def by_equation(self, rows: Array) -> list[Array]:
+        return np.split(rows, self.starts[1:-1])
+
+    def state_of(self, evaluate: Callable[[Sites, str], Array]) -> Array:
+        """Return the state of the function whose fields `evaluate` gives."""
+        fields = (evaluate(eq.sites, name) for eq in self.equations for name in eq.units)
+        return np.concatenate([field.T.ravel() for field in fields])
+
+    def residuals(self, state: Array) -> Array:
+        return np.concatenate([equation(fields) for equation, fields in self.split(state)])
+
+    def times(self, jacobian: Array, state: Array) -> Array:
+        return np.bincount(self.rows, jacobian * state)
+
+    def amplitude(self, state: Array) -> float:
+        values = np.concatenate([fields["value"] for _, fields in self.split(state)])
+        # Where only derivatives are read, the level of the solution is arbitrary.
+        anchored = any("value" in equation.reads for equation in self.equations)
+        return rms(values if anchored else values - values.mean())
+
+    def typical(self, state: Array, amplitude: float) -> Array:
+        """Return, for each entry, the size of its component, or that of a smooth function."""
+        sizes = np.empty(self.size)
+        for (equation, fields), (_, out) in zip(self.split(state), self.split(sizes), strict=True):
+            for name, field in fields.items():
+                out[name][:] = np.maximum(
+                    np.abs(field).mean(axis=0), amplitude * equation.units[name]
+                )
+        return sizes
+
+    def term_sizes(self, jacobian: Array, typical: Array) -> Array:
+        """Return, for each row, the size of the terms that should cancel in its equation."""
+        sizes = self.by_equation(self.times(np.abs(jacobian), typical))
+        return np.repeat([rms(part) or 1.0 for part in sizes], np.diff(self.starts))
+
+    def jacobian(self, state: Array, residuals: Array, typical: Array) -> Array:
+        """Differentiate at all points at once, with one call for each component."""
+        moved, jacobian = state.copy(), np.zeros(self.size)
+        steps = (state + _STEP * np.maximum(typical, np.abs(state))) - state
+        for (equation, fields), (_, step), (_, slopes), base in zip(
+            *map(self.split, (moved, steps, jacobian)), self.by_equation(residuals), strict=True
+        ):
+            for name in equation.reads:
+                for column, h, slope in zip(
+                    fields[name].T, step[name].T, slopes[name].T, strict=True
+                ):
+                    kept = column.copy()
+                    column += h
+                    slope[:] = (equation(fields) - base) / h
+                    column[:] = kept
+        return jacobian
+
+    def linearized(self, jacobian: Array) -> Measurements:
+        """Return one measurement for each row: the linearized operator at its point."""
+        return Measurements.concatenate([eq.sites.measure(c) for eq, c in self.split(jacobian)])
+
+    def components(self) -> Measurements:
+        """Return one measurement for each entry of the state."""
+        dimension = self.equations[0].sites.domain.dimension
+        require_memory(64 * self.size * dimension, "this method", 'use method="linearize"')
+        return Measurements.concatenate([
+            component
+            for equation in self.equations
+            for name in equation.units
+            for component in equation.sites.components(name)
+        ])  # fmt: skip
+
+    def value_jacobian(self) -> Array:
+        """Return the Jacobian of the equations that fix the value at every point."""
+        jacobian = np.zeros(self.size)
+        for _, fields in self.split(jacobian):
+            fields["value"][:] = 1
+        return jacobian

@@ -1,0 +1,218 @@
+"""Where an equation holds. A point lists space first, then time, then parameters."""
+
+import abc
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from optinfer._checks import as_array, as_count, as_positive
+from optinfer._typing import Array, Seed
+from optinfer.kernels.measurements import as_points
+
+
+class Sample(NamedTuple):
+    """Points as rows and, on a boundary, their outward unit normals in space."""
+
+    points: Array
+    normals: Array | None = None
+
+
+class Domain(abc.ABC):
+    """A set that points can be drawn from.
+
+    Attributes
+    ----------
+    lower, upper : ndarray
+        The corners of a box around it.
+    n_space : int
+        The number of leading coordinates that are space.
+    has_time : bool
+        Whether the coordinate after those is time.
+    """
+
+    lower: Array
+    upper: Array
+    n_space: int
+    has_time = False
+
+    @property
+    def dimension(self) -> int:
+        """The number of coordinates of a point."""
+        return len(self.lower)
+
+    @property
+    def extents(self) -> Array:
+        """The side lengths of the box around it; one where that is flat."""
+        return np.where(self.upper > self.lower, self.upper - self.lower, 1.0)
+
+    def sample(self, n: int, part: str = "interior", *, rng: Seed = None) -> Sample:
+        """Draw `n` uniform points from the "interior", the "boundary" or the "initial" time."""
+        parts = ["interior", "boundary", *["initial"] * self.has_time]
+        if part not in parts:
+            raise ValueError(f"part must be one of {parts} for this domain; got {part!r}")
+        n, generator = as_count("n", n), np.random.default_rng(rng)
+        if part == "boundary":
+            return self._boundary(n, generator)
+        points = self._interior(n, generator)
+        if part == "initial":
+            points[:, self.n_space] = self.lower[self.n_space]
+        return Sample(points)
+
+    def contains(self, points: Array) -> Array:
+        """Return which points lie in the domain; for a point cloud, in the box around it."""
+        return np.asarray(((self.lower <= points) & (points <= self.upper)).all(axis=1))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__} within {self.lower.tolist()} to {self.upper.tolist()}"
+
+    @abc.abstractmethod
+    def _interior(self, n: int, rng: np.random.Generator) -> Array: ...
+
+    @abc.abstractmethod
+    def _boundary(self, n: int, rng: np.random.Generator) -> Sample: ...
+
+
+def as_domain(name: str, value: object) -> Domain:
+    if not isinstance(value, Domain):
+        raise TypeError(f"{name} must be a domain, such as pde.Box([0, 0], [1, 1]); got {value!r}")
+    return value
+
+
+class Box(Domain):
+    """The points between the corners `lower` and `upper`; two numbers give an interval."""
+
+    def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
+        self.lower = as_array("lower", lower, ndim=(0, 1)).flatten()
+        self.upper = as_array("upper", upper, ndim=(0, 1)).flatten()
+        if self.lower.shape != self.upper.shape or (self.lower >= self.upper).any():
+            raise ValueError(
+                f"lower must lie below upper in each coordinate; got {self.lower}, {self.upper}"
+            )
+        self.n_space = self.dimension
+
+    def _interior(self, n: int, rng: np.random.Generator) -> Array:
+        return rng.uniform(self.lower, self.upper, (n, self.dimension))
+
+    def _boundary(self, n: int, rng: np.random.Generator) -> Sample:
+        # Each face gets one point, and the rest in proportion to its area.
+        areas = np.repeat(1 / self.extents, 2)
+        spare = max(n - len(areas), 0)
+        shares = np.searchsorted(np.cumsum(areas) / areas.sum(), (np.arange(spare) + 0.5) / spare)
+        axes, is_upper = np.divmod(np.r_[rng.permutation(len(areas)), shares][:n], 2)
+        points, normals = self._interior(n, rng), np.zeros((n, self.dimension))
+        points[np.arange(n), axes] = np.where(is_upper, self.upper[axes], self.lower[axes])
+        normals[np.arange(n), axes] = 2 * is_upper - 1
+        return Sample(points, normals)
+
+
+class Ball(Domain):
+    """The points within `radius` of `center`."""
+
+    def __init__(self, center: ArrayLike, radius: float = 1.0) -> None:
+        self.center = as_array("center", center, ndim=(0, 1)).flatten()
+        self.radius = as_positive("radius", radius)
+        self.lower, self.upper = self.center - self.radius, self.center + self.radius
+        self.n_space = self.dimension
+
+    def contains(self, points: Array) -> Array:
+        return np.asarray(np.linalg.norm(points - self.center, axis=1) <= self.radius)
+
+    def _interior(self, n: int, rng: np.random.Generator) -> Array:
+        radii = self.radius * rng.random((n, 1)) ** (1 / self.dimension)
+        return np.asarray(self.center + radii * self._directions(n, rng))
+
+    def _boundary(self, n: int, rng: np.random.Generator) -> Sample:
+        normals = self._directions(n, rng)
+        return Sample(self.center + self.radius * normals, normals)
+
+    def _directions(self, n: int, rng: np.random.Generator) -> Array:
+        draws = rng.standard_normal((n, self.dimension))
+        return np.asarray(draws / np.linalg.norm(draws, axis=1, keepdims=True))
+
+
+class PointCloud(Domain):
+    """A domain of any shape, given by its collocation points.
+
+    Parameters
+    ----------
+    interior : array_like, shape (n, d)
+    boundary : array_like, shape (m, d)
+    normals : array_like, shape (m, d), optional
+        Outward normals of any length. Neumann and Robin conditions need them.
+    """
+
+    def __init__(
+        self, interior: ArrayLike, boundary: ArrayLike, normals: ArrayLike | None = None
+    ) -> None:
+        inside, edge = (
+            as_points("interior", interior).copy(),
+            as_points("boundary", boundary).copy(),
+        )
+        if inside.shape[1] != edge.shape[1]:
+            raise ValueError(f"boundary must have {inside.shape[1]} columns; got {edge.shape}")
+        unit = None
+        if normals is not None:
+            unit = as_points("normals", normals)
+            if unit.shape != edge.shape or not unit.any(axis=1).all():
+                raise ValueError(
+                    f"normals must be nonzero rows of shape {edge.shape}; got {unit.shape}"
+                )
+            unit = unit / np.linalg.norm(unit, axis=1, keepdims=True)
+        self.parts = {"interior": Sample(inside), "boundary": Sample(edge, unit)}
+        both = np.r_[inside, edge]
+        self.lower, self.upper, self.n_space = both.min(axis=0), both.max(axis=0), both.shape[1]
+
+    def _interior(self, n: int, rng: np.random.Generator) -> Array:
+        return self._choose(self.parts["interior"], n, rng).points
+
+    def _boundary(self, n: int, rng: np.random.Generator) -> Sample:
+        return self._choose(self.parts["boundary"], n, rng)
+
+    @staticmethod
+    def _choose(sample: Sample, n: int, rng: np.random.Generator) -> Sample:
+        return take(sample, np.resize(rng.permutation(len(sample.points)), n))
+
+
+def take(sample: Sample, rows: Array) -> Sample:
+    return Sample(sample.points[rows], None if sample.normals is None else sample.normals[rows])
+
+
+class _Product(Domain):
+    """A domain with further coordinates, at whose ends no boundary condition holds."""
+
+    def __init__(self, first: Domain, second: Domain) -> None:
+        self._first, self._second = first, second
+        self.lower, self.upper = np.r_[first.lower, second.lower], np.r_[first.upper, second.upper]
+        self.n_space, self.has_time = first.n_space, first.has_time
+
+    def contains(self, points: Array) -> Array:
+        first, second = np.hsplit(points, [self._first.dimension])
+        return np.asarray(self._first.contains(first) & self._second.contains(second))
+
+    def _interior(self, n: int, rng: np.random.Generator) -> Array:
+        return np.hstack([self._first._interior(n, rng), self._second._interior(n, rng)])
+
+    def _boundary(self, n: int, rng: np.random.Generator) -> Sample:
+        points, normals = self._first._boundary(n, rng)
+        return Sample(np.hstack([points, self._second._interior(n, rng)]), normals)
+
+
+class SpaceTime(_Product):
+    """`space` during the interval ``times = (start, end)``. A point is ``(x, t)``."""
+
+    def __init__(self, space: Domain, times: tuple[float, float]) -> None:
+        if as_domain("space", space).n_space < space.dimension:
+            raise ValueError("space must have no time or parameters; put Parametric outermost")
+        span = as_array("times", times)
+        if span.shape != (2,) or span[0] >= span[1]:
+            raise ValueError(f"times must be (start, end) with start before end; got {times}")
+        super().__init__(space, Box(span[0], span[1]))
+        self.has_time = True
+
+
+class Parametric(_Product):
+    """`domain` for every value of `parameters`, itself a domain. A point is ``(x, θ)``."""
+
+    def __init__(self, domain: Domain, parameters: Domain) -> None:
+        super().__init__(as_domain("domain", domain), as_domain("parameters", parameters))

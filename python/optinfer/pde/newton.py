@@ -1,0 +1,101 @@
+"""The damped iteration that every method shares."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from optinfer._errors import ConvergenceError
+from optinfer._typing import Array
+from optinfer.pde.collocation import System, rms
+from optinfer.pde.linear import LinearSolver, Recovered
+
+_SHORTEST_STEP = 1e-6
+# A linearization error this far below what the nugget leaves no longer matters.
+_NEGLIGIBLE = 1e-3
+_ADVICE = "There may be no solution; else try a guess, more points or a shorter length scale"
+
+
+class Step(NamedTuple):
+    """One iteration: the fraction of the full step taken, and the relative error of linearizing."""
+
+    length: float
+    error: float
+
+
+class Converged(NamedTuple):
+    recovered: Recovered
+    state: Array
+    #: The size of the terms in the equation of each row.
+    term_sizes: Array
+    history: tuple[Step, ...]
+
+
+def iterate(
+    solver: LinearSolver,
+    state: Array,
+    tolerance: float,
+    max_iterations: int,
+    on_step: Callable[[], object] = lambda: None,
+) -> Converged:
+    """Solve linearized problems until the solution of one also meets the nonlinear equations.
+
+    A nugget lets the linear solution miss its equations a little. So both the stopping rule and the
+    line search measure the distance to the residuals that the linear model promised, not to zero.
+    """
+    system, history = solver.system, list[Step]()
+    residuals = system.residuals(state)
+    for _ in range(max_iterations):
+        jacobian, target, typical = linearize(system, state, residuals)
+        full, recovered = solver.solve(jacobian, target)
+        on_step()
+        direction = full - state
+        promised = residuals + system.times(jacobian, direction)
+        reached = system.residuals(full)
+        sizes = system.term_sizes(jacobian, system.typical(full, system.amplitude(full)))
+        error = rms((reached - promised) / sizes)
+        if error <= max(tolerance, _NEGLIGIBLE * rms(promised / sizes)):
+            return Converged(recovered, full, sizes, (*history, Step(1.0, error)))
+
+        weights, length = 1 / system.term_sizes(jacobian, typical), 1.0
+        distance = rms(weights * (residuals - promised))
+        while not rms(weights * (reached - promised)) <= (1 - 1e-4 * length) * distance:
+            length /= 2
+            if length < _SHORTEST_STEP:
+                raise ConvergenceError(
+                    f"no convergence: the line search stalled at step {len(history) + 1}. {_ADVICE}"
+                )
+            reached = system.residuals(state + length * direction)
+        history.append(Step(length, error))
+        state, residuals = state + length * direction, reached
+        del recovered  # so that two dense factors are never held
+    raise ConvergenceError(
+        f"no convergence in {max_iterations} iterations: the relative error of the last is "
+        f"{history[-1].error:.1e}, above the tolerance {tolerance:g}. {_ADVICE}"
+    )
+
+
+def _require_finite(system: System, rows: Array, problem: str) -> None:
+    for equation, values in zip(system.equations, system.by_equation(rows), strict=True):
+        if not np.isfinite(values).all():
+            point = equation.sites.points[np.argmin(np.isfinite(values))]
+            raise ValueError(f"{equation.name}, at the point {point}, {problem}")
+
+
+def linearize(system: System, state: Array, residuals: Array) -> tuple[Array, Array, Array]:
+    """Return both sides of the linearized equations, and the typical state that sized the steps."""
+    _require_finite(system, residuals, "is not finite at the start; check it, or give a guess")
+    known = system.amplitude(state)
+    amplitude = known or 1.0
+    for _ in range(30):
+        typical = system.typical(state, amplitude)
+        jacobian = system.jacobian(state, residuals, typical)
+        slopes = system.times(np.abs(jacobian), typical)
+        # From u = 0 the units of u are unknown: seek a size at which its terms match the sources.
+        pairs = zip(system.by_equation(residuals), system.by_equation(slopes), strict=True)
+        ratio = max(rms(r) / max(rms(s), 1e-12 * rms(r)) if r.any() else 0.0 for r, s in pairs)
+        if known or not residuals.any() or 1e-3 < ratio < 1e3:
+            break
+        amplitude *= np.sqrt(ratio) if ratio > 0 else 1e-6
+    _require_finite(system, slopes, "has no finite derivative; give a guess away from there")
+    return jacobian, system.times(jacobian, state) - residuals, typical

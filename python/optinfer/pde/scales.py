@@ -1,0 +1,80 @@
+"""The default kernel, and the search for its length scales."""
+
+import functools
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from optinfer.kernels import Kernel, Matern, Posterior
+from optinfer.pde.collocation import rms
+from optinfer.pde.domains import Domain
+from optinfer.pde.linear import LinearSolver
+from optinfer.pde.newton import Converged, linearize
+
+Place = tuple[int, ...]
+
+# Scales are fitted on at most this many equations.
+_SUBSET = 1200
+
+
+def walk_downhill(
+    loss: Callable[[Place], float], start: Place, moves: Sequence[Place], gain: float
+) -> Place:
+    """Return the place on a grid from which no move lowers `loss` by more than `gain`."""
+    loss, here = functools.cache(loss), start
+    while True:
+        around = (tuple(a + b for a, b in zip(here, move, strict=True)) for move in moves)
+        better = next((place for place in around if loss(place) < loss(here) - gain), None)
+        if better is None:
+            return here
+        here = better
+
+
+def default_kernel(domain: Domain, sparse: bool) -> Kernel:
+    scales = domain.extents * (0.3 if sparse else 0.25 * domain.dimension)
+    # Solutions tend to vary less along time and parameters than across space.
+    if domain.n_space < domain.dimension:
+        scales[: domain.n_space] /= 2
+        scales[domain.n_space :] *= 2
+    return Matern(3.5 if sparse else 4.5, scales)
+
+
+def badness(misses: Mapping[str, float]) -> float:
+    """Return a proxy for the error, from the relative residual of each equation.
+
+    Inverting a differential operator damps a residual inside; one on the boundary is error itself.
+    """
+    return sum(miss * (0.03 if name.startswith("interior") else 1) for name, miss in misses.items())
+
+
+def fit_scales(solver: LinearSolver, result: Converged, sparse: bool) -> Kernel:
+    """Move the length scales by factors of two, to predict each equation best from the others."""
+    system, base = solver.system, solver.kernel.parameters
+    jacobian, target, _ = linearize(system, result.state, system.residuals(result.state))
+    rows = np.random.default_rng(0).permutation(system.n_rows)[:_SUBSET]
+    measured, target = system.linearized(jacobian)[rows], target[rows]
+    equations = np.searchsorted(system.starts, rows, side="right") - 1
+    parts = {system.equations[k].name: equations == k for k in np.unique(equations)}
+
+    def loss(place: Place) -> float:
+        if not -5 <= min(place) <= max(place) <= 3:
+            return np.inf
+        gram = solver.kernel.with_parameters(base * np.exp2(place))(
+            measured, workers=solver.workers
+        )
+        fit = Posterior(gram, target, nugget=solver.nugget, overwrite=True, warn=False)
+        misses = fit.leave_one_out().residuals / result.term_sizes[rows]
+        return math.log(badness({name: rms(misses[part]) for name, part in parts.items()}) + 1e-300)
+
+    d = len(base)
+    # The sparse factor loses accuracy with long scales, so only their ratios are fitted for it.
+    together = [] if sparse else [np.ones(d, dtype=int)]
+    units = np.eye(d, dtype=int)
+    alone = (
+        [a - b for k, a in enumerate(units) for b in units[:k]]
+        if sparse
+        else list(units[: d * (1 < d <= 10)])
+    )
+    moves = [tuple((sign * move).tolist()) for move in together + alone for sign in (1, -1)]
+    return solver.kernel.with_parameters(base * np.exp2(walk_downhill(loss, (0,) * d, moves, 0.2)))

@@ -1,0 +1,125 @@
+"""Plots of PDE solutions and of their convergence."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from optinfer._checks import as_array, as_choice
+from optinfer._typing import Array
+from optinfer.plotting._axes import get_axes
+
+if TYPE_CHECKING:
+    from optinfer.pde import Solution
+
+__all__ = ["plot_convergence", "plot_iterations", "plot_solution"]
+
+
+def plot_solution(
+    solution: "Solution",
+    *,
+    show: str = "value",
+    truth: Callable[[Array], ArrayLike] | None = None,
+    axes: Sequence[int] | None = None,
+    through: ArrayLike | None = None,
+    ax: Any = None,
+) -> Any:
+    """Draw a solution along one coordinate or over two, and return the axes.
+
+    Parameters
+    ----------
+    solution : Solution
+    show : {"value", "std", "residual", "error"}
+    truth : callable, optional
+        The true solution. "error" needs it, and a curve of values is drawn beside it.
+    axes : sequence of int, optional
+        The one or two coordinates that vary; by default the first.
+    through : array_like, optional
+        A point that fixes the other coordinates; by default the centre.
+    ax : matplotlib.axes.Axes, optional
+    """
+    domain = solution.domain
+    if as_choice("show", show, ("value", "std", "residual", "error")) == "error" and truth is None:
+        raise ValueError('show="error" needs truth')
+    free = list(range(min(domain.dimension, 2)) if axes is None else axes)
+    if len(free) not in (1, 2) or len(set(free) & set(range(domain.dimension))) < len(free):
+        raise ValueError(
+            f"axes must be one or two of the {domain.dimension} coordinates; got {axes}"
+        )
+    centre = (domain.lower + domain.upper) / 2 if through is None else as_array("through", through)
+    if centre.shape != (domain.dimension,):
+        raise ValueError(f"through must have shape ({domain.dimension},); got {centre.shape}")
+    lines = [
+        np.linspace(domain.lower[k], domain.upper[k], 400 if len(free) == 1 else 120) for k in free
+    ]
+    grid = np.meshgrid(*lines)
+    points = np.tile(centre, (grid[0].size, 1))
+    points[:, free] = np.stack([coordinate.ravel() for coordinate in grid], axis=1)
+    inside = domain.contains(points)
+    if not inside.any():
+        raise ValueError(f"the slice through {centre} misses the domain")
+
+    def on_grid(function: Callable[[Array], ArrayLike]) -> Array:
+        values = np.full(len(points), np.nan)
+        values[inside] = np.ravel(function(points[inside]))
+        return values.reshape(grid[0].shape)
+
+    values = on_grid({"std": solution.std, "residual": solution.residual}.get(show, solution))
+    if show == "error" and truth is not None:
+        values -= on_grid(truth)
+    names = [f"$x_{{{k + 1}}}$" for k in range(domain.n_space)] + ["$t$"] * domain.has_time
+    names += [rf"$\theta_{{{k + 1}}}$" for k in range(domain.dimension - len(names))]
+    label, ax = "$u$" if show == "value" else show, get_axes(ax)
+    if len(free) == 1:
+        ax.plot(lines[0], values, label="solution")
+        if show == "value" and truth is not None:
+            ax.plot(lines[0], on_grid(truth), "k--", linewidth=1, label="truth")
+            ax.legend()
+        ax.set(xlabel=names[free[0]], ylabel=label)
+        return ax
+    limit = np.nanmax(np.abs(values))
+    signed = show in ("residual", "error")
+    style = {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit} if signed else {}
+    ax.figure.colorbar(ax.pcolormesh(*grid, values, rasterized=True, **style), ax=ax, label=label)
+    ax.set(xlabel=names[free[0]], ylabel=names[free[1]])
+    return ax
+
+
+def plot_iterations(solution: "Solution", *, ax: Any = None) -> Any:
+    """Draw the error of linearizing at each iteration, with the lengths of shortened steps."""
+    ax, numbers = get_axes(ax), np.arange(1, solution.iterations + 1)
+    errors = [max(step.error, 1e-17) for step in solution.history]
+    ax.semilogy(numbers, errors, "o-")
+    for number, error, step in zip(numbers, errors, solution.history, strict=True):
+        if step.length < 1:
+            ax.annotate(
+                f"×{step.length:g}",
+                (number, error),
+                (0, -15),
+                textcoords="offset points",
+                ha="center",
+            )
+    ax.set(xlabel="iteration", ylabel="relative error of linearizing")
+    ax.locator_params(axis="x", integer=True)
+    return ax
+
+
+def plot_convergence(
+    n_points: ArrayLike, errors: ArrayLike | Mapping[str, ArrayLike], *, ax: Any = None
+) -> Any:
+    """Draw one or several named series of errors against numbers of points, with fitted slopes."""
+    ax, counts = get_axes(ax), as_array("n_points", n_points, ndim=1)
+    for name, series in (errors if isinstance(errors, Mapping) else {"": errors}).items():
+        values = as_array("errors", series, ndim=1)
+        if values.shape != counts.shape or len(counts) < 2 or min(values.min(), counts.min()) <= 0:
+            raise ValueError(
+                f"errors must be positive, one for each of two or more n_points; got {values}"
+            )
+        slope = np.polyfit(np.log(counts), np.log(values), 1)[0]
+        ax.loglog(counts, values, "o-", label=f"{name}, slope {slope:.2f}".removeprefix(", "))
+    ax.set_xticks(counts, [f"{count:g}" for count in counts])
+    ax.set_xticks([], minor=True)
+    ax.set(xlabel="collocation points", ylabel="error")
+    ax.legend(fontsize="small")
+    return ax

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from optinfer import pde
+
+BOX, BALL = pde.Box([0, -1, 2], [1, 3, 4]), pde.Ball([1, 2, 3], 2)
+PRODUCT = pde.Parametric(pde.SpaceTime(BALL, (5, 6)), pde.Box([0, 0], [1, 1]))
+
+
+@pytest.mark.parametrize(("domain", "ratio"), [(BOX, 8 / 28), (BALL, 2 / 3), (PRODUCT, 2 / 3)])
+def test_samples_obey_the_divergence_theorem(domain, ratio):
+    # The flux of x³ through the boundary is the integral of 3|x|²; `ratio` is volume over area.
+    inside = domain.sample(50_000, rng=0).points
+    edge, normals = domain.sample(50_000, "boundary", rng=0)
+    assert domain.contains(inside).all()
+    flux = np.sum(edge[:, :3] ** 3 * normals, axis=1).mean()
+    assert_allclose(flux, ratio * 3 * np.sum(inside[:, :3] ** 2, axis=1).mean(), rtol=0.02)
+
+
+def test_every_face_gets_a_point_and_initial_points_start_the_time():
+    assert len(np.unique(pde.Box([0, 0], [1, 1e6]).sample(4, "boundary").normals, axis=0)) == 4
+    assert (PRODUCT.sample(9, "initial").points[:, 3] == 5).all()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: pde.Box([0, 1], [1, 1]), "lower must lie below upper"),
+        (lambda: pde.Ball([0, np.nan]), "center must be finite"),
+        (lambda: pde.SpaceTime(BOX, (1, 0)), "start before end"),
+        (lambda: pde.SpaceTime(PRODUCT, (0, 1)), "Parametric outermost"),
+        (lambda: pde.PointCloud(np.empty((0, 2)), [[0, 0]]), "interior is empty"),
+        (lambda: pde.PointCloud([[1, 1]], [[0, 0]], [[0, 0]]), "nonzero rows"),
+        (lambda: BOX.sample(3, "initial"), "part must be one of"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
