@@ -1,23 +1,40 @@
 """Confidence intervals under constraints, by inverting the likelihood ratio test."""
 
 from optinfer.intervals.calibrated import Calibrated
+from optinfer.intervals.diagnostics import (
+    NullDistribution,
+    PValue,
+    WorstCase,
+    null_distribution,
+    pvalue,
+    worst_case,
+)
 from optinfer.intervals.fixed import OSB, SSB
 from optinfer.intervals.goodness import GoodnessOfFit, MisfitWarning
 from optinfer.intervals.interval import confidence_interval
+from optinfer.intervals.max_quantile import MQ, MQMu
 from optinfer.intervals.method import Method
 from optinfer.intervals.prior import PriorOptimized
 from optinfer.intervals.ratio import llr
 from optinfer.intervals.result import ConfidenceInterval
 
 __all__ = [
+    "MQ",
     "OSB",
     "SSB",
     "Calibrated",
     "ConfidenceInterval",
     "GoodnessOfFit",
+    "MQMu",
     "Method",
     "MisfitWarning",
+    "NullDistribution",
+    "PValue",
     "PriorOptimized",
+    "WorstCase",
     "confidence_interval",
     "llr",
+    "null_distribution",
+    "pvalue",
+    "worst_case",
 ]

@@ -13,7 +13,6 @@ from optinfer.intervals.one_parameter import OneParameter
 from optinfer.intervals.slice_test import SliceTest
 from optinfer.intervals.statistic import TIE, Threshold
 from optinfer.intervals.tasks import run_tasks
-from optinfer.models.gaussian import LinearGaussian
 
 # An endpoint stands once its threshold is within this factor of the LLR where it was found.
 _SETTLED = 1.12
@@ -51,7 +50,7 @@ class Calibrated(Method):
             as_probability("eta", self.eta)
 
     def ends(self, request: Request) -> Ends:
-        if _is_classical(request):
+        if request.is_classical:
             return Ends.at(request, request.classical_threshold)
         if exact := OneParameter.of(request):
             return exact.ends()
@@ -73,7 +72,7 @@ class Calibrated(Method):
         return Ends.at(request, thresholds, errors)
 
     def covers(self, request: Request, truth: Array) -> Array:
-        if _is_classical(request) or OneParameter.of(request):
+        if request.is_classical or OneParameter.of(request):
             return super().covers(request, truth)
         n, k, _ = request.shape
         seeds = request.seeds()
@@ -110,11 +109,6 @@ class Calibrated(Method):
                 f"interval; got {self.eta:g}"
             )
         return request.miss / 16 if self.eta is None else self.eta
-
-
-def _is_classical(request: Request) -> bool:
-    linear = isinstance(request.model, LinearGaussian) and request.h.matrix is not None
-    return linear and request.model.space.unconstrained
 
 
 def _outermost_threshold(test: SliceTest, end: int) -> Threshold:

@@ -12,6 +12,7 @@ import scipy.special
 from optinfer._typing import Array
 from optinfer.models.base import Model
 from optinfer.models.functional import Quantity
+from optinfer.models.gaussian import LinearGaussian
 from optinfer.models.solvers import Extremes, Solver
 
 #: For each alternative, the sign of the one end that is wanted; 0 for both.
@@ -54,6 +55,12 @@ class Request:
     @property
     def shape(self) -> tuple[int, int, int]:
         return len(self.y), self.h.size, 2
+
+    @property
+    def is_classical(self) -> bool:
+        """Whether the LLR is exactly chi-square: linear and Gaussian, with no constraints."""
+        linear = isinstance(self.model, LinearGaussian) and self.h.matrix is not None
+        return linear and self.model.space.unconstrained
 
     @property
     def classical_threshold(self) -> float:

@@ -11,6 +11,8 @@ METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "calibrated": ("calibrated", "Calibrated", {}),
     "ssb": ("fixed", "SSB", {}),
     "osb": ("fixed", "OSB", {}),
+    "mq": ("max_quantile", "MQ", {}),
+    "mq-mu": ("max_quantile", "MQMu", {}),
 }
 
 

@@ -9,10 +9,14 @@ from optinfer._typing import Array
 from optinfer.intervals.ascent import LONG, SHORT, Ascent
 from optinfer.intervals.berger_boos import BergerBoosSet
 from optinfer.intervals.method import Request
-from optinfer.intervals.statistic import TIE, Statistic, Threshold, draws_for, order_statistic
-
-# Levels so high that a threshold would take more draws get the ceiling, which needs none.
-_MOST_DRAWS = 400_000
+from optinfer.intervals.statistic import (
+    MOST_DRAWS,
+    TIE,
+    Statistic,
+    Threshold,
+    draws_for,
+    order_statistic,
+)
 
 
 class SliceTest:
@@ -49,7 +53,8 @@ class SliceTest:
         best = float(solver.fit(self._data).deviance[0])
         self._region = BergerBoosSet.of(solver, self._data[0], best, eta, reach=self.ceiling + 0.5)
         self._draws = max(draws_for(self.miss, round(450 * effort * solver.thrift)), 2 / self.miss)
-        self.affordable = self._draws <= _MOST_DRAWS * max(effort, 1)
+        # A level too high to simulate gets the ceiling.
+        self.affordable = self._draws <= MOST_DRAWS * max(effort, 1)
 
     def crossing(self, end: int, level: float) -> tuple[float, bool]:
         """Return the value whose LLR is `level`, and whether no value lies beyond it."""
@@ -88,6 +93,10 @@ class SliceTest:
             return True
         point, _ = ascent.best_of(points, 3 * ascent.draws)
         return observed <= self.threshold(point).value + TIE
+
+    def worst_point(self, mu: float) -> Array:
+        ascent = self.ascent(mu)
+        return ascent.best_of(self.fresh_points(ascent), 3 * ascent.draws)[0]
 
     def threshold(self, point: Array) -> Threshold:
         """Return the quantile from draws that played no part in choosing `point`."""

@@ -12,6 +12,8 @@ from optinfer.models.solvers import Profile, Solver
 
 #: Values of the LLR this close are one value. Discrete data make exact ties, which rounding blurs.
 TIE = 1e-6
+#: The most draws that one threshold may take.
+MOST_DRAWS = 400_000
 _CHUNK_ENTRIES = 1 << 21
 
 

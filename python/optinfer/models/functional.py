@@ -52,7 +52,7 @@ class Quantity:
         self, h: Any, space: ParameterSpace, *, name: str = "h", guess: Array | None = None
     ) -> None:
         self.matrix: Array | None = None
-        self._components = slice(None)
+        self.source, self._components = h, slice(None)
         if callable(h):
             h = Functional(h)
         if isinstance(h, Functional):

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from optinfer._typing import Array
 from optinfer.models.linear import LinearModel
@@ -49,6 +50,12 @@ class LinearGaussian(LinearModel):
         self.solver = self._make_solver()
 
     def _make_solver(self) -> Solver:
+        m, p = self.K.shape
+        large = min(m, p) * p > _LARGEST_TABLEAU or m * p > 50 * _LARGEST_TABLEAU
+        if large and scipy.sparse.issparse(self.K) and not self.noise.correlated:
+            from optinfer.models.solvers.sparse import SparseSolver
+
+            return SparseSolver(self.K, self.background, self.noise, self.space)
         return GaussianSolver(self.K, self.background, self.noise, self.space)
 
     def misfit(self, mean: Array, y: Array) -> Array:

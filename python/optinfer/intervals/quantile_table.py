@@ -1,0 +1,130 @@
+"""The largest quantile of the LLR on every slice of the parameter space, with no data."""
+
+import threading
+import weakref
+from dataclasses import dataclass
+
+import numpy as np
+
+from optinfer._typing import Array
+from optinfer.intervals.ascent import LONG, SHORT, Ascent
+from optinfer.intervals.method import Request
+from optinfer.intervals.statistic import MOST_DRAWS, TIE, Statistic, draws_for, order_statistic
+from optinfer.intervals.tasks import run_tasks
+from optinfer.models.base import Model
+from optinfer.models.starts import sobol_points
+
+# Distances of the slices from a corner of the space, in standard errors. The quantile changes fast
+# near a corner and ever more slowly away from it.
+_OFFSETS = np.array([0, 0.1, 0.25, 0.5, 0.8, 1.2, 1.7, 2.5, 3.5, 5, 8, 14, 25, 50, 100, 300, 1000])
+
+_tables: "weakref.WeakKeyDictionary[Model, dict[tuple[object, ...], QuantileTable]]" = (
+    weakref.WeakKeyDictionary()
+)
+
+
+@dataclass(frozen=True, eq=False)
+class QuantileTable:
+    """For increasing values `mu`, the worst truth found, its quantile and that one's error."""
+
+    mu: Array
+    points: Array
+    quantile: Array
+    error: Array
+
+    def at(self, mu: Array) -> Array:
+        return np.asarray(np.interp(mu, self.mu, self.quantile))
+
+
+def quantile_table(request: Request, j: int, effort: float, seed: int) -> QuantileTable:
+    """Return the table of functional `j`. It is kept for as long as the model lives."""
+    h = request.h
+    functional = (h.source, j) if h.matrix is None else h.matrix[j].tobytes()
+    key = (functional, request.miss, request.side, effort, seed)
+    known = _tables.setdefault(request.model, {})
+    if key not in known:
+        known[key] = _tabulate(request, j, effort, seed)
+    return known[key]
+
+
+def _tabulate(request: Request, j: int, effort: float, seed: int) -> QuantileTable:
+    solver, h, miss = request.solver, request.h.component(j), request.miss
+    solver.require_simulation()
+    n_draws = max(draws_for(miss, round(1500 * effort * solver.thrift**2)), round(2 / miss))
+    if n_draws > 5 * MOST_DRAWS * max(effort * solver.thrift**2, 1):
+        raise ValueError(
+            f"confidence_level is too close to 1 to simulate ({n_draws:.1e} draws for each slice); "
+            "use method='calibrated' or 'ssb'"
+        )
+    anchors = _anchors(request, Statistic(solver, h), np.random.default_rng(seed))
+    mu = h(anchors)[:, 0]
+
+    def ascent(i: int, stage: int, workers: int, stop: threading.Event) -> Ascent:
+        statistic = Statistic(solver, h, request.side, workers)
+        rng = np.random.default_rng([seed, i, stage])
+        return Ascent(statistic, miss, mu[i], anchors[i], rng, draws=round(96 * effort), stop=stop)
+
+    def search(i: int, workers: int, stop: threading.Event) -> Array:
+        climber = ascent(i, 0, workers, stop)
+        starts = [anchors[i], climber.scatter(10), climber.scatter(100)]
+        points = [anchors[i], *(climber.climb(x, LONG) for x in starts)]
+        return climber.best_of(points, 4 * climber.draws)[0]
+
+    def finish(i: int, workers: int, stop: threading.Event) -> tuple[Array, float, float]:
+        # A neighbour may have found a better kind of point.
+        climber = ascent(i, 1, workers, stop)
+        near = (found[k] for k in (i - 1, i + 1) if 0 <= k < len(found))
+        starts = [found[i], *(climber.project(x) for x in near)]
+        points = [found[i], *(climber.climb(x, SHORT) for x in starts)]
+        point = climber.best_of(points, 8 * climber.draws)[0]
+        threshold = order_statistic(climber.statistic.simulate(point, n_draws, climber.rng), miss)
+        # Between slices, a discrete quantile can jump to its next atom.
+        return point, threshold.value + TIE + threshold.tied * threshold.error, threshold.error
+
+    found = run_tasks(request, search, range(len(mu)))
+    rows = run_tasks(request, finish, range(len(mu)))
+    return QuantileTable(mu, *(np.array(column) for column in zip(*rows, strict=True)))
+
+
+def _anchors(request: Request, statistic: Statistic, rng: np.random.Generator) -> Array:
+    """Return a point on each slice of the table, in order of their values."""
+    h = statistic.h
+    if hasattr(request.model, "solver") and h.matrix is not None:
+        points = _linear_anchors(statistic)
+    else:
+        points = _spread_anchors(request.model, statistic, rng)
+    return points[np.unique(h(points)[:, 0], return_index=True)[1]]
+
+
+def _linear_anchors(statistic: Statistic) -> Array:
+    """Slices crowd around the ends of the range, and around the corner nearest the origin."""
+    solver, h = statistic.solver, statistic.h
+    space = solver.space
+    tangent = solver.tangent(np.clip(0, space.lower, space.upper))
+    corner = tangent.fit(np.zeros((1, len(tangent.K)))).x[0]
+    centre, silent = statistic.value_of(corner), (tangent.K @ corner)[None]
+    distances = np.abs(tangent.extremes(silent, h, 1.0, relative=True).values[0, 0] - centre)
+    low, high = solver.functional_range(h)[0]
+    origins = np.array([value for value in (low, centre, high) if np.isfinite(value)])
+    usable = distances[np.isfinite(distances) & (distances > 1e-9 * np.ptp(origins))]
+    unit = usable.min() if len(usable) else np.ptp(origins) / 8 or 1.0
+    mu = (origins[:, None] + unit * np.concatenate([-_OFFSETS, _OFFSETS])).ravel()
+    if np.isfinite(high - low):
+        mu = np.concatenate([mu, np.linspace(low, high, 7)])
+    mu = np.unique(mu[(mu >= low) & (mu <= high)])
+    # Drop slices that nearly repeat the one before, but keep the origins.
+    gap = np.abs(mu[:, None] - origins).min(axis=1)
+    mu = mu[(np.diff(mu, prepend=-np.inf) > 0.1 * gap) | (gap == 0)]
+    fits = tangent.profile(silent.repeat(len(mu), axis=0), h, mu, points=True)
+    return np.asarray(fits.slice_x[np.isfinite(fits.llr)])
+
+
+def _spread_anchors(model: Model, statistic: Statistic, rng: np.random.Generator) -> Array:
+    """With no geometry to go by, take points of the space at even ranks of their values."""
+    points = sobol_points(model.space, 1024, rng)[1]
+    values = statistic.h(points)[:, 0]
+    usable = np.isfinite(values)
+    if hasattr(model, "predict"):
+        usable &= np.isfinite(model.predict(points)).all(axis=1)
+    ranked = points[usable][np.argsort(values[usable])]
+    return np.asarray(ranked[np.linspace(0, len(ranked) - 1, 17).round().astype(int)])
