@@ -6,9 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from optinfer.cli.files import read_matrix, read_table, read_vector
+from optinfer.cli.files import read_table
+from optinfer.cli.problem import Axis
 
 MATRIX = [[1234.5, -2], [0.25, 4], [5, 6]]
+
+
+def read_matrix(source):
+    return read_table(source).without_labels().numbers()
+
+
+def read_vector(source):
+    return Axis(3, None, "one for each bin").read_value(str(source))
 
 
 @pytest.fixture
@@ -38,6 +47,7 @@ def save(tmp_path):
         "Author,Ann\nRun,12\n\na,b\n1234.5,-2\n0.25,4\n5,6\n",
         '# a "note\n1234.5,-2,\n0.25,4,\n5,6,\n',
         "bin,a,b\nlow,1234.5,-2\nmid,0.25,4\nhigh,5,6\n",
+        "Bin,a,b\n1,1234.5,-2\n2,0.25,4\n3,5,6\n",
         "low,1234.5,-2\nmid,0.25,4\nhigh,5,6\n",
         ",0,1\n0,1234.5,-2\n1,0.25,4\n2,5,6\n",
         '"a" "b"\n"1" 1234.5 -2\n"2" 0.25 4\n"3" 5 6\n',
@@ -94,7 +104,7 @@ def test_table_with_text_dates_and_gaps(save):
 
 def test_vectors(save, tmp_path):
     pd.Series([1.5, 2, 3], name="counts").to_csv(tmp_path / "series.csv")
-    np.savetxt(tmp_path / "numpy.txt", [[0, 1.5], [1, 2], [2, 3]], header="bin counts")
+    np.savetxt(tmp_path / "numpy.txt", [[0, 1.5], [1, 2], [2, 3]], header="energy counts")
     for source in (
         save("1.5,2,3", "row.csv"),
         save("counts\n1.5\n2\n3\n", "column.csv"),
@@ -103,7 +113,7 @@ def test_vectors(save, tmp_path):
         f"{tmp_path / 'numpy.txt'}:counts",
     ):
         np.testing.assert_array_equal(read_vector(source), [1.5, 2, 3])
-    with pytest.raises(ValueError, match="expected one row or one column"):
+    with pytest.raises(ValueError, match=r"3 rows of 2 \(FILE:NAME picks a column"):
         read_vector(tmp_path / "numpy.txt")
 
 

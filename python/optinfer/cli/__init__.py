@@ -17,10 +17,7 @@ from typing import Any, NoReturn
 
 from optinfer._errors import ConvergenceError
 
-COMMANDS: tuple[str, ...] = (
-    # One line for each module.
-    "discover",
-)
+COMMANDS = ("demo", "interval", "coverage", "discover")
 
 SUCCESS, FAILED, BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 0, 1, 2, 130, 141
 

@@ -1,6 +1,7 @@
 """Confidence intervals under constraints, by inverting the likelihood ratio test."""
 
 from optinfer.intervals.calibrated import Calibrated
+from optinfer.intervals.coverage import CoverageStudy, coverage_study, load_coverage_study
 from optinfer.intervals.diagnostics import (
     NullDistribution,
     PValue,
@@ -24,6 +25,7 @@ __all__ = [
     "SSB",
     "Calibrated",
     "ConfidenceInterval",
+    "CoverageStudy",
     "GoodnessOfFit",
     "MQMu",
     "Method",
@@ -33,7 +35,9 @@ __all__ = [
     "PriorOptimized",
     "WorstCase",
     "confidence_interval",
+    "coverage_study",
     "llr",
+    "load_coverage_study",
     "null_distribution",
     "pvalue",
     "worst_case",

@@ -6,12 +6,11 @@ Every error is a `ValueError` or an `OSError` that names the file.
 
 from pathlib import Path
 
-from optinfer._typing import Array
 from optinfer.cli.files.binary import read_binary
 from optinfer.cli.files.table import Table
 from optinfer.cli.files.text import read_text
 
-__all__ = ["Table", "read_matrix", "read_table", "read_vector"]
+__all__ = ["Table", "read_table"]
 
 
 def read_table(source: str | Path) -> Table:
@@ -24,20 +23,4 @@ def read_table(source: str | Path) -> Table:
     if path.suffix.lower() in (".npy", ".npz"):
         return read_binary(path, name)
     table = read_text(path)
-    return table if name is None else table.select([name])
-
-
-def read_matrix(source: str | Path) -> Array:
-    """Return finite numbers in two dimensions, without any header or column of row labels."""
-    return read_table(source).without_labels().numbers()
-
-
-def read_vector(source: str | Path, *, allow_inf: bool = False) -> Array:
-    """Return the numbers of a file that has one row or one column."""
-    values = read_table(source).without_labels().numbers(allow_inf=allow_inf)
-    if 1 not in values.shape:
-        raise ValueError(
-            f"{source}: expected one row or one column; got {values.shape[0]} rows of "
-            f"{values.shape[1]} columns (FILE:NAME picks a column)"
-        )
-    return values.ravel()
+    return table if name is None else table.column(name)

@@ -22,7 +22,7 @@ def read_binary(path: Path, name: str | None) -> Table:
             table = _from_array(source, array)
         else:
             table = _from_columns(source, {field: array[field] for field in array.dtype.names})
-        return table if name is None else table.select([name])
+        return table if name is None else table.column(name)
     return _from_columns(source, arrays)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from optinfer._typing import Array
 
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?|\d{1,2}:\d\d(:[\d.]+)?")
+_COUNTERS = {"bin", "channel", "id", "index", "row", "unnamed: 0"}
 
 
 def name_key(name: str) -> str:
@@ -63,17 +64,23 @@ class Table:
         """Return the table of these columns alone."""
         return self._take([self.index(name) for name in names])
 
+    def column(self, name: str) -> "Table":
+        """Return one column, with the rows' labels."""
+        return replace(self.select([name]), labels=self.without_labels().labels)
+
     def drop(self, names: Sequence[str]) -> "Table":
         """Return the table without these columns."""
         dropped = {self.index(name) for name in names}
         return self._take([j for j in range(len(self.names)) if j not in dropped])
 
     def without_labels(self) -> "Table":
-        """Move a first column that is all text to `labels`."""
+        """Move a first column that is all text, or says that it numbers the rows, to `labels`."""
         n_rows, n_columns = self.values.shape
-        if n_columns == 1 or len(self.text[0]) < n_rows:
+        first = self.values[:, 0]
+        numbered = name_key(self.names[0]) in _COUNTERS and (np.diff(first) == 1).all()
+        if n_columns == 1 or not (numbered or len(self.text[0]) == n_rows):
             return self
-        labels = tuple(self.text[0].values())
+        labels = tuple(self.text[0].get(i) or f"{first[i]:.0f}" for i in range(n_rows))
         rest = replace(self._take(range(1, n_columns)), labels=labels)
         return rest if self.header else replace(rest, header=None)
 

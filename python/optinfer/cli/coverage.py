@@ -1,0 +1,89 @@
+"""Simulate data at known truths, and count how often the intervals cover.
+
+With --checkpoint, the same command resumes a stopped study, and more --replicates extend it.
+
+example:
+  optinfer coverage --response K.csv --truth x.csv --sigma 0.5 --lower 0 \\
+      --functionals bins.csv --method calibrated osb --checkpoint study.sqlite
+"""
+
+import argparse
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from optinfer.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_model_options(parser).add_argument(
+        "--truth", required=True, metavar="FILE", help="the true x, or one in each row"
+    )
+    options.add_interval_options(parser).add_argument(
+        "--method",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help=f"one or more of {options.METHODS_HELP}",
+    )
+    add = parser.add_argument_group("study").add_argument
+    add("--replicates", type=int, default=1000, metavar="N", help="at each truth (default: 1000)")
+    add("--no-lengths", action="store_true", help="test the true value alone, which is faster")
+    add("--checkpoint", type=Path, metavar="FILE", help="keep the results here as they come")
+    add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
+    options.add_output_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from optinfer import intervals
+    from optinfer.cli import output
+    from optinfer.cli.problem import Problem, naming_options
+
+    output.check_outputs(args, [args.checkpoint, args.output, args.plot])
+    axes = args.plot and output.new_axes(args.plot, 1 if args.no_lengths else 2)
+    resuming = args.checkpoint is not None and args.checkpoint.is_file()
+    with naming_options(args), ExitStack() as stack:
+        problem = Problem(args)
+        truths, names = problem.parameters.read_rows(args.truth)
+        study = intervals.coverage_study(
+            problem.model,
+            truths[0] if len(truths) == 1 else _named(args.truth, names, truths),
+            _named(args.functionals or args.response, problem.functionals, problem.h),
+            method=problem.methods(args.method or ["calibrated"]),
+            confidence_level=args.level,
+            n_replicates=args.replicates,
+            lengths=not args.no_lengths,
+            alternative=args.alternative,
+            simultaneous=args.simultaneous,
+            rng=args.seed if resuming else args.seed or 0,
+            workers=args.workers,
+            executor=args.scheduler and stack.enter_context(_client(args.scheduler)).get_executor(),
+            checkpoint=args.checkpoint,
+        )
+    rows = study.table()
+    about = {
+        "confidence_level": args.level,
+        "alternative": args.alternative,
+        "simultaneous": args.simultaneous,
+        "joint_coverage": study.joint_coverage.tolist(),
+        "failures": [failure._asdict() for failure in study.failures],
+    }
+    output.write(args, study.format(len(rows)), about, "coverage", rows)
+    if args.plot:
+        study.plot(axes)[0].figure.savefig(args.plot)
+
+
+def _named(source: str, names: tuple[str, ...] | None, rows: Any) -> Any:
+    if names is not None and len(set(names)) < len(names):
+        repeated = next(name for name in names if names.count(name) > 1)
+        raise ValueError(f"{source}: the name {repeated!r} is used twice")
+    return rows if names is None else dict(zip(names, rows, strict=True))
+
+
+def _client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ImportError("--scheduler needs Dask: pip install 'dask[distributed]'") from None
+    connect: Any = Client
+    return connect(address, set_as_default=False)

@@ -1,0 +1,89 @@
+"""Writes a command's rows as a table, CSV or JSON, and saves its plot."""
+
+import argparse
+import csv
+import errno
+import io
+import json
+import math
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+Rows = list[dict[str, Any]]
+
+
+def check_outputs(args: argparse.Namespace, paths: Iterable[Path | None]) -> None:
+    """Refuse, before any long work, a path that cannot be written or is another argument's file."""
+    sources = [value for value in vars(args).values() if isinstance(value, str)]
+    taken = [Path(name) for source in sources for name in (source, source.rpartition(":")[0])]
+    taken = [path for path in taken if path.is_file()]
+    for path in filter(None, paths):
+        if path.is_dir():
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
+        if not path.parent.is_dir():
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path.parent))
+        if not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
+        if any(_same_file(path, other) for other in taken):
+            raise ValueError(
+                f"{path}: another argument names this file, which would be overwritten"
+            )
+        taken.append(path)
+
+
+def _same_file(a: Path, b: Path) -> bool:
+    return a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve()
+
+
+def new_axes(path: Path, panels: int = 1) -> Any:
+    """Return the axes of a figure that needs no display, having checked that it can be saved."""
+    try:
+        from matplotlib.figure import Figure
+    except ImportError:
+        raise ImportError("plots need matplotlib: pip install matplotlib") from None
+    figure = Figure(figsize=(7.2, 3 + 1.3 * panels), dpi=150, layout="constrained")
+    if path.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
+        raise ValueError(f"{path}: a plot's name must end in .png, .pdf or .svg")
+    return figure.subplots(panels, sharex=True)
+
+
+def write(
+    args: argparse.Namespace, table: str, about: dict[str, Any], name: str, rows: Rows
+) -> None:
+    """Write `table`, or `rows` as CSV, or `about` with `rows` under `name` as JSON."""
+    kind = args.format or (args.output.suffix[1:].lower() if args.output else "table")
+    if kind == "json":
+        text = json.dumps(_strict({**about, name: rows}), indent=2, ensure_ascii=False) + "\n"
+    else:
+        text = _csv(rows) if kind == "csv" else table + "\n"
+    if args.output is None:
+        sys.stdout.write(text)
+    else:
+        args.output.write_text(text, encoding="utf-8")
+
+
+def _csv(rows: Rows) -> str:
+    def cell(value: Any) -> Any:
+        # A spreadsheet would run such a name as a formula.
+        risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+        return f"'{value}" if risky else value
+
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(rows[0])
+    writer.writerows(map(cell, row.values()) for row in rows)
+    return text.getvalue()
+
+
+def _strict(value: Any) -> Any:
+    """JSON has no NaN or infinity: write null, "inf" and "-inf"."""
+    if isinstance(value, dict):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_strict, value))
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value

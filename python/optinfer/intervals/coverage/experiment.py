@@ -1,0 +1,165 @@
+"""Simulates replicates and computes their intervals. This is what travels to a cluster's workers.
+
+Replicate i has the same data and seed in every task, and is computed in the same batch, because
+BLAS rounds a row differently in a matrix of another size. So results are identical, to the last
+bit, however a study is cut up, resumed or extended.
+"""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from optinfer._typing import Array
+from optinfer.intervals.arguments import make_request
+from optinfer.intervals.coverage.records import (
+    COVERED,
+    EMPTY,
+    FAILED,
+    MISSED,
+    Block,
+    Layout,
+    Task,
+)
+from optinfer.intervals.interval import evaluate
+from optinfer.intervals.method import Method, Request
+from optinfer.models.base import Model
+from optinfer.models.functional import Quantity
+from optinfer.models.linear import LinearModel
+
+# Replicates that share one random stream. Changing it changes the data of every seeded study.
+_STREAM = 256
+# An error about arguments that this many replicates all raise is the caller's, not theirs.
+_PILOTS = 8
+
+# A worker keeps its first copy of the running experiment, with whatever its methods have cached.
+_resident: dict[str, "Experiment"] = {}
+
+
+class _NeedsSeeds(BaseException):
+    """Stops a method at the moment it turns out to simulate."""
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    model: Model
+    truths: Array
+    quantity: Quantity
+    methods: list[Method]
+    layout: Layout
+    workers: int = 1
+    batch_sizes: dict[int, int] = field(default_factory=dict)
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    def request(self, y: Array, seeds: Callable[[], Array]) -> Request:
+        request = make_request(
+            self.model,
+            self.quantity,
+            y,
+            confidence_level=self.layout.confidence_level,
+            alternative=self.layout.alternative,
+            workers=self.workers,
+        )
+        return replace(request, seeds=seeds, progress=False)
+
+    def batch_size(self, method: int) -> int:
+        """Return how many replicates go into one call: one if the method simulates for each."""
+
+        def refuse() -> Array:
+            raise _NeedsSeeds
+
+        try:
+            self._judge(Task(method, 0, 0, 1), self.request(self.simulate(0, 0, 1)[0], refuse))
+        except _NeedsSeeds:
+            return 1
+        except Exception:
+            pass  # The replicate itself will report it.
+        compiled = isinstance(self.model, LinearModel) and self.quantity.matrix is not None
+        work = self.model.n_data * self.model.n_parameters * self.quantity.size
+        return int(np.clip(2**20 // work, 1, 512 if compiled else 16))
+
+    def simulate(self, truth: int, start: int, stop: int) -> tuple[Array, Array]:
+        """Return the replicates' data and seeds. Every truth uses the same random numbers."""
+        data, seeds = [], []
+        for stream in range(start // _STREAM, (stop - 1) // _STREAM + 1):
+            rng = np.random.default_rng([self.layout.seed, stream])
+            part = slice(max(start - stream * _STREAM, 0), stop - stream * _STREAM)
+            seeds.append(rng.integers(2**63, size=_STREAM)[part])
+            data.append(self.model.draw(self.truths[truth], _STREAM, rng)[part])
+        return np.concatenate(data), np.concatenate(seeds)
+
+    def run(self, task: Task) -> Block:
+        size = self.batch_sizes[task.method]
+        starts = range(task.start - task.start % size, task.stop, size)
+        return _join(task, [self._attempt(task._replace(start=i, stop=i + size)) for i in starts])
+
+    def run_remotely(self, task: Task) -> Block:
+        if (resident := _resident.get(self.token)) is None:
+            _resident.clear()
+            resident = _resident[self.token] = self
+        return resident.run(task)
+
+    def _compute(self, task: Task) -> Block:
+        y, seeds = self.simulate(task.truth, task.start, task.stop)
+        return self._judge(task, self.request(y, lambda: seeds))
+
+    def _judge(self, task: Task, request: Request) -> Block:
+        layout, method = self.layout, self.methods[task.method]
+        truth = np.array(layout.true_values[task.truth])
+        if not (layout.lengths or layout.simultaneous or request.side):
+            outcome = np.where(method.covers(request, truth), COVERED, MISSED)
+            return Block(task, outcome.T.astype(np.uint8), None, None, {})
+        ends = evaluate(method, request, simultaneous=layout.simultaneous)[0]
+        low, high = ends.values.T
+        outcome = np.where(ends.contain(truth).T, COVERED, MISSED).astype(np.uint8)
+        if not layout.lengths:
+            return Block(task, outcome, None, None, {})
+        outcome[np.isnan(low)] = EMPTY
+        return Block(task, outcome, low, high, {})
+
+    def _attempt(self, task: Task) -> Block:
+        """Compute a batch. If it fails, halve it until the replicates at fault stand alone."""
+        try:
+            return self._compute(task)
+        except (MemoryError, ImportError, Warning):
+            raise
+        except Exception as error:
+            if isinstance(error, ValueError | TypeError) and self._always_raises(task, error):
+                raise
+            message = f"{type(error).__name__}: {error}"
+        if task.stop - task.start > 1:
+            middle = (task.start + task.stop) // 2
+            halves = task._replace(stop=middle), task._replace(start=middle)
+            return _join(task, [self._attempt(half) for half in halves])
+        outcome = np.full((self.quantity.size, 1), FAILED, dtype=np.uint8)
+        ends = np.full(outcome.shape, np.nan) if self.layout.lengths else None
+        return Block(task, outcome, ends, ends, {task.start: message})
+
+    def _always_raises(self, task: Task, error: Exception) -> bool:
+        for i in range(_PILOTS):
+            try:
+                self._compute(task._replace(start=i, stop=i + 1))
+            except Exception as other:
+                if str(other) == str(error):
+                    continue
+            return False
+        return True
+
+
+def _join(task: Task, blocks: list[Block]) -> Block:
+    """Return the part of consecutive blocks that `task` asks for."""
+    first = blocks[0].task.start
+
+    def joined(name: str) -> Array:
+        whole = np.concatenate([getattr(block, name) for block in blocks], axis=1)
+        return whole[:, task.start - first : task.stop - first]
+
+    low, high = (None, None) if blocks[0].low is None else (joined("low"), joined("high"))
+    errors = {
+        i: text
+        for block in blocks
+        for i, text in block.errors.items()
+        if task.start <= i < task.stop
+    }
+    return Block(task, joined("outcome"), low, high, errors)

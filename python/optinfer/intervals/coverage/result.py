@@ -1,0 +1,229 @@
+"""The result of a coverage study."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.special
+
+from optinfer._checks import as_probability
+from optinfer._display import format_table
+from optinfer._typing import Array
+from optinfer.intervals.coverage.records import COVERED, EMPTY, FAILED, PENDING, Layout, Records
+
+
+class Failure(NamedTuple):
+    method: str
+    truth: str
+    replicate: int
+    message: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CoverageStudy:
+    """The result of `coverage_study`.
+
+    Each figure is a number, or an array with the axes (methods, truths, functionals), of which it
+    has those that were given as several. Values for each replicate add a last axis.
+    """
+
+    _layout: Layout = field(repr=False)
+    _records: Records = field(repr=False)
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        """The names of the methods."""
+        return self._layout.methods
+
+    @property
+    def truths(self) -> tuple[str, ...]:
+        """The names of the truths."""
+        return self._layout.truths
+
+    @property
+    def functionals(self) -> tuple[str, ...]:
+        """The names of the functionals."""
+        return self._layout.functionals
+
+    @property
+    def confidence_level(self) -> float:
+        """The nominal level."""
+        return self._layout.confidence_level
+
+    @property
+    def true_value(self) -> Any:
+        """The value that the intervals should cover."""
+        return self._shaped(np.broadcast_to(self._layout.true_values, self._layout.shape))
+
+    @property
+    def n_replicates(self) -> Any:
+        """The replicates run, failed ones included. An array only for an unfinished checkpoint."""
+        done = self._count(lambda outcome: outcome != PENDING)
+        return int(done.flat[0]) if np.ptp(done) == 0 else self._shaped(done)
+
+    @property
+    def coverage(self) -> Any:
+        """The share of replicates whose interval holds the true value; a failed one does not."""
+        return self._shaped(self._share(self._count(lambda outcome: outcome == COVERED)))
+
+    @property
+    def joint_coverage(self) -> Any:
+        """The share of replicates that cover every functional at once; no axis for functionals."""
+        hits = np.count_nonzero((self._records.outcome == COVERED).all(2, keepdims=True), axis=-1)
+        share = self._shaped(self._share(hits))
+        return share[..., 0][()] if self._layout.axes[2] else share
+
+    def coverage_bounds(self, confidence_level: float = 0.95) -> tuple[Any, Any]:
+        """Return the two-sided Clopper-Pearson bounds on `coverage`."""
+        tail = (1 - as_probability("confidence_level", confidence_level)) / 2
+        hits = self._count(lambda outcome: outcome == COVERED)
+        misses = self._count(lambda outcome: outcome != PENDING) - hits
+        low = scipy.special.betaincinv(np.maximum(hits, 1), misses + 1, tail)
+        high = scipy.special.betaincinv(hits + 1, np.maximum(misses, 1), 1 - tail)
+        return self._shaped(np.where(hits, low, 0.0)), self._shaped(np.where(misses, high, 1.0))
+
+    @property
+    def mean_length(self) -> Any:
+        """The mean length of the intervals, or None with ``lengths=False``.
+
+        An empty interval has length zero and a failed one is left out. One unbounded interval
+        makes the mean infinite.
+        """
+        return self._over_lengths(np.mean)
+
+    @property
+    def mean_length_error(self) -> Any:
+        """The standard error of `mean_length`."""
+
+        def error(lengths: Array) -> float:
+            if len(lengths) == 1 or np.isinf(lengths.max()):
+                return np.inf
+            return float(lengths.std(ddof=1) / np.sqrt(len(lengths)))
+
+        return self._over_lengths(error)
+
+    @property
+    def n_empty(self) -> Any:
+        """The number of empty intervals. Only whole intervals tell; zero with ``lengths=False``."""
+        return self._shaped(self._count(lambda outcome: outcome == EMPTY))
+
+    @property
+    def n_failed(self) -> Any:
+        """The number of replicates that gave no interval; see `failures`."""
+        return self._shaped(self._count(lambda outcome: outcome == FAILED))
+
+    @property
+    def failures(self) -> list[Failure]:
+        """The `method`, `truth`, `replicate` and error `message` of each failed replicate."""
+        return [
+            Failure(self.methods[method], self.truths[truth], replicate, message)
+            for (method, truth, replicate), message in sorted(self._records.errors.items())
+        ]
+
+    @property
+    def covered(self) -> Array:
+        """Whether each replicate's interval holds the true value."""
+        return np.asarray(self._shaped(self._records.outcome == COVERED))
+
+    @property
+    def low(self) -> Any:
+        """Each replicate's lower endpoint (NaN if empty or failed); None with ``lengths=False``."""
+        return None if self._records.low is None else self._shaped(self._records.low)
+
+    @property
+    def high(self) -> Any:
+        """Each replicate's upper endpoint, as `low`."""
+        return None if self._records.high is None else self._shaped(self._records.high)
+
+    def table(self) -> list[dict[str, Any]]:
+        """Return a row for each method, truth and functional, as `pandas.DataFrame` takes them."""
+        low, high = self.coverage_bounds()
+        columns = {
+            "true_value": self.true_value,
+            "replicates": self.n_replicates,
+            "coverage": self.coverage,
+            "coverage_low": low,
+            "coverage_high": high,
+        }
+        if self._layout.lengths:
+            columns["mean_length"] = self.mean_length
+            columns["mean_length_error"] = self.mean_length_error
+            columns["empty"] = self.n_empty
+        columns["failed"] = self.n_failed
+        flat = {
+            name: np.broadcast_to(values, np.shape(low)).ravel().tolist()
+            for name, values in columns.items()
+        }
+        return [
+            {"method": self.methods[i], "truth": self.truths[j], "functional": self.functionals[k]}
+            | {name: values[row] for name, values in flat.items()}
+            for row, (i, j, k) in enumerate(np.ndindex(self._layout.shape))
+        ]
+
+    def plot(self, axes: Any = None) -> Any:
+        """Draw the coverage with its bounds and the mean length; return the one or two axes."""
+        from optinfer.plotting.coverage import plot_coverage
+
+        return plot_coverage(self, axes)
+
+    def format(self, max_rows: int = 40) -> str:
+        """Return the table as text. A longer one shows only its two ends."""
+        rows = [_printed(row) for row in self.table()]
+        finished = isinstance(self.n_replicates, int)
+        hidden = {name for name in ("empty", "failed") if not any(row.get(name) for row in rows)}
+        hidden |= {"replicates"} if finished else set()
+        hidden |= {"truth"} if not self._layout.axes[1] else set()
+        hidden |= {"functional"} if not self._layout.axes[2] else set()
+        header = [name for name in rows[0] if name not in hidden]
+        kinds = {"two-sided": "intervals", "less": "upper limits", "greater": "lower limits"}
+        kind = "simultaneous " * self._layout.simultaneous + kinds[self._layout.alternative]
+        count = f"{self.n_replicates:,} replicates" if finished else "unfinished"
+        title = f"Coverage of {100 * self.confidence_level:g}% {kind}, {count}"
+        cells = [[row[name] for name in header] for row in rows]
+        text = format_table(title, header, cells, max_rows=max_rows)
+        if self._layout.simultaneous:
+            joint = ", ".join(f"{share:.4f}" for share in np.ravel(self.joint_coverage))
+            text += f"\nAll functionals at once: {joint}"
+        return text
+
+    def __repr__(self) -> str:
+        return self.format()
+
+    def _shaped(self, values: Array) -> Any:
+        """Drop the axes that the user gave as one item."""
+        kept = values[tuple(slice(None) if several else 0 for several in self._layout.axes)]
+        return kept.item() if kept.ndim == 0 else kept
+
+    def _count(self, test: Callable[[Array], Array]) -> Array:
+        return np.asarray(np.count_nonzero(test(self._records.outcome), axis=-1))
+
+    def _share(self, hits: Array) -> Array:
+        with np.errstate(invalid="ignore"):
+            return np.asarray(hits / self._count(lambda outcome: outcome != PENDING))
+
+    def _over_lengths(self, statistic: Callable[[Array], Any]) -> Any:
+        low, high = self._records.low, self._records.high
+        if low is None or high is None:
+            return None
+        values = np.full(self._layout.shape, np.nan)
+        for cell in np.ndindex(values.shape):
+            outcome = self._records.outcome[cell]
+            lengths = high[cell] - low[cell]
+            lengths[outcome == EMPTY] = 0
+            lengths = lengths[(outcome != PENDING) & (outcome != FAILED)]
+            if len(lengths):
+                values[cell] = statistic(lengths)
+        return self._shaped(values)
+
+
+def _printed(row: dict[str, Any]) -> dict[str, Any]:
+    printed = {name: row[name] for name in ("method", "truth", "functional", "replicates")}
+    printed["true value"] = row["true_value"]
+    printed["coverage"] = f"{row['coverage']:.4f}"
+    printed["95% bounds"] = f"[{row['coverage_low']:.4f}, {row['coverage_high']:.4f}]"
+    if "mean_length" in row:
+        printed["mean length"] = row["mean_length"]
+        printed["error"] = float(f"{row['mean_length_error']:.2g}")
+        printed["empty"] = row["empty"]
+    return printed | {"failed": row["failed"]}

@@ -1,0 +1,84 @@
+"""Cuts a study into tasks of about a second, and runs them here or on an executor.
+
+A replicate's result does not depend on the task that holds it, so timing may decide the cuts.
+"""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Generator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+
+from optinfer.intervals.coverage.records import Block, Task
+
+Runner = Callable[[Task], Block]
+
+_TASK_SECONDS = 1.0
+_MAX_GROWTH = 16
+
+
+class TaskQueue:
+    """The replicates still to hand out. Methods and truths take turns, so they advance together."""
+
+    def __init__(self, runs: list[Task], batch_sizes: dict[int, int], largest: int) -> None:
+        self._runs, self._batch_sizes, self._largest = deque(runs), batch_sizes, largest
+        self._sizes = dict(batch_sizes)
+
+    def __bool__(self) -> bool:
+        return bool(self._runs)
+
+    def take(self, sharers: int = 1) -> Task:
+        """Return the next task. Tasks shrink near the end, so that `sharers` finish together."""
+        run = self._runs.popleft()
+        size, batch = self._sizes[run.method], self._batch_sizes[run.method]
+        share = (run.stop - run.start) * (len(self._runs) + 1) / sharers
+        stop = run.start + max(min(size, share), size / 8)
+        stop = min(run.stop, batch * math.ceil(stop / batch))
+        if stop < run.stop:
+            self._runs.append(run._replace(start=stop))
+        return run._replace(stop=stop)
+
+    def learn(self, task: Task, seconds: float) -> None:
+        growth = min(_MAX_GROWTH, _TASK_SECONDS / max(seconds, 1e-9))
+        self._sizes[task.method] = max(
+            1, min(int((task.stop - task.start) * growth), self._largest)
+        )
+
+
+def _timed(runner: Runner, task: Task) -> tuple[Block, float]:
+    start = time.perf_counter()
+    return runner(task), time.perf_counter() - start
+
+
+def run_here(runner: Runner, queue: TaskQueue) -> Generator[Block, None, None]:
+    while queue:
+        block, seconds = _timed(runner, queue.take())
+        queue.learn(block.task, seconds)
+        yield block
+
+
+def run_on(
+    executor: Executor, runner: Runner, queue: TaskQueue, window: int = 16
+) -> Generator[Block, None, None]:
+    """Yield blocks as they finish. Closing the generator cancels the tasks that have not begun.
+
+    An executor does not say how many workers it has, so `window`, the number of tasks in flight,
+    grows for as long as they come back without having waited.
+    """
+    submitted: dict[Future[tuple[Block, float]], float] = {}
+    try:
+        while queue or submitted:
+            while queue and len(submitted) < window:
+                future = executor.submit(_timed, runner, queue.take(window))
+                submitted[future] = time.perf_counter()
+            # The timeout lets Ctrl-C through on Windows.
+            done = wait(submitted, timeout=1, return_when=FIRST_COMPLETED).done
+            for future in sorted(done, key=lambda future: future.exception() is not None):
+                turnaround = time.perf_counter() - submitted.pop(future)
+                block, seconds = future.result()
+                window += turnaround < 1.5 * seconds
+                queue.learn(block.task, seconds)
+                yield block
+    finally:
+        for future in submitted:
+            future.cancel()

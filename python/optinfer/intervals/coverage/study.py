@@ -1,0 +1,244 @@
+"""Runs a coverage study, or reads one from its checkpoint."""
+
+import errno
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from optinfer._checks import as_array, as_count, as_probability
+from optinfer._resources import draw_seed, progress_bar, resolve_workers
+from optinfer._typing import Array, Seed
+from optinfer.intervals.arguments import as_quantity
+from optinfer.intervals.coverage.checkpoint import Checkpoint, open_checkpoint
+from optinfer.intervals.coverage.experiment import Experiment
+from optinfer.intervals.coverage.identity import first_difference, identify
+from optinfer.intervals.coverage.records import Block, Layout, Records, Task
+from optinfer.intervals.coverage.result import CoverageStudy
+from optinfer.intervals.coverage.schedule import TaskQueue, run_here, run_on
+from optinfer.intervals.method import Method
+from optinfer.intervals.registry import as_method
+from optinfer.models.base import Model
+
+
+def coverage_study(
+    model: Model,
+    x_true: Any,
+    h: Any,
+    *,
+    method: Any = "calibrated",
+    confidence_level: float = 0.95,
+    n_replicates: int = 1000,
+    lengths: bool = True,
+    alternative: str = "two-sided",
+    simultaneous: bool = False,
+    rng: Seed = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> CoverageStudy:
+    """Simulate data at known truths, and count how often the intervals cover.
+
+    All methods see the same data, and all truths the same random numbers, so differences between
+    them are more precise than each figure alone.
+
+    Parameters
+    ----------
+    model : Model
+        Any model of `optinfer.models`.
+    x_true : array_like (p,) or (t, p), or dict
+        The true parameters, t sets of them, or a dict of named ones.
+    h : array_like (p,) or (k, p), callable or dict
+        The functionals, as in `confidence_interval`, or a dict of named rows.
+    method : str or Method, or a list or dict of them
+        As in `confidence_interval`. A dict's keys name them in the table.
+    confidence_level : float
+        The nominal level, such as 0.95.
+    n_replicates : int
+        The number of data sets at each truth. A checkpoint's replicates count toward it.
+    lengths : bool
+        False is faster: it tests the true value alone and finds no endpoints. An interval is the
+        hull of the accepted values, so it covers at least as often as that test accepts.
+    alternative, simultaneous
+        As in `confidence_interval`.
+    rng : int or numpy.random.Generator, optional
+        The same seed gives identical results for any `workers` or `executor`. With none, a
+        checkpoint supplies its own.
+    workers : int, optional
+        The number of threads, by default all the cores. With an `executor`, the threads of each
+        task, by default one.
+    executor : concurrent.futures.Executor, optional
+        Runs the tasks, such as a `ProcessPoolExecutor` or Dask's ``client.get_executor()``.
+    checkpoint : path, optional
+        A file that receives the results as they come. The same call resumes a stopped study, and a
+        larger `n_replicates` extends it. The file of a different study is refused.
+
+    Returns
+    -------
+    CoverageStudy
+
+    Warns
+    -----
+    UserWarning
+        If any replicate failed. It counts as not covered, and is listed in ``failures``.
+    """
+    quantity = as_quantity(model, list(h.values()) if isinstance(h, Mapping) else h)
+    truth_names, truths, several_truths = _as_truths(model, x_true)
+    method_names, methods, several_methods = _as_methods(method)
+    n_replicates = as_count("n_replicates", n_replicates)
+    if executor is not None and not isinstance(executor, Executor):
+        raise TypeError(
+            "executor must be a concurrent.futures.Executor, such as Dask's client.get_executor(); "
+            f"got {type(executor).__name__}"
+        )
+    # One truth at a time, so that its value does not depend on the others by rounding.
+    true_values = as_array("h at x_true", [quantity(x[None])[0] for x in truths])
+    layout = Layout(
+        methods=method_names,
+        truths=truth_names,
+        functionals=_row_names(h, quantity.size),
+        axes=(several_methods, several_truths, not quantity.scalar),
+        true_values=tuple(map(tuple, true_values.tolist())),
+        confidence_level=as_probability("confidence_level", confidence_level),
+        alternative=alternative,
+        simultaneous=bool(simultaneous),
+        lengths=bool(lengths),
+        seed=draw_seed(np.random.default_rng(rng)),
+    )
+    threads = 1 if executor is not None and workers is None else resolve_workers(workers)
+    experiment = Experiment(model, truths, quantity, methods, layout, threads)
+    # This checks the remaining arguments, before any file is made.
+    threaded = experiment.request(np.ones(model.n_data), lambda: np.zeros(1)).solver.threaded
+    records = Records(layout, n_replicates)
+
+    with ExitStack() as stack:
+        store = None if checkpoint is None else stack.enter_context(open_checkpoint(checkpoint))
+        if store is not None:
+            experiment = _resume(store, experiment, records, seeded=rng is not None)
+        pending = records.pending()
+        total = sum(task.stop - task.start for task in pending)
+        bar = stack.enter_context(progress_bar(total, "replicates"))
+        blocks = _compute(experiment, pending, executor, threaded, stack)
+        for block in blocks:
+            if store is not None:
+                store.add(block)
+            records.add(block)
+            bar.update(block.task.stop - block.task.start)
+
+    study = CoverageStudy(experiment.layout, records)
+    if failures := study.failures:
+        warnings.warn(
+            f"{len(failures)} replicates failed and count as not covered; the first is number "
+            f"{failures[0].replicate} of {failures[0].method}: {failures[0].message}",
+            stacklevel=2,
+        )
+    return study
+
+
+def load_coverage_study(checkpoint: str | os.PathLike[str]) -> CoverageStudy:
+    """Return the study in a checkpoint, finished or still running. It needs no model.
+
+    Parameters
+    ----------
+    checkpoint : path
+        A file that `coverage_study` wrote.
+
+    Returns
+    -------
+    CoverageStudy
+    """
+    if not os.path.exists(checkpoint):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(checkpoint))
+    with open_checkpoint(checkpoint) as store:
+        if store.layout is None:
+            raise ValueError(f"{store.path} holds no coverage study")
+        records = Records(store.layout, store.extent())
+        for block in store.blocks():
+            records.add(block)
+        return CoverageStudy(store.layout, records)
+
+
+def _resume(
+    store: Checkpoint, experiment: Experiment, records: Records, *, seeded: bool
+) -> Experiment:
+    """Fill `records` from the checkpoint, and return the experiment with the stored seed."""
+    layout = experiment.layout
+    identity = identify(
+        experiment.model, experiment.truths, experiment.quantity, experiment.methods
+    )
+    stored = store.begin(layout, identity)
+    differs = first_difference(store.identity, identity)
+    for name in ("confidence_level", "alternative", "simultaneous", "lengths"):
+        if getattr(stored, name) != getattr(layout, name):
+            differs = differs or f"{name}, which was {getattr(stored, name)!r}"
+    if seeded and stored.seed != layout.seed:
+        differs = differs or "rng (leave it out to use the stored seed)"
+    if differs:
+        raise ValueError(
+            f"{store.path} is the checkpoint of a different study: it has another {differs}"
+        )
+    for block in store.blocks():
+        records.add(block)
+    return replace(experiment, layout=replace(layout, seed=stored.seed))
+
+
+def _compute(
+    experiment: Experiment,
+    pending: list[Task],
+    executor: Executor | None,
+    threaded: bool,
+    stack: ExitStack,
+) -> Iterator[Block]:
+    """Return the blocks as they finish. Leaving `stack` cancels those that have not begun."""
+    sizes = {method: experiment.batch_size(method) for method in {run.method for run in pending}}
+    experiment = replace(experiment, batch_sizes=sizes)
+    queue = TaskQueue(pending, sizes, largest=2**17 // experiment.quantity.size)
+    if executor is not None:
+        return stack.enter_context(closing(run_on(executor, experiment.run_remotely, queue)))
+    if experiment.workers == 1 or not threaded:
+        return run_here(experiment.run, queue)
+    # A thread for each task keeps every core busy, where threads within a batch would wait.
+    pool = stack.enter_context(ThreadPoolExecutor(experiment.workers))
+    blocks = run_on(pool, replace(experiment, workers=1).run, queue, 2 * experiment.workers)
+    return stack.enter_context(closing(blocks))
+
+
+def _as_truths(model: Model, x_true: Any) -> tuple[tuple[str, ...], Array, bool]:
+    if isinstance(x_true, Mapping):
+        if not x_true:
+            raise ValueError("x_true is empty")
+        rows = list(x_true.values())
+    else:
+        given = as_array("x_true", x_true, ndim=(0, 1, 2))
+        if given.ndim < 2 and (model.n_parameters > 1 or given.size == 1):
+            return ("0",), model.space.check_point("x_true", given)[None], False
+        rows = list(given)
+    names = _row_names(x_true, len(rows))
+    points = [
+        model.space.check_point(f"x_true[{name}]", row)
+        for name, row in zip(names, rows, strict=True)
+    ]
+    return names, np.array(points), True
+
+
+def _as_methods(method: Any) -> tuple[tuple[str, ...], list[Method], bool]:
+    several = isinstance(method, Mapping | list | tuple)
+    given = method.values() if isinstance(method, Mapping) else method if several else [method]
+    methods = [as_method(item) for item in given]
+    if not methods:
+        raise ValueError("method is empty")
+    names = list(map(str, method)) if isinstance(method, Mapping) else [m.name for m in methods]
+    unique = (f"{name} #{i}" if names.count(name) > 1 else name for i, name in enumerate(names))
+    return tuple(unique), methods, several
+
+
+def _row_names(rows: Any, count: int) -> tuple[str, ...]:
+    """Return the keys of a dict, the index of a DataFrame, or else numbers."""
+    if isinstance(rows, Mapping):
+        return tuple(map(str, rows))
+    return tuple(map(str, rows.index if hasattr(rows, "columns") else range(count)))
