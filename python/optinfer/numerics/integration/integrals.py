@@ -126,9 +126,8 @@ def _matern_tail(nu: float) -> Array:
     """Return the polynomial q, highest power first, for which ``∫ₛ^∞ k = q(s) exp(−s)``."""
     p = int(nu)
     profile = [2**j * math.comb(p, j) / math.perm(2 * p, j) for j in range(p, -1, -1)]
-    return np.cumsum([c * math.factorial(p - i) for i, c in enumerate(profile)]) / [
-        math.factorial(j) for j in range(p, -1, -1)
-    ]
+    factorials = np.array([math.factorial(j) for j in range(p, -1, -1)])
+    return np.asarray(np.cumsum(profile * factorials) / factorials)
 
 
 def _matern_mean(leaf: kernels.Matern, box: Box, x: Array) -> Array:

@@ -93,8 +93,8 @@ def quadrature_rule(
     """Return the rule for distinct nodes in increasing order.
 
     The likelihood's scale is an average over the nodes, which is too small for an integrand that is
-    rough in one place. So, but for Brownian kernels, it is raised to match how much the integral changes when
-    each node is left out.
+    rough in one place. So, but for Brownian kernels, it is raised to match how much the integral
+    changes when each node is left out.
     """
     if trend and isinstance(kernel, Wiener) and isinstance(domain, Box) and domain.dimension == 1:
         x = nodes[:, 0]
