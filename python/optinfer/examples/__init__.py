@@ -31,6 +31,12 @@ _MODULES = {
     "elliptic_pde": "pdes",
     "parametric_darcy_pde": "pdes",
     "rough_elliptic_pde": "pdes",
+    "coin": "minimax",
+    "gaussian_mean": "minimax",
+    "lotka_volterra": "minimax",
+    "predator_prey": "minimax",
+    "quadratic": "minimax",
+    "two_coins": "minimax",
     "unfolding": "inverse_problems",
 }
 

@@ -7,6 +7,7 @@ import scipy.special
 
 from optinfer._checks import as_array
 from optinfer._typing import Array
+from optinfer.models.counts import check_counts
 from optinfer.models.smooth import MeanModel
 from optinfer.models.space import ParameterSpace
 
@@ -37,14 +38,9 @@ class Binomial(MeanModel):
             raise ValueError(f"bounds of a chance must lie within [0, 1]; got {bounds!r:.60}")
 
     def check_data(self, y: Any) -> Array:
-        counts = super().check_data(y)
-        for wrong, expected in (
-            (counts < 0, "must not be negative"),
-            (counts % 1 != 0, "must be whole numbers, not fractions"),
-            (counts > self.trials, "must not exceed trials"),
-        ):
-            if wrong.any():
-                raise ValueError(f"the counts y {expected}; got {counts[wrong][0]:g}")
+        counts = check_counts(super().check_data(y))
+        for count in counts[counts > self.trials][:1]:
+            raise ValueError(f"the counts y must not exceed trials; got {count:g}")
         return counts
 
     def predict(self, x: Array) -> Array:

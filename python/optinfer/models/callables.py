@@ -61,19 +61,20 @@ class BatchFunction:
         steps = self.step * np.sqrt(spread * np.maximum(spread, np.abs(x)))
         steps = np.minimum(steps, (upper - lower) / 2)
         steps = np.where(x + steps > upper, -steps, steps)
-        slopes = np.zeros((len(x), self.size, x.shape[1]))
-        for j in np.flatnonzero(upper > lower):
-            rows = np.arange(len(x))
-            for sign in (1, -1):
-                moved = x[rows]
-                moved[:, j] = np.clip(moved[:, j] + sign * steps[rows, j], lower[j], upper[j])
-                with np.errstate(all="ignore"):
-                    change = self(moved) - values[rows]
-                    slopes[rows, :, j] = change / (moved[:, j] - x[rows, j])[:, None]
-                rows = rows[~np.isfinite(slopes[rows, :, j]).all(axis=1)]
-                if not len(rows):
-                    break
-        return slopes
+        slopes = np.zeros((*x.shape, self.size))
+        rows, axes = np.nonzero(np.broadcast_to(upper > lower, x.shape))
+        # Where the function fails on one side, the other is tried.
+        for sign in (1, -1):
+            moved, start = x[rows], x[rows, axes]
+            end = np.clip(start + sign * steps[rows, axes], lower[axes], upper[axes])
+            moved[np.arange(len(rows)), axes] = end
+            with np.errstate(all="ignore"):
+                slopes[rows, axes] = found = (self(moved) - values[rows]) / (end - start)[:, None]
+            failed = ~np.isfinite(found).all(axis=1)
+            if not failed.any():
+                break
+            rows, axes = rows[failed], axes[failed]
+        return slopes.swapaxes(1, 2)
 
     def check_jacobian(self, x: Array) -> None:
         """Raise an error if the user's derivatives at the point `x` are plainly wrong."""
@@ -170,5 +171,6 @@ def call_rows(
 
 def distinct_rows(x: Array) -> tuple[Array, Array]:
     """Return the first index of each distinct row, and each row's position among those."""
-    keys = np.ascontiguousarray(x).view(f"V{x.itemsize * x.shape[1]}").ravel()
-    return np.unique(keys, return_index=True, return_inverse=True)[1:]
+    # Numbers sort much faster than raw bytes.
+    keys = x if x.shape[1] == 1 else np.ascontiguousarray(x).view(f"V{x.itemsize * x.shape[1]}")
+    return np.unique(keys.ravel(), return_index=True, return_inverse=True)[1:]

@@ -136,7 +136,13 @@ class _Descent:
         live = self._enter()
         # How much the damping grows at the next refusal; 4 unless the last step was refused.
         growth = np.full(len(self.x), 4.0)
-        for _ in range(max_iterations):
+        earlier = np.full(len(self.x), np.inf)
+        for iteration in range(max_iterations):
+            if iteration % 6 == 0:
+                # A start that is far behind the best gives up once it merely crawls.
+                lag = self.deviance[live] - self.deviance.min() - margin
+                live = live[earlier[live] - self.deviance[live] >= 0.15 * lag]
+                earlier = self.deviance.copy()
             live = live[np.isfinite(self.gradient[live]).all(axis=1)]
             if not len(live):
                 break

@@ -13,7 +13,10 @@ from optinfer.models.functional import Quantity
 from optinfer.models.smooth import MeanModel, describe_undefined, differentiate, evaluate
 from optinfer.models.starts import sobol_points, typical_spread, widest_spread
 
-_ROUNDS = 4
+# How dense each scan is, beside the first.
+_GROWTH = (1, 4, 8, 8)
+# So many minima are points of a flat valley, of which further scans would only find more.
+_MOST_MODES = 100
 
 
 @dataclass(frozen=True)
@@ -55,34 +58,32 @@ def fit_global(
     """Find the best fit of the observation `y` (m,), and other minima within `margin` of it.
 
     The space is scanned, and fits start from the points that are better than their neighbours.
-    The scan is repeated, twice as dense, while it finds new minima or the fit is implausibly bad.
+    The scan is repeated, more densely, while it finds new minima or the fit is implausibly bad.
     `quantity` and `mu` confine the fit to a slice; `starts` (k, p) are tried too. `effort`
     multiplies the number of points.
     """
-    p = model.n_parameters
     given = [x for x in (starts, getattr(model, "guess", None)) if x is not None]
     samples, values, found = [], [], []
-    count = 0
-    for level in range(_ROUNDS):
-        unit, points = sobol_points(
-            model.space, max(int(64 * min(p, 16) * effort * 2**level), 8), rng
-        )
-        deviance = evaluate(model, points, y[None].repeat(len(points), axis=0))[0]
+    known = 1
+    for level, growth in enumerate(_GROWTH):
+        size = effort * growth * min(model.n_parameters, 16)
+        unit, points = sobol_points(model.space, int(96 * size) + 8, rng, linear=level % 2 == 1)
+        deviance = evaluate(model, points, np.broadcast_to(y, (len(points), len(y))))[0]
         samples.append(points)
         values.append(deviance)
-        chosen = _promising(unit, deviance, int((6 + 2 * min(p, 16)) * effort * 2**level) + 1)
+        chosen = _promising(unit, deviance, int(4 * size + 6 * effort * growth) + 1)
         begin = np.vstack([points[chosen], *([] if level else given)])
         if not len(begin):
             continue
         found.append(
-            fit_batch(model, y, begin, quantity, mu, tolerance=1e-4, margin=margin, strict=False)
+            fit_batch(model, y, begin, quantity, mu, tolerance=3e-3, margin=margin, strict=False)
         )
         modes = _distinct(model, y, Fits.join(found), margin)
         found = [modes]
-        settled = len(modes.x) <= max(count, 1) or len(modes.x) > len(begin) / 2
-        if settled and (quantity is not None or _plausible(model, modes.deviance[0])):
+        plausible = quantity is not None or _plausible(model, modes.deviance[0])
+        if len(modes.x) >= _MOST_MODES or (plausible and len(modes.x) <= known):
             break
-        count = len(modes.x)
+        known = len(modes.x)
     if not found:
         raise ValueError(
             f"the data have no likelihood at any of the {sum(map(len, samples))} points tried: "
@@ -123,7 +124,7 @@ def _promising(unit: Array, deviance: Array, count: int) -> Array:
 
 
 def _distinct(model: Model, y: Array, fits: Fits, margin: float) -> Fits:
-    """Keep the fits within the margin that are not within a tenth of an error of a better one."""
+    """Keep the fits within the margin that are not within a fifth of an error of a better one."""
     fits = fits[np.argsort(fits.deviance, kind="stable")]
     fits = fits[fits.deviance <= fits.deviance[0] + margin]
     if np.isinf(fits.deviance[0]):
@@ -137,5 +138,5 @@ def _distinct(model: Model, y: Array, fits: Fits, margin: float) -> Fits:
         offsets = fits.x[rest] - best.x
         distance = np.einsum("ni,ij,nj->n", offsets, np.nan_to_num(curvature), offsets)
         distance += ((10 * offsets / widest_spread(model.space, best.x)) ** 2).sum(axis=1)
-        rest = rest[distance > 0.02]
+        rest = rest[distance > 0.1]
     return fits[np.array(kept)]

@@ -31,20 +31,22 @@ def probe_points(space: ParameterSpace, guess: Array | None) -> Array:
     return points if guess is None else np.vstack([guess, points])
 
 
-def sobol_points(space: ParameterSpace, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Return at least `n` evenly spread points of the unit cube, and their images in the space."""
+def sobol_points(
+    space: ParameterSpace, n: int, rng: np.random.Generator, *, linear: bool = False
+) -> tuple[Array, Array]:
+    """Return `n` evenly spread points of the unit cube, and their images in the space."""
     from scipy.stats import qmc
 
     unit = qmc.Sobol(space.size, scramble=False).random_base2(int(np.ceil(np.log2(n))))
-    unit = (unit + rng.random(space.size)) % 1
-    return unit, scatter(space, unit)
+    unit = (unit[:n] + rng.random(space.size)) % 1
+    return unit, scatter(space, unit, linear=linear)
 
 
-def scatter(space: ParameterSpace, unit: Array) -> Array:
+def scatter(space: ParameterSpace, unit: Array, *, linear: bool = False) -> Array:
     """Map the unit cube onto the space, each coordinate increasingly.
 
     Wide or infinite ranges are covered on a roughly logarithmic scale, because users who give
-    them know little but the sign.
+    them know little but the sign. `linear` spreads points evenly over every finite range.
     """
     points = np.empty_like(unit)
     for j, (lower, upper) in enumerate(zip(space.lower, space.upper, strict=True)):
@@ -53,7 +55,10 @@ def scatter(space: ParameterSpace, unit: Array) -> Array:
             # The knee is where the scale turns from linear to logarithmic.
             reach = max(abs(lower), abs(upper))
             nearest = max(lower, -upper, 0.0)
-            knee = (min(10 * nearest, reach) if nearest else min(reach / 4, 1.0)) or 1.0
+            knee = 10 * nearest or 1.0
+            if linear or reach < 20 * knee:
+                points[:, j] = lower + u * (upper - lower)
+                continue
             low, high = np.arcsinh(lower / knee), np.arcsinh(upper / knee)
             points[:, j] = knee * np.sinh(low + u * (high - low))
         elif np.isfinite(lower):

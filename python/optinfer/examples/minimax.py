@@ -1,0 +1,106 @@
+"""The examples of minimax estimation (thesis, sections 4.1 and 4.6)."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from optinfer import models
+from optinfer._typing import Array, Seed
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """A model with one observation.
+
+    Attributes
+    ----------
+    model : Model
+    y : ndarray (m,)
+    x_true : ndarray (p,) or None
+        The parameters that generated `y`, if it was simulated.
+    times : ndarray or None
+        Where a curve was observed.
+    """
+
+    model: models.Model
+    y: Array
+    x_true: Array | None = None
+    times: Array | None = None
+
+
+def coin() -> Experiment:
+    """Four heads in five tosses."""
+    return Experiment(models.Binomial(5), np.array([4.0]))
+
+
+def two_coins() -> Experiment:
+    """One head in four tosses of one coin, and five in six of another."""
+    return Experiment(models.Binomial([4, 6]), np.array([1.0, 5.0]))
+
+
+def gaussian_mean() -> Experiment:
+    """One draw, 1.5, with unit variance and a mean known to lie in [-3, 3]."""
+    return Experiment(models.LinearGaussian([[1.0]], sigma=1, bounds=(-3, 3)), np.array([1.5]))
+
+
+def quadratic() -> Experiment:
+    """A parabola at 100 times with noise of variance 10: the very data of the thesis."""
+    times, x_true = np.linspace(0, 5, 100), np.array([1, 0.5, 1])
+    K = np.vander(times, 3, increasing=True)
+    y = K @ x_true + np.random.RandomState(1).standard_normal(100) * np.sqrt(10)
+    return Experiment(
+        models.LinearGaussian(K, sigma=np.sqrt(10), bounds=(-30, 30)), y, x_true, times
+    )
+
+
+def lotka_volterra(*, rng: Seed = 0) -> Experiment:
+    """Prey and predators at 200 times; the prey's growth and the predators' death are unknown.
+
+    The data are the 200 numbers of prey and then the 200 of predators, with noise of 5.
+    """
+    times, x_true = np.linspace(0, 20, 200), np.array([0.55, 0.8])
+    model = models.NonlinearGaussian(
+        partial(_two_rates, times), sigma=5, bounds=([-5, -5], [5, 5]), vectorized=True
+    )
+    return Experiment(model, model.simulate(x_true, rng=rng), x_true, times)
+
+
+def predator_prey(parameters: Array, times: Array, *, steps: int = 1) -> Array:
+    """Solve the Lotka-Volterra equations for a batch of parameters, by Runge-Kutta steps.
+
+    Parameters
+    ----------
+    parameters : ndarray (n, 6)
+        a, b, c and d of ``prey' = (a - b predators) prey``, ``predators' = (d prey - c)
+        predators``, and then the two populations at ``times[0]``.
+    times : ndarray (t,)
+    steps : int
+        The number of steps from one time to the next.
+
+    Returns
+    -------
+    ndarray (n, 2 t)
+        The prey at every time, and then the predators.
+    """
+    growth, predation, death, feeding, *start = np.transpose(parameters)
+    rates, coupling = np.array([growth, -death]), np.array([-predation, feeding])
+
+    # In logarithms the populations stay positive, and the steps stay stable in a crash.
+    def slope(logs: Array) -> Array:
+        return np.asarray(rates + coupling * np.exp(logs[::-1]))
+
+    path = [np.log(start)]
+    for step in np.repeat(np.diff(times) / steps, steps):
+        first = slope(path[-1])
+        second = slope(path[-1] + step / 2 * first)
+        third = slope(path[-1] + step / 2 * second)
+        fourth = slope(path[-1] + step * third)
+        path.append(path[-1] + step / 6 * (first + 2 * (second + third) + fourth))
+    return np.asarray(np.exp(path[::steps]).T.reshape(len(parameters), -1))
+
+
+def _two_rates(times: Array, x: Array) -> Array:
+    parameters = np.tile([0, 0.025, 0, 0.02, 30, 10], (len(x), 1))
+    parameters[:, [0, 2]] = x
+    return predator_prey(parameters, times)

@@ -1,0 +1,315 @@
+"""Minimax estimates (Algorithm 7): fit, calibrate, and solve the game on the likelihood region."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from optinfer._checks import as_array, as_positive, as_probability, as_real
+from optinfer._resources import require_memory
+from optinfer._typing import Array, Seed
+from optinfer.minimax.calibration import asymptotic_law, choose_calibration, make_relation
+from optinfer.minimax.convex_region import ConvexRegion
+from optinfer.minimax.games import ConvexLoss, Game, Saddle, SquaredLoss
+from optinfer.minimax.general_region import GeneralRegion
+from optinfer.minimax.region import Observation, Points, Region, ranked
+from optinfer.minimax.results import Estimate, Tradeoff
+from optinfer.minimax.search import solve_game
+from optinfer.models.base import Model
+from optinfer.models.functional import Functional, Quantity
+
+Loss = Callable[[Any, Any], Any]
+Rarity = Callable[[Any], Any]
+
+# Under an integral rarity assumption, points this much deviance past the threshold can carry at
+# most about exp(-15) of the posterior, and are left out.
+_RARITY_REACH = 30.0
+# The rarest miss that simulation resolves when α is given and β only reported.
+_RAREST_REPORTED = 0.01
+
+
+def estimate(
+    model: Model,
+    y: Any,
+    quantity: Any = None,
+    *,
+    confidence_level: float = 0.95,
+    relative_likelihood: float | None = None,
+    calibration: str = "auto",
+    loss: Loss | None = None,
+    rarity: Rarity | None = None,
+    n_draws: int | None = None,
+    effort: float = 1.0,
+    rng: Seed = None,
+) -> Estimate:
+    """Return the decision whose worst loss over the likelihood region is least.
+
+    The region holds the parameters whose likelihood is at least α times the maximum. For squared
+    loss the decision is the centre of the smallest ball around the quantity's values there, and
+    that ball contains the true value with probability at least `confidence_level`.
+
+    Parameters
+    ----------
+    model : Model
+    y : array_like (m,)
+        One observation.
+    quantity : array_like (p,) or (k, p), callable or Functional, optional
+        What to estimate, of any dimension. By default, the parameters.
+    confidence_level : float
+        1 - β, from which `calibration` finds α.
+    relative_likelihood : float, optional
+        α itself, in [0, 1], instead; β is then reported. 0 ignores the data and gives the worst
+        case over the whole space, and 1 gives maximum likelihood.
+    calibration : {"auto", "exact", "chi2", "monte-carlo", "asymptotic", "surrogate"}
+        "auto" picks a valid one: "exact" for small binomial models, the "chi2" bound for linear
+        Gaussian ones, and else "monte-carlo", which fits some thousands of simulated data sets.
+        "asymptotic" is Wilks' chi-square: free, but it can undercover in small samples.
+        "surrogate" is the chi-square bound with a degree of freedom for each Gaussian datum.
+    loss : callable, optional
+        ``loss(value, decision)``, convex in both and smooth. By default, the squared distance.
+    rarity : callable, optional
+        An increasing function Ψ, such as `numpy.log`. The adversary's prior may then leave the
+        region, if its mean of Ψ(relative likelihood) is at least Ψ(α).
+    n_draws : int, optional
+        The size of the Monte Carlo sample behind the threshold.
+    effort : float
+        Multiplies the number of starts of the global searches. Raise it for a likelihood with
+        many or narrow modes: a search can miss a part of the region.
+    rng : int or numpy.random.Generator, optional
+
+    Raises
+    ------
+    ValueError
+        If the quantity is unbounded on the region, or the model fails on its edge.
+    ConvergenceError
+        If the best fit or the game does not converge.
+    """
+    beta = 1 - as_probability("confidence_level", confidence_level)
+    job = _Job.parse(model, y, quantity, calibration, loss, rarity, n_draws, effort, rng)
+    if relative_likelihood is None:
+        return job.at_significances(np.array([beta]))[0]
+    alpha = as_real("relative_likelihood", relative_likelihood)
+    return job.at_likelihoods(np.array([alpha]))[0]
+
+
+def tradeoff(
+    model: Model,
+    y: Any,
+    quantity: Any = None,
+    *,
+    confidence_level: Any = None,
+    relative_likelihood: Any = None,
+    calibration: str = "auto",
+    loss: Loss | None = None,
+    rarity: Rarity | None = None,
+    n_draws: int | None = None,
+    effort: float = 1.0,
+    rng: Seed = None,
+) -> Tradeoff:
+    """Return `estimate` at several levels, which share one fit and one calibration.
+
+    Give an array for `confidence_level` or for `relative_likelihood`; by default 15 values of α
+    span β from about 0.01 to 0.99. The other parameters are those of `estimate`.
+    """
+    if confidence_level is not None and relative_likelihood is not None:
+        raise ValueError("give either confidence_level or relative_likelihood; both were given")
+    job = _Job.parse(model, y, quantity, calibration, loss, rarity, n_draws, effort, rng)
+    if confidence_level is not None:
+        levels = np.atleast_1d(as_array("confidence_level", confidence_level, ndim=(0, 1)))
+        betas = np.array([1 - as_probability("confidence_level", level) for level in levels])
+        return Tradeoff(tuple(job.at_significances(betas)))
+    if relative_likelihood is None:
+        betas = np.sin(np.linspace(0.1, np.pi / 2 - 0.1, 15)) ** 2
+        law = asymptotic_law(model)
+        relative_likelihood = [np.exp(-law.threshold(beta)[0] / 2) for beta in betas]
+    alphas = np.atleast_1d(as_array("relative_likelihood", relative_likelihood, ndim=(0, 1)))
+    return Tradeoff(tuple(job.at_likelihoods(alphas)))
+
+
+def prediction_band(
+    model: Model, estimate: Estimate, quantity: Any = None, *, effort: float = 1.0, rng: Seed = None
+) -> tuple[Array, Array]:
+    """Return the least and greatest value of each prediction over an estimate's region.
+
+    The whole true curve lies in the band whenever the true parameters lie in the region.
+
+    Parameters
+    ----------
+    model : Model
+        The model that gave `estimate`.
+    estimate : Estimate
+    quantity : array_like (k, p), callable or Functional, optional
+        The predictions, such as the model on a finer grid. By default, the mean of the data.
+    effort, rng
+        As in `estimate`.
+
+    Returns
+    -------
+    low, high : ndarray (k,)
+    """
+    offset = 0.0
+    if quantity is None:
+        if not hasattr(model, "predict"):
+            raise ValueError(f"{model} has no mean; give the predictions as quantity")
+        quantity = Functional(model.predict, vectorized=True)
+        if hasattr(model, "K") and hasattr(model, "background"):
+            quantity, offset = model.K, model.background
+    job = _Job.parse(model, estimate.y, quantity, "asymptotic", None, None, None, effort, rng)
+    observation, checked = job.fit(estimate.threshold, estimate.best_fit[None])
+    low, high = job.region(observation, estimate.threshold, checked).ends(job.rng)
+    return low + offset, high + offset
+
+
+@dataclass(frozen=True)
+class _Job:
+    model: Model
+    y: Array
+    quantity: Any
+    calibration: str
+    loss: Loss | None
+    rarity: Rarity | None
+    n_draws: int | None
+    effort: float
+    rng: np.random.Generator
+
+    @classmethod
+    def parse(
+        cls,
+        model: Model,
+        y: Any,
+        quantity: Any,
+        calibration: str,
+        loss: Loss | None,
+        rarity: Rarity | None,
+        n_draws: int | None,
+        effort: float,
+        rng: Seed,
+    ) -> "_Job":
+        if not isinstance(model, Model):
+            raise TypeError(f"model must be one of optinfer.models; got {type(model).__name__}")
+        data = model.check_data(y)
+        if data.ndim != 1:
+            raise ValueError(f"y must be one observation, ({model.n_data},); got {data.shape}")
+        for name, function in (("loss", loss), ("rarity", rarity)):
+            if function is not None and not callable(function):
+                raise TypeError(f"{name} must be callable or None; got {function!r}")
+        p = model.n_parameters
+        require_memory(
+            48.0 * p * (p + model.n_data),
+            f"a minimax estimate with {p} parameters",
+            "use intervals.confidence_interval, which keeps a sparse model sparse",
+        )
+        calibration = choose_calibration(model, calibration, n_draws)
+        effort, generator = as_positive("effort", effort), np.random.default_rng(rng)
+        return cls(
+            model, data.copy(), quantity, calibration, loss, rarity, n_draws, effort, generator
+        )
+
+    def at_significances(self, betas: Array) -> list[Estimate]:
+        observation, quantity = self.fit(asymptotic_law(self.model).threshold(betas.min())[0])
+        relation = make_relation(observation, self.calibration, betas.min(), self.n_draws, self.rng)
+        results = []
+        for beta in betas:
+            threshold, error = relation.threshold(beta)
+            # Discrete data may not allow the significance that was asked for, only a smaller one.
+            exact = self.calibration == "exact"
+            attained = min(relation.significance(threshold)[0], beta) if exact else beta
+            results.append(self.solve(observation, quantity, threshold, error, attained))
+        return results
+
+    def at_likelihoods(self, alphas: Array) -> list[Estimate]:
+        for alpha in alphas[(alphas < 0) | (alphas > 1)]:
+            raise ValueError(f"relative_likelihood must lie in [0, 1]; got {alpha}")
+        with np.errstate(divide="ignore"):
+            thresholds = 0 - 2 * np.log(alphas)
+        widest = thresholds[alphas > 0].max(initial=0)
+        observation, quantity = self.fit(widest)
+        betas = np.zeros(len(alphas))
+        if alphas.any():
+            rarest = np.clip(
+                asymptotic_law(self.model).significance(widest)[0], _RAREST_REPORTED, 0.5
+            )
+            relation = make_relation(observation, self.calibration, rarest, self.n_draws, self.rng)
+            betas[alphas > 0] = [relation.significance(t)[0] for t in thresholds[alphas > 0]]
+        return [
+            replace(
+                self.solve(observation, quantity, threshold, 0.0, beta), relative_likelihood=alpha
+            )
+            for alpha, threshold, beta in zip(alphas.tolist(), thresholds, betas, strict=True)
+        ]
+
+    def fit(self, threshold: float, starts: Array | None = None) -> tuple[Observation, Quantity]:
+        margin = 2 * threshold + 20 + (0 if self.rarity is None else _RARITY_REACH)
+        observation = Observation.fit(self.model, self.y, self.rng, self.effort, margin, starts)
+        h = np.eye(self.model.n_parameters) if self.quantity is None else self.quantity
+        quantity = Quantity(h, self.model.space, name="quantity", guess=observation.modes[0])
+        quantity.check_jacobian(observation.modes[0])
+        return observation, quantity
+
+    def region(self, observation: Observation, threshold: float, quantity: Quantity) -> Region:
+        convex = hasattr(self.model, "solver") and quantity.matrix is not None
+        return (ConvexRegion if convex else GeneralRegion)(
+            observation, threshold, quantity, self.effort
+        )
+
+    def solve(
+        self,
+        observation: Observation,
+        quantity: Quantity,
+        threshold: float,
+        error: float,
+        beta: float,
+    ) -> Estimate:
+        rarity = self.rarity if np.isfinite(threshold) else None
+        game: Game = SquaredLoss()
+        if self.loss is not None or rarity is not None:
+            game = ConvexLoss(self.loss, rarity, threshold, quantity.scalar)
+        region = arena = self.region(observation, threshold, quantity)
+        known = region.outline(self.rng)
+        if rarity is not None:
+            arena = GeneralRegion(observation, threshold + _RARITY_REACH, quantity, self.effort)
+            known = Points.join(known, arena.outline(self.rng))
+        solution = solve_game(arena, game, known, self.rng)
+        saddle, support, known = solution.saddle, solution.support, solution.known
+        if known.llr.min() < -1e-6 * (1 + abs(observation.deviance)):
+            # The search for the ball came upon a better fit, which moves the region.
+            starts = np.vstack([known.x[known.llr.argmin()], observation.modes])
+            return self.solve(*self.fit(threshold, starts), threshold, error, beta)
+        if rarity is not None:
+            known = known[known.llr <= threshold * (1 + 1e-9)]
+        square = (
+            solution.risk if isinstance(game, SquaredLoss) else self._reach(region, saddle, known)
+        )
+        llr = self.model.deviance(support.x, self.y) - observation.deviance
+        # Points with no likelihood, which only α = 0 admits, need all of the prior.
+        llr = np.minimum(llr, 1e300)
+        prior = saddle.weights * np.exp((llr - llr.max()) / 2)
+        component = 0 if quantity.scalar else slice(None)
+        return Estimate(
+            decision=float(saddle.decision[0]) if quantity.scalar else saddle.decision,
+            radius=float(np.sqrt(square)),
+            risk=solution.risk,
+            support=support.x,
+            support_values=support.values[:, component],
+            weights=saddle.weights,
+            prior_weights=prior / prior.sum(),
+            duality_gap=solution.risk - saddle.value,
+            relative_likelihood=float(np.exp(-threshold / 2)),
+            threshold=float(threshold),
+            threshold_error=error,
+            significance=float(beta),
+            calibration=self.calibration,
+            best_fit=observation.modes[0],
+            deviance=observation.deviance,
+            y=self.y,
+            explored=known.values[:: len(known) // 2000 + 1, component].copy(),
+            rounds=solution.rounds,
+        )
+
+    def _reach(self, region: Region, saddle: Saddle, known: Points) -> float:
+        """Return the largest squared distance from the decision within the region."""
+        squares = SquaredLoss().payoffs(saddle)
+        known = Points.join(known, region.farthest(squares, known, known[:0], self.rng))
+        known = Points.join(known, region.ascend(squares, ranked(squares, known)[:1])[0])
+        return float(squares(known.values, known.llr)[0].max())

@@ -1,0 +1,129 @@
+"""What the minimax functions return."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from optinfer._display import format_fields, format_table
+from optinfer._typing import Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """A minimax decision, its risk, and the worst-case measure that proves it optimal.
+
+    The quantity's own axis, k, is absent where the quantity is a single number.
+
+    Attributes
+    ----------
+    decision : ndarray (k,) or float
+        The estimate of the quantity. For squared loss it is the centre of the smallest ball.
+    radius : float
+        The ball of this radius around `decision` holds the quantity all over the region.
+    risk : float
+        The worst loss of the decision. For squared loss it is ``radius**2``.
+    support : ndarray (s, p)
+        The parameters on which the worst-case posterior measure sits.
+    support_values : ndarray (s, k)
+        The quantity there.
+    weights : ndarray (s,)
+        The measure's weights.
+    prior_weights : ndarray (s,)
+        The weights of the prior whose posterior it is.
+    duality_gap : float
+        `risk` less the least mean loss that any decision has under the measure.
+    relative_likelihood : float
+        α: the region is where the likelihood is at least this share of its maximum.
+    threshold : float
+        ``-2 log α``, the deviance above the best at the region's edge.
+    threshold_error : float
+        Its Monte Carlo standard error, or by how much an exact one may be too large.
+    significance : float
+        β: the chance that the region misses the true parameters, or a bound on it.
+    calibration : str
+        How α and β were related.
+    best_fit : ndarray (p,)
+        The parameters of maximum likelihood.
+    deviance : float
+        The deviance there; chi-square for Gaussian noise.
+    y : ndarray (m,)
+        The data.
+    explored : ndarray (n, k)
+        The quantity at up to 2000 of the points of the region that the search met.
+    rounds : int
+        How often the decision was revised.
+    """
+
+    decision: Any
+    radius: float
+    risk: float
+    support: Array
+    support_values: Array
+    weights: Array
+    prior_weights: Array
+    duality_gap: float
+    relative_likelihood: float
+    threshold: float
+    threshold_error: float
+    significance: float
+    calibration: str
+    best_fit: Array
+    deviance: float
+    y: Array
+    explored: Array
+    rounds: int
+
+    def plot(self, model: Any = None, quantity: Any = None, *, ax: Any = None) -> Any:
+        """Draw the region, its ball and the support; see `plotting.minimax.plot_region`."""
+        from optinfer.plotting.minimax import plot_region
+
+        return plot_region(self, model, quantity, ax=ax)
+
+    def __repr__(self) -> str:
+        names = "decision radius risk duality_gap relative_likelihood significance calibration"
+        fields = {name.replace("_", " "): getattr(self, name) for name in names.split()}
+        return format_fields("Minimax estimate", fields | {"weights": self.weights})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tradeoff:
+    """Estimates along the trade-off between accuracy and confidence, one in each row.
+
+    Attributes
+    ----------
+    estimates : tuple of Estimate
+    """
+
+    estimates: tuple[Estimate, ...]
+
+    @property
+    def significance(self) -> Array:
+        """β, shape (n,)."""
+        return np.array([estimate.significance for estimate in self.estimates])
+
+    @property
+    def relative_likelihood(self) -> Array:
+        """α, shape (n,)."""
+        return np.array([estimate.relative_likelihood for estimate in self.estimates])
+
+    @property
+    def decision(self) -> Array:
+        """Shape (n, k), or (n,) for a single number."""
+        return np.array([estimate.decision for estimate in self.estimates])
+
+    @property
+    def risk(self) -> Array:
+        """Shape (n,)."""
+        return np.array([estimate.risk for estimate in self.estimates])
+
+    def plot(self) -> Any:
+        """Draw β against α, and the risk and the decision against β. Returns the three axes."""
+        from optinfer.plotting.minimax import plot_tradeoff
+
+        return plot_tradeoff(self)
+
+    def __repr__(self) -> str:
+        rows = [(e.relative_likelihood, e.significance, e.risk, e.decision) for e in self.estimates]
+        title = f"Minimax trade-off ({self.estimates[0].calibration} calibration)"
+        return format_table(title, ["alpha", "beta", "risk", "decision"], rows)

@@ -1,0 +1,64 @@
+"""The game on a whole region (Algorithm 8): solve it on the points found, then look for worse."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from optinfer._errors import ConvergenceError
+from optinfer._resources import progress_bar
+from optinfer.minimax.games import Game, Saddle
+from optinfer.minimax.region import Points, Region
+
+_ROUNDS = 60
+# Past the last round, a gap larger than this share of the risk is an error.
+_LARGEST_GAP = 1e-4
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`risk` is the worst payoff among all the `known` points, so at least `saddle.value`."""
+
+    saddle: Saddle
+    support: Points
+    known: Points
+    risk: float
+    rounds: int
+
+
+def solve_game(region: Region, game: Game, known: Points, rng: np.random.Generator) -> Solution:
+    with progress_bar(None, "farthest points") as bar:
+        for rounds in range(1, _ROUNDS + 1):  # noqa: B007
+            saddle = game.solve(known.values, known.llr)
+            support = known[saddle.rows]
+            # Adding farthest points alone closes in slowly on a smooth boundary, and fixes the
+            # decision only to the root of the gap. So the support ascends together, as in (4.56).
+            moved, settled = region.ascend(game.worth, support)
+            better = game.solve(moved.values, moved.llr)
+            known = Points.join(known, moved)
+            gain, slack = better.value - saddle.value, game.tolerance * abs(saddle.value)
+            if gain > slack or _worst(game, better, known) <= better.value + slack:
+                saddle, support = better, moved[better.rows]
+            region.require_bounded(support)
+            payoffs = game.payoffs(saddle)
+            goal = saddle.value + game.tolerance * abs(saddle.value)
+            peaks = support if settled else support[:0]
+            if not settled or _worst(game, saddle, known) <= goal:
+                found = [region.farthest(payoffs, known, peaks, rng)]
+                if not settled:
+                    found += [region.ascend(payoffs, support[[i]])[0] for i in range(len(support))]
+                known = Points.join(known, *found)
+            risk = max(_worst(game, saddle, known), saddle.value)
+            bar.update()
+            if risk <= goal:
+                break
+    region.require_bounded(support)
+    if risk - saddle.value > _LARGEST_GAP * abs(risk):
+        raise ConvergenceError(
+            f"after {_ROUNDS} rounds the risk is known only to lie between {saddle.value:.6g} and "
+            f"{risk:.6g}. The region may be unbounded, or the model, quantity or loss not smooth"
+        )
+    return Solution(saddle, support, known, risk, rounds)
+
+
+def _worst(game: Game, saddle: Saddle, points: Points) -> float:
+    return float(game.payoffs(saddle)(points.values, points.llr)[0].max())

@@ -1,0 +1,141 @@
+"""Plots of minimax estimates."""
+
+from typing import Any
+
+import numpy as np
+
+from optinfer._checks import as_array
+from optinfer._typing import Array
+from optinfer.minimax import Estimate, Tradeoff, prediction_band
+from optinfer.models import Model
+from optinfer.models.functional import Quantity
+from optinfer.plotting._axes import get_axes, subplots
+
+_GRID = 80
+
+
+def plot_region(
+    estimate: Estimate, model: Model | None = None, quantity: Any = None, *, ax: Any = None
+) -> Any:
+    """Draw the quantity over the likelihood region, with the ball and the worst-case measure.
+
+    With more than two components it shows the plane in which the region is widest.
+
+    Parameters
+    ----------
+    estimate : Estimate
+    model, quantity : optional
+        Those that gave `estimate`. With one or two parameters the region is then drawn in full;
+        otherwise it is shown by the points that the search met.
+    ax : matplotlib.axes.Axes, optional
+    """
+    ax = get_axes(ax)
+    centre = np.atleast_1d(estimate.decision)
+    cloud = estimate.explored.reshape(-1, len(centre))
+    support = estimate.support_values.reshape(-1, len(centre))
+    outlined = False
+    if model is not None and model.n_parameters <= 2:
+        x, llr = _grid(estimate, model, quantity is None)
+        inside = llr <= estimate.threshold
+        if quantity is not None:
+            cloud = np.vstack([cloud, Quantity(quantity, model.space, name="quantity")(x[inside])])
+        elif x.shape[-1] == len(centre) == 1:
+            ax.plot(x[..., 0], np.exp(-llr / 2), color="C0", label="relative likelihood")
+            ax.fill_between(x[..., 0], np.exp(-llr / 2), where=inside, alpha=0.3, label="region")
+            outlined = True
+        elif x.shape[-1] == len(centre) and 0 < estimate.threshold < np.inf:
+            heights = np.minimum(llr / estimate.threshold, 10)
+            ax.contourf(x[..., 0], x[..., 1], heights, [-1, 1], colors="C0", alpha=0.3)
+            ax.fill([], [], color="C0", alpha=0.3, label="region")
+            outlined = True
+
+    if len(centre) == 1:
+        alpha = estimate.relative_likelihood
+        cloud, support, middle = (
+            np.c_[v, np.full(len(v), alpha)] for v in (cloud, support, [centre])
+        )
+        ax.plot(centre + np.array([-1, 1]) * estimate.radius, [alpha] * 2, "k|-", label="ball")
+        ax.set(xlabel="quantity", ylabel="relative likelihood")
+    else:
+        names = ["component 0", "component 1"]
+        middle = centre[None]
+        if len(centre) > 2:
+            plane = np.linalg.svd(np.vstack([cloud, support]) - centre, full_matrices=False)[2][
+                :2
+            ].T
+            cloud, support, middle = ((v - centre) @ plane for v in (cloud, support, middle))
+            names = ["widest direction", "next widest direction"]
+        circle = estimate.radius * np.exp(1j * np.linspace(0, 2 * np.pi, 300))
+        ax.plot(middle[0, 0] + circle.real, middle[0, 1] + circle.imag, "k", lw=1, label="ball")
+        ax.set(xlabel=names[0], ylabel=names[1])
+        ax.use_sticky_edges = False
+        ax.set_aspect("equal", adjustable="datalim")
+    if not outlined:
+        ax.plot(*cloud.T, ".", color="C0", alpha=0.4, markersize=3, label="region", zorder=1)
+    ax.scatter(*support.T, s=10 + 200 * estimate.weights, color="C3", label="support", zorder=3)
+    ax.plot(*middle.T, "k+", markersize=10, label="decision")
+    ax.set_title(f"α = {estimate.relative_likelihood:.3g}, β = {estimate.significance:.3g}")
+    ax.legend(fontsize="small")
+    return ax
+
+
+def plot_tradeoff(curve: Tradeoff) -> Any:
+    """Draw β against α, and the risk and the decision against β. Returns the three axes."""
+    axes = subplots(1, 3, figsize=(10, 3.2))[1]
+    order = np.argsort(curve.relative_likelihood)
+    beta = curve.significance[order]
+    axes[0].plot(curve.relative_likelihood[order], beta, ".-")
+    axes[0].set(xlabel="relative likelihood α", ylabel="significance β")
+    for ax, name in zip(axes[1:], ("risk", "decision"), strict=True):
+        ax.plot(beta, getattr(curve, name)[order], ".-")
+        ax.set(xlabel="significance β", ylabel=name)
+    return axes
+
+
+def plot_band(model: Model, estimate: Estimate, times: Any = None, *, ax: Any = None) -> Any:
+    """Draw the data, the best fit, the fits at the support, and the band of all predictions.
+
+    Parameters
+    ----------
+    model : Model
+        The model that gave `estimate`.
+    estimate : Estimate
+    times : array_like, optional
+        The abscissae. If the data are several curves one after another, give those of one curve.
+    ax : matplotlib.axes.Axes, optional
+    """
+    t = np.arange(model.n_data) if times is None else as_array("times", times, ndim=1)
+    if model.n_data % len(t):
+        raise ValueError(f"the length of times must divide {model.n_data}; got {len(t)}")
+    low, high = prediction_band(model, estimate, rng=0)
+    means = model.predict(np.vstack([estimate.best_fit, estimate.support]))  # type: ignore[attr-defined]
+    ax, order = get_axes(ax), np.argsort(t)
+    for i in range(model.n_data // len(t)):
+        rows, x, colour = i * len(t) + order, t[order], f"C{i}"
+        drawn = [
+            ax.plot(x, estimate.y[rows], ".", color=colour, markersize=3)[0],
+            ax.plot(x, means[0, rows], color=colour, lw=1)[0],
+            ax.plot(x, means[1:, rows].T, "--", color=colour, lw=0.7)[0],
+            ax.fill_between(x, low[rows], high[rows], color=colour, alpha=0.25, lw=0),
+        ]
+        if i == 0:
+            ax.legend(drawn, ["data", "best fit", "support", "band"], fontsize="small")
+    ax.set(xlabel="index" if times is None else "time", ylabel="prediction")
+    return ax
+
+
+def _grid(estimate: Estimate, model: Model, identity: bool) -> tuple[Array, Array]:
+    """Return a grid of parameters around the region, and their deviance above the best."""
+    space = model.space
+    if identity and np.size(estimate.decision) == space.size:
+        seen = estimate.explored.reshape(-1, space.size)
+        low, high = np.sort(np.vstack([seen, estimate.support]), axis=0)[[0, -1]]
+    else:
+        low, high = prediction_band(model, estimate, np.eye(space.size), rng=0)
+    pad = 0.3 * (high - low) + 1e-12 * np.abs(high) + 1e-100
+    ends = np.maximum(low - pad, space.lower), np.minimum(high + pad, space.upper)
+    axes = np.linspace(*ends, _GRID if space.size == 2 else 5 * _GRID).T
+    x = np.stack(np.meshgrid(*axes), axis=-1)
+    A, b = space.inequalities()
+    allowed = (x @ A.T <= b + 1e-12 * np.abs(b)).all(axis=-1)
+    return x, np.where(allowed, model.deviance(x, estimate.y) - estimate.deviance, np.inf)
