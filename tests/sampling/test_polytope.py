@@ -15,3 +15,22 @@ def test_chain_starts_alternate_between_the_ends():
     np.testing.assert_allclose(starts, [[-1, 0], [1, 2], [-2, 0], [2, 4]])
     with pytest.raises(ValueError, match="n_chains must be even"):
         sampling.chain_starts([0, 0], [[-3, 0], [3, 6]], 3)
+
+
+def test_bounding_polytope_of_an_ellipsoid_has_its_support_function():
+    K, center = np.array([[2.0, 1, 0], [0, 1, 3], [1, 0, 1], [0, 0, 1]]), np.array([1, -2, 3])
+    A, b = sampling.bounding_polytope(sampling.Ellipsoid(K, K @ center, 2), n_random=5, rng=0)
+    assert A.shape == (17, 3)
+    widths = np.sqrt(np.sum(A @ np.linalg.inv(K.T @ K) * A, axis=1))
+    np.testing.assert_allclose(b, A @ center + 2 * widths, rtol=1e-9)
+
+
+def test_bounding_polytope_touches_a_cut_cylinder_and_keeps_its_constraints():
+    ellipsoid = sampling.Ellipsoid([[1, 2]], [3], 1)
+    cut = {"A": [[-1, 0], [0, -2], [1, -1]], "b": [0, 0, 1]}
+    A, b = sampling.bounding_polytope(ellipsoid, **cut, n_random=20, rng=0)
+    vertices = np.array([[0, 1], [0, 2], [2, 1], [4 / 3, 1 / 3]])
+    np.testing.assert_allclose(b, np.max(A @ vertices.T, axis=1), atol=1e-9)
+    np.testing.assert_array_equal(A[-1], [1, -1])
+    with pytest.raises(ValueError, match="unbounded"):
+        sampling.bounding_polytope(ellipsoid)

@@ -13,6 +13,10 @@ METHODS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "osb": ("fixed", "OSB", {}),
     "mq": ("max_quantile", "MQ", {}),
     "mq-mu": ("max_quantile", "MQMu", {}),
+    "global-inverted": ("sampled", "GlobalInverted", {}),
+    "global-optimized": ("sampled", "GlobalOptimized", {}),
+    "sliced-inverted": ("sampled", "SlicedInverted", {}),
+    "sliced-optimized": ("sampled", "SlicedOptimized", {}),
 }
 
 

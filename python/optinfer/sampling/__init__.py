@@ -1,7 +1,12 @@
 """Points in polytopes and likelihood regions."""
 
 from optinfer.sampling.diagnostics import effective_sample_size
-from optinfer.sampling.polytope import InscribedBall, chain_starts, chebyshev_center
+from optinfer.sampling.polytope import (
+    InscribedBall,
+    bounding_polytope,
+    chain_starts,
+    chebyshev_center,
+)
 from optinfer.sampling.region import Ellipsoid
 from optinfer.sampling.results import Samples
 from optinfer.sampling.vgs import vgs_sample
@@ -12,6 +17,7 @@ __all__ = [
     "Ellipsoid",
     "InscribedBall",
     "Samples",
+    "bounding_polytope",
     "chain_starts",
     "chebyshev_center",
     "effective_sample_size",

@@ -3,11 +3,16 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
 
 from optinfer._checks import as_array, as_count
 from optinfer._errors import ConvergenceError
-from optinfer._typing import Array
-from optinfer.sampling.region import Region
+from optinfer._resources import require_memory
+from optinfer._typing import Array, Seed
+from optinfer.models.functional import Quantity
+from optinfer.models.solvers.dense import DenseSolver
+from optinfer.models.space import ParameterSpace
+from optinfer.sampling.region import Ellipsoid, Region, as_ellipsoid
 from optinfer.sampling.rounding import round_region
 
 
@@ -16,6 +21,56 @@ class InscribedBall(NamedTuple):
 
     center: Array
     radius: float
+
+
+def bounding_polytope(
+    ellipsoid: Ellipsoid,
+    *,
+    A: Any = None,
+    b: Any = None,
+    n_random: int = 200,
+    rng: Seed = None,
+) -> tuple[Array, Array]:
+    """Return a polytope that holds the part of `ellipsoid` with ``A @ x <= b``.
+
+    Its faces touch that region. They are normal to the d coordinates and to the d principal axes
+    of the ellipsoid, on both sides, and to `n_random` random directions. The rows of `A` that are
+    more than bounds on a coordinate follow them.
+
+    Returns
+    -------
+    A, b : ndarray
+        The polytope is ``A @ x <= b``.
+
+    Raises
+    ------
+    ValueError
+        If the region is empty, unbounded or flat.
+    """
+    region = Region.parse(A, b, as_ellipsoid(ellipsoid))
+    size, n_random = region.size, as_count("n_random", n_random, minimum=0)
+    require_memory(64.0 * (2 * size + n_random) * size, "the polytope", "lower n_random")
+    round_region(region)
+    general = np.count_nonzero(region.A, axis=1) > 1
+    rows, limits = region.A[general], region.b[general]
+    space = ParameterSpace(
+        *region.coordinate_bounds(), scipy.sparse.csr_array(rows), limits - np.inf, limits
+    )
+    random = np.random.default_rng(rng).standard_normal((n_random, size))
+    normals = np.vstack([np.eye(size), np.linalg.svd(region.K)[2], random])
+    # The random directions need one side only, and a negative level skips the other.
+    levels = np.full((len(normals), 2), region.radius**2)
+    levels[2 * size :, 0] = -1
+    solver, directions = DenseSolver(region.K, space), Quantity(normals, space)
+    low, high = solver.extremes(region.y[None], directions, levels, relative=False).values[0].T
+    low[:size], high[:size] = (
+        np.maximum(low[:size], space.lower),
+        np.minimum(high[:size], space.upper),
+    )
+    return (
+        np.vstack([-normals[: 2 * size], normals, rows]),
+        np.concatenate([-low[: 2 * size], high, limits]),
+    )
 
 
 def chebyshev_center(A: Any, b: Any) -> InscribedBall:

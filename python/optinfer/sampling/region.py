@@ -44,6 +44,12 @@ class Ellipsoid:
         return np.linalg.norm(array @ self.K.T - self.y, axis=-1) <= self.radius
 
 
+def as_ellipsoid(value: Any) -> Ellipsoid:
+    if not isinstance(value, Ellipsoid):
+        raise TypeError(f"ellipsoid must be an Ellipsoid; got {type(value).__name__}")
+    return value
+
+
 @dataclass(frozen=True, eq=False)
 class Region:
     """The checked set ``A x <= b``, ``‖K x − y‖ <= radius``. `K` has from 0 to d rows.
@@ -60,8 +66,7 @@ class Region:
 
     @classmethod
     def parse(cls, A: Any, b: Any, ellipsoid: Ellipsoid | None = None) -> "Region":
-        if ellipsoid is not None and not isinstance(ellipsoid, Ellipsoid):
-            raise TypeError(f"ellipsoid must be an Ellipsoid; got {type(ellipsoid).__name__}")
+        ellipsoid = None if ellipsoid is None else as_ellipsoid(ellipsoid)
         if ellipsoid is not None and A is None and b is None:
             A, b = np.empty((0, ellipsoid.K.shape[1])), np.empty(0)
         if scipy.sparse.issparse(A):
@@ -84,6 +89,14 @@ class Region:
     @property
     def size(self) -> int:
         return int(self.A.shape[1])
+
+    def coordinate_bounds(self) -> tuple[Array, Array]:
+        """Return the lower and upper bounds that the rows with one non-zero entry set."""
+        single = np.count_nonzero(self.A, axis=1) == 1
+        A, b = self.A[single], self.b[single, None]
+        # Rows are scaled, so these entries are ±1.
+        lower = np.where(A < 0, -b, -np.inf).max(axis=0, initial=-np.inf)
+        return lower, np.where(A > 0, b, np.inf).min(axis=0, initial=np.inf)
 
     def slacks(self, x: Array) -> Array:
         """Return ``b − A x`` and then, if there is an ellipsoid, ``radius² − ‖K x − y‖²``."""

@@ -8,7 +8,7 @@ from optinfer._checks import as_count
 from optinfer._errors import ConvergenceError
 from optinfer._resources import progress_bar, require_memory
 from optinfer._typing import Array, Seed
-from optinfer.sampling.region import Ellipsoid, Region
+from optinfer.sampling.region import Ellipsoid, Region, as_ellipsoid
 from optinfer.sampling.results import Samples
 from optinfer.sampling.rounding import round_region
 
@@ -43,9 +43,7 @@ def vgs_sample(
     ConvergenceError
         If fewer than one draw in 10,000 is kept.
     """
-    if not isinstance(ellipsoid, Ellipsoid):
-        raise TypeError(f"ellipsoid must be an Ellipsoid; got {type(ellipsoid).__name__}")
-    region, n_points = Region.parse(A, b, ellipsoid), as_count("n_points", n_points)
+    region, n_points = Region.parse(A, b, as_ellipsoid(ellipsoid)), as_count("n_points", n_points)
     size, generator = region.size, np.random.default_rng(rng)
     require_memory(8.0 * n_points * size, "keeping the points", "lower n_points")
     center, axes = _center_and_axes(region)

@@ -115,7 +115,7 @@ def hit_and_run(
         raise TypeError(f"weight must be a BoundaryWeight; got {type(weight).__name__}")
     chains = _Chains.plan(region, x0, n_steps, thin, burn_in, workers, reweightings=_REWEIGHTINGS)
     rate, order = (0.0, 1.0) if weight is None else (weight.rate, weight.order)
-    lower, upper = _coordinate_bounds(region)
+    lower, upper = region.coordinate_bounds()
     if weight is not None and np.isinf([lower, upper]).all():
         raise ValueError("the boundary weight needs a bound on at least one coordinate")
     walk = _core.sampling.HitAndRun(
@@ -154,14 +154,6 @@ class BoundaryWeight:
     def __post_init__(self) -> None:
         as_positive("rate", self.rate)
         as_positive("order", self.order)
-
-
-def _coordinate_bounds(region: Region) -> tuple[Array, Array]:
-    single = np.count_nonzero(region.A, axis=1) == 1
-    A, b = region.A[single], region.b[single, None]
-    # Rows are scaled, so these entries are ±1.
-    lower = np.where(A < 0, -b, -np.inf).max(axis=0, initial=-np.inf)
-    return lower, np.where(A > 0, b, np.inf).min(axis=0, initial=np.inf)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,21 @@
+"""The picture behind a sampled interval."""
+
+from typing import Any
+
+from optinfer.intervals.sampled import QuantileSurvey
+from optinfer.plotting._axes import get_axes
+
+
+def plot_survey(survey: QuantileSurvey, ax: Any = None) -> Any:
+    """Draw each point's quantile and the observed LLR, and return the axes.
+
+    The sliced inverted interval spans the points above the curve, and the global ones the part of
+    the curve below the dashed line.
+    """
+    ax, top = get_axes(ax), survey.quantiles.max()
+    ax.plot(survey.values, survey.quantiles, ".", markersize=2, rasterized=True, label="quantiles")
+    ax.plot(survey.values, survey.llr, color="black", label="observed LLR")
+    ax.axhline(top, color="C1", linestyle="--", label="largest quantile")
+    ax.set(xlabel="h·x", ylabel="log-likelihood ratio", ylim=(0, 1.5 * top or 1))
+    ax.legend(loc="upper center", markerscale=4)
+    return ax
