@@ -14,8 +14,6 @@ from optinfer.intervals.slice_test import SliceTest
 from optinfer.intervals.statistic import TIE, Threshold
 from optinfer.intervals.tasks import run_tasks
 
-# An endpoint stands once its threshold is within this factor of the LLR where it was found.
-_SETTLED = 1.12
 
 
 @dataclass(frozen=True)
@@ -144,16 +142,16 @@ def _settle(test: SliceTest, end: int, level: float, point: Array) -> tuple[Thre
             return test.threshold(point), point
         point, estimate = test.explore(mu, point, thorough=thorough)
         thorough, last = False, closed or level >= test.ceiling
-        if estimate > 1.25 * level and not last:
-            level = min(estimate, test.ceiling)
+        if estimate > 1.1 * level and not last:
+            level = min(1.04 * estimate, test.ceiling)
             continue
         found = test.threshold(point)
         # With discrete data the observation can be its own quantile over a range of values.
         holds = found.tied and found.value >= level - TIE
-        if last or not (holds or found.value > _SETTLED * level):
+        if last or not (holds or found.value > level + 2 * found.error + TIE):
             reached = level if found.tied and accepted else accepted
             return found._replace(value=max(found.value + TIE * found.tied, reached)), point
-        accepted, level = level, min(max(found.value, 1.06 * level), test.ceiling)
+        accepted, level = level, min(1.04 * max(found.value, level), test.ceiling)
 
 
 def _look_further(

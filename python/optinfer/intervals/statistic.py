@@ -1,5 +1,6 @@
 """The test statistic, and its quantiles by simulation."""
 
+import functools
 import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -37,7 +38,14 @@ class Statistic:
     modes: Array = field(default_factory=lambda: np.empty((0, 0)))
 
     def value_of(self, x: Array) -> float:
-        return float(self.h(x[None])[0, 0])
+        return float(np.clip(self.h(x[None])[0, 0], *self._range))
+
+    @functools.cached_property
+    def _range(self) -> Array:
+        """Rounding can put a point on a constraint row just outside it, and its slice with it."""
+        if self.h.matrix is None or not self.solver.space.rows.shape[0]:
+            return np.array([-np.inf, np.inf])
+        return np.asarray(self.solver.functional_range(self.h)[0])
 
     def of(self, profile: Profile, mu: Array | float) -> Array:
         if not self.side:

@@ -118,7 +118,7 @@ class ActiveSet {
     stopped_at_edge_ = false;
     if (goal.id >= 0 && t.column_of(goal.id) < 0) {
       const Index b = t.basic_of(goal.id);
-      if (!release(b, goal.target > t.basics[b].value ? 1 : -1)) {
+      if (!release(b, goal.target > t.linked_value(b) ? 1 : -1)) {
         return reaches(b, goal.target) ? Outcome::kSolved : Outcome::kEdge;
       }
     }
