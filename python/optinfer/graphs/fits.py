@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from scipy.linalg import eigh_tridiagonal, lapack
 
 from optinfer._typing import Array
 from optinfer.graphs.features import WEIGHT, Basis, FeatureSum, Terms, chunks
@@ -17,9 +18,8 @@ from optinfer.kernels import Gaussian, Kernel, Linear, Polynomial, Product
 Function: TypeAlias = Callable[[Array], Array]
 
 
-def principal_axes(matrix: Array) -> tuple[Array, Array]:
-    """Return the eigenvalues that stand above rounding, and their eigenvectors."""
-    values, vectors = np.linalg.eigh(matrix)
+def _above_rounding(values: Array, vectors: Array) -> tuple[Array, Array]:
+    """Return the eigenvalues, in rising order, that are not zero, and their eigenvectors."""
     first = np.searchsorted(values, 1e-14 * values[-1])
     return values[first:], vectors[:, first:]
 
@@ -86,7 +86,7 @@ class FeatureFit(Fit):
         self, columns: tuple[int, ...], design: Design, y: Array, gram: Array, cross: Array
     ) -> None:
         self.columns, self._design, self._y = columns, design, y
-        eigenvalues, self._axes = principal_axes(gram)
+        eigenvalues, self._axes = _above_rounding(*np.linalg.eigh(gram))
         self._cross = cross @ self._axes
         self.spectrum = Spectrum(eigenvalues, self._cross**2 / eigenvalues, len(y))
         self.interpolates = self.spectrum.rank > 0.9 * len(y)
@@ -154,14 +154,25 @@ class GramFit(Fit):
             self._kernel += WEIGHT * Polynomial(degree=2, offset=0)
         if kernel == "nonlinear":
             self._kernel += WEIGHT * _product(range(len(x)))
-        eigenvalues, self._axes = principal_axes(self._kernel(self._x, workers=1))
-        self._projections = y @ self._axes
+        # The eigenvectors stay a product of reflections and those of a tridiagonal matrix: only
+        # two vectors pass through them, and multiplying them out would add half to the time.
+        gram = self._kernel(self._x, workers=1).T
+        packed, diagonal, beside, self._scalars, _ = lapack.dsytrd(
+            gram, lower=True, lwork=32 * len(y), overwrite_a=True
+        )
+        self._reflections = np.asfortranarray(packed[1:, :-1])
+        eigenvalues, self._axes = _above_rounding(*eigh_tridiagonal(diagonal, beside))
+        self._projections = self._reflect(y, "T") @ self._axes
         self.spectrum = Spectrum(eigenvalues, self._projections**2, len(y))
+
+    def _reflect(self, vector: Array, transpose: str) -> Array:
+        tail = lapack.dormqr("L", transpose, self._reflections, self._scalars, vector[1:, None], 1)
+        return np.append(vector[0], tail[0])
 
     def _weights(self, gamma: float) -> Array:
         # The part of the target outside the span adds nothing to the function but rounding.
-        weights: Array = self._axes @ (self._projections / (self.spectrum.eigenvalues + gamma))
-        return weights
+        damped = self._projections / (self.spectrum.eigenvalues + gamma)
+        return self._reflect(self._axes @ damped, "N")
 
     def _squared_norms(self, gamma: float, masks: Array) -> Array:
         x, weights = self._x, self._weights(gamma)
@@ -173,10 +184,10 @@ class GramFit(Fit):
             norms += 2 * touching.sum(axis=1) - (touching * masks).sum(axis=1)
         if self._name == "nonlinear":
             whole = _product(range(x.shape[1]))(x, workers=1)
+            total = weights @ whole @ weights
             for k, mask in enumerate(masks):
                 rest = _product(np.flatnonzero(mask).tolist())(x, workers=1)
-                np.subtract(whole, np.divide(whole, rest, out=rest), out=rest)
-                norms[k] += weights @ rest @ weights
+                norms[k] += total - weights @ np.divide(whole, rest, out=rest) @ weights
         return WEIGHT * norms
 
     def function(self) -> Function:
