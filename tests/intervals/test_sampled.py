@@ -1,5 +1,5 @@
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -70,7 +70,7 @@ def test_regression_follows_the_closed_form_quantile_of_one_bounded_mean():
 
 
 def test_mean_lengths_in_two_dimensions_match_the_thesis():
-    y = PLANE.simulate(12, rng=0)
+    y = PLANE.simulate(8, rng=0)
     method = GlobalInverted(sampler=intervals.VGSSampler(), quantiles=DirectQuantiles(300, 2000))
     osb = confidence_interval(PLANE.model, y, PLANE.h, confidence_level=0.68, method="osb")
     surveys = [
@@ -103,25 +103,24 @@ def test_intervals_nest_and_ends_meet_their_thresholds(seed, m, p):
     survey = GlobalInverted(quantiles=ROUGH).survey(model, y, h, **options)
     region = intervals.berger_boos_region(model, y, eta=0.0099)
     assert region.ellipsoid.contains(survey.points).all()
-    outer = np.array([-np.inf, np.inf])
-    for kind in (GlobalOptimized, GlobalInverted, SlicedOptimized, SlicedInverted):
+    outer, inner = GlobalOptimized().invert(survey), SlicedInverted().invert(survey)
+    for kind in KINDS:
         ci = confidence_interval(model, y, h, method=kind(quantiles=ROUGH), **options)
         ends = np.array([ci.low, ci.high])
         np.testing.assert_allclose(ends, kind().invert(survey), atol=1e-7)
         if not ci.empty:
             assert outer[0] - 1e-5 <= ci.low <= ci.high <= outer[1] + 1e-5
             assert np.all(intervals.llr(model, y, h, ends) <= ci.threshold + 1e-5)
-        outer = ends
+        assert np.isnan(inner[0]) or ci.low - 1e-5 <= inner[0] <= inner[1] <= ci.high + 1e-5
 
 
-def test_rolling_maximum_is_centred():
-    values = np.arange(-4.0, 5)
-    quantiles = np.array([0, 0, 10, 0, 0, 0, 0, 0, 0.0])
-    survey = intervals.QuantileSurvey(
-        values[:, None], values, values**2, quantiles, 0 * values, np.zeros(2), np.zeros(2)
-    )
+def test_rolling_maximum_is_centred_and_ends_lie_between_points():
+    model, values = models.LinearGaussian([[1]], sigma=1), np.arange(-4.0, 5)
+    survey = SlicedOptimized(quantiles=ROUGH).survey(model, [0], [1], rng=0)
+    survey = replace(survey, values=values, llr=values**2, quantiles=(values == -2) * 3.5**2)
     found = [SlicedOptimized(window=window).invert(survey) for window in (1, 3, 7, 100)]
-    assert found == [(-2, 0), (-3, 0), (-3, 1), (-3, 3)]
+    np.testing.assert_allclose(found, [(-3, 0), (-3.5, 0), (-3.5, 2), (-3.5, 3.5)], atol=1e-6)
+    assert SlicedInverted().invert(survey) == (-2, 0)
 
 
 @pytest.mark.parametrize("name", [kind.name for kind in KINDS])

@@ -88,12 +88,13 @@ class Sampled(Method):
     def ends(self, request: Request) -> Ends:
         self._check(request)
         request.seeds()  # drawn once, before threads ask for them
+        allowed = request.solver.functional_range(request.h)
 
         def find(item: tuple[int, ...], workers: int, stop: threading.Event) -> Array:
             survey = self._survey(request, item[0], item[1], workers, stop)
             values, deciding = self._invert(survey)
-            at_bound = np.abs(values - survey.allowed_range) <= 1e-9 * np.ptp(survey.values)
-            values = np.where(at_bound, survey.allowed_range, values)
+            at_bound = np.abs(values - allowed[item[1]]) <= 1e-9 * np.ptp(survey.values)
+            values = np.where(at_bound, allowed[item[1]], values)
             return np.array([values, survey.quantiles[deciding], survey.errors[deciding], at_bound])
 
         n, k, _ = request.shape
@@ -157,7 +158,7 @@ class GlobalOptimized(GlobalInverted):
     name: ClassVar[str] = "global-optimized"
 
     def _invert(self, survey: QuantileSurvey) -> tuple[Array, Array]:
-        return survey.limits, self._deciding_points(survey)[:2]
+        return survey.crossings(survey.quantiles.max()), self._deciding_points(survey)[:2]
 
 
 @dataclass(frozen=True)
@@ -172,7 +173,7 @@ class SlicedInverted(Sampled):
 @dataclass(frozen=True)
 class SlicedOptimized(Sampled):
     __doc__ = (
-        "The hull of the sampled values whose LLR is below the largest quantile nearby."
+        "The hull of the values whose LLR is below the largest quantile sampled nearby."
         + _OPTIONS
         + """window : int, optional
         How many points, neighbours in the functional, count as nearby. The default is a twentieth
@@ -194,3 +195,15 @@ class SlicedOptimized(Sampled):
         order = np.argsort(survey.quantiles)
         window = min(self.window or max(n // 20, 10), 2 * n)
         return np.asarray(order[maximum_filter1d(np.argsort(order), window, mode="nearest")])
+
+    def _invert(self, survey: QuantileSurvey) -> tuple[Array, Array]:
+        """The threshold of the last accepted point holds as far as the next point."""
+        ends, deciding = super()._invert(survey)
+        low, high = survey.crossings(survey.quantiles[deciding])
+        below, above = (
+            survey.values[survey.values < ends[0]],
+            survey.values[survey.values > ends[1]],
+        )
+        low = np.clip(low, below[-1] if len(below) else ends[0], ends[0])
+        high = np.clip(high, ends[1], above[0] if len(above) else ends[1])
+        return np.array([low, high]), deciding

@@ -13,6 +13,7 @@ from optinfer.intervals.sampled.quantiles import QuantileEstimator, Simulator
 from optinfer.intervals.sampled.region import BergerBoosRegion
 from optinfer.intervals.sampled.samplers import Sampler
 from optinfer.intervals.statistic import Statistic
+from optinfer.models.functional import Quantity
 from optinfer.models.solvers.dense import DenseSolver
 from optinfer.sampling.region import Region
 from optinfer.sampling.rounding import round_region
@@ -32,10 +33,6 @@ class QuantileSurvey:
     quantiles, errors : ndarray (n,)
         The estimated quantile of the LLR at each point, and its standard error (NaN for a
         regression).
-    limits : ndarray (2,)
-        The ends of the set where the observed LLR is at most the largest of the quantiles.
-    allowed_range : ndarray (2,)
-        The range of the functional under the constraints alone.
     """
 
     points: Array
@@ -43,8 +40,12 @@ class QuantileSurvey:
     llr: Array
     quantiles: Array
     errors: Array
-    limits: Array
-    allowed_range: Array
+    _problem: tuple[DenseSolver, Array, Quantity]
+
+    def crossings(self, thresholds: Array | float) -> Array:
+        """Return the low and the high value where the observed LLR meets one threshold, or two."""
+        solver, data, h = self._problem
+        return np.asarray(solver.extremes(data, h, thresholds, relative=True).values[0, 0])
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the quantiles and the observed LLR against the functional."""
@@ -87,11 +88,9 @@ def take_survey(
 
     simulator = Simulator(solver, statistic, rng, stop)
     quantiles, errors = estimator.estimate(simulator, sets, miss)
-    allowed = solver.functional_range(h)[0]
-    values = np.clip(h(sets[-1])[:, 0], *allowed)
+    values = np.clip(h(sets[-1])[:, 0], *solver.functional_range(h)[0])
     llr = simulator.llr(np.repeat(data, len(values), axis=0), values)
-    limits = solver.extremes(data, h, quantiles.max(), relative=True).values[0, 0]
-    return QuantileSurvey(sets[-1].copy(), values, llr, quantiles, errors, limits, allowed)
+    return QuantileSurvey(sets[-1].copy(), values, llr, quantiles, errors, (solver, data, h))
 
 
 def _check_samplable(region: BergerBoosRegion) -> None:
