@@ -180,7 +180,7 @@ def _flops(points: Array | None, weights: Array) -> int:
 
 
 def _factor_normal(normal_matrix: Array, noise: float) -> Cholesky:
-    return Cholesky(normal_matrix, nugget=0.0, noise=noise, warn=False)
+    return Cholesky(normal_matrix, nugget=1e-15, noise=noise, warn=False)
 
 
 def _fit_projected(
