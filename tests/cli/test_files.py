@@ -48,6 +48,7 @@ def save(tmp_path):
         '# a "note\n1234.5,-2,\n0.25,4,\n5,6,\n',
         "bin,a,b\nlow,1234.5,-2\nmid,0.25,4\nhigh,5,6\n",
         "Bin,a,b\n1,1234.5,-2\n2,0.25,4\n3,5,6\n",
+        "a,b,remarks\n1234.5,-2,checked\n0.25,4,\n5,6,see run 2\n",
         "low,1234.5,-2\nmid,0.25,4\nhigh,5,6\n",
         ",0,1\n0,1234.5,-2\n1,0.25,4\n2,5,6\n",
         '"a" "b"\n"1" 1234.5 -2\n"2" 0.25 4\n"3" 5 6\n',
@@ -68,6 +69,8 @@ def test_ways_to_save_one_matrix(save, text):
         ("#DIV/0!,2\n3,4\n", "line 1, column 1: '#DIV/0!' is text"),
         ("about 1,2\n3,4\n", "line 1, column 1: 'about 1' is text"),
         ("a,1\nb,2\nc,oops\nd,4\n", "line 3, column 2: 'oops' is text"),
+        ("a,b\n1,2 kg\n3,4 kg\n", "line 2, column 'b': '2 kg' is text"),
+        ("a,b\n-,-\n3,4\n", "a line of units"),
         ("a,b\n1,inf\n", "line 2, column 'b': the value is infinite"),
         ("a,b\nkg,m\n1,2\n", "line 2, column 'a': 'kg' is text"),
         ("a,b\n1,2024-01-31\n", "column 'b': '2024-01-31' is a date"),
@@ -82,6 +85,17 @@ def test_ways_to_save_one_matrix(save, text):
 def test_errors_name_file_and_cause(save, text, cause):
     with pytest.raises(ValueError, match=rf"data\.csv: .*{cause}"):
         read_matrix(save(text))
+
+
+@pytest.mark.parametrize("separator", ", \t")
+def test_long_files(save, separator):
+    text = "Run 7\n\na,b\n" + "".join(f"{i}.5,1\n" for i in range(300)) + "\n# end\n"
+    table = read_table(save(text.replace(",", separator)))
+    assert table.names == ("a", "b")
+    np.testing.assert_array_equal(table.numbers(), np.c_[np.arange(300) + 0.5, np.ones(300)])
+    for cell, cause in (("nan", "the value is missing"), ("1_2", "'1_2' is text")):
+        with pytest.raises(ValueError, match=f"line 306, column 'b': {cause}"):
+            read_matrix(save(f"{text}1,{cell}\n".replace(",", separator)))
 
 
 def test_other_encodings_are_refused(tmp_path):

@@ -74,15 +74,19 @@ class Table:
         return self._take([j for j in range(len(self.names)) if j not in dropped])
 
     def without_labels(self) -> "Table":
-        """Move a first column that is all text, or says that it numbers the rows, to `labels`."""
+        """Set aside the columns that name or number the rows, and named columns of remarks."""
         n_rows, n_columns = self.values.shape
         first = self.values[:, 0]
-        numbered = name_key(self.names[0]) in _COUNTERS and (np.diff(first) == 1).all()
-        if n_columns == 1 or not (numbered or len(self.text[0]) == n_rows):
+        text = list(self.text)
+        if name_key(self.names[0]) in _COUNTERS and (np.diff(first) == 1).all():
+            text[0] = {i: f"{number:.0f}" for i, number in enumerate(first)}
+        aside = [0] if len(text[0]) == n_rows else []
+        aside += [j for j in range(len(aside), n_columns) if self._holds_words(j)]
+        if len(aside) in (0, n_columns):
             return self
-        labels = tuple(self.text[0].get(i) or f"{first[i]:.0f}" for i in range(n_rows))
-        rest = replace(self._take(range(1, n_columns)), labels=labels)
-        return rest if self.header else replace(rest, header=None)
+        naming = (tuple(text[j].values()) for j in aside if len(text[j]) == n_rows)
+        rest = self._take([j for j in range(n_columns) if j not in aside])
+        return replace(rest, labels=next(naming, self.labels), header=self.header and rest.header)
 
     def numbers(self, *, allow_gaps: bool = False, allow_inf: bool = False) -> Array:
         """Return `values`, or raise an error that names the first cell that is no number."""
@@ -97,8 +101,16 @@ class Table:
             if not allowed and (bad := find(self.values)).any():
                 i, j = np.argwhere(bad)[0].tolist()
                 others = f" ({bad.sum()} are, in all)" if bad.sum() > 1 else ""
+                if i == 0 and self.header and np.isnan(self.values[0]).all():
+                    others += "; if this is a line of units, delete it"
                 raise ValueError(f"{self._place(i, j)}: the value is {cause}{others}")
         return self.values
+
+    def _holds_words(self, j: int) -> bool:
+        """Whether a named column has words alone. "1.5 kg" or "#DIV/0!" was meant as a number."""
+        cells = self.text[j].values()
+        words = all(cell[0].isalpha() for cell in cells)
+        return bool(self.header and cells and words and np.isnan(self.values[:, j]).all())
 
     def _take(self, columns: Sequence[int]) -> "Table":
         names = self.names

@@ -4,8 +4,12 @@ import csv
 import re
 import unicodedata
 from collections import Counter
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from optinfer.cli.files.cells import is_gap, is_number, parse_cells
 from optinfer.cli.files.table import Table
@@ -38,15 +42,37 @@ def read_text(path: Path) -> Table:
         lines[number - 1] = ""
     try:
         separator = _find_separator(lines)
-        rows = _split(lines, separator)
-        header, rows = _find_header(rows)
-        if not rows:
-            raise ValueError(f"{path}: there are no rows of data")
-        if header is None:
-            header = _header_in_comment(comments.get(rows[0].line - 1, ""), separator, rows[0])
+        if len(lines) > 4 * _SAMPLE and (table := _read_plain(str(path), lines, comments, separator)):
+            return table
+        return _read_cells(str(path), lines, comments, separator)
     except csv.Error as error:
         raise ValueError(f"{path}: not delimited text: {error}") from None
-    return _build_table(str(path), header, rows)
+
+
+def _read_cells(source: str, lines: list[str], comments: dict[int, str], separator: str) -> Table:
+    header, rows = _find_header(_split(lines, separator))
+    if not rows:
+        raise ValueError(f"{source}: there are no rows of data")
+    if header is None:
+        header = _header_in_comment(comments.get(rows[0].line - 1, ""), separator, rows[0])
+    return _build_table(source, header, rows)
+
+
+def _read_plain(
+    source: str, lines: list[str], comments: dict[int, str], separator: str
+) -> Table | None:
+    """Read a long file of nothing but numbers with NumPy, in a fraction of the time and memory."""
+    try:
+        head = _read_cells(source, lines[:_SAMPLE], comments, separator)
+        first = head.lines[0] if head.lines else 1
+        numbers = [i for i in range(first, len(lines) + 1) if lines[i - 1]]
+        body = [lines[i - 1] for i in numbers]
+        values = np.loadtxt(body, delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
+    except ValueError:
+        return None
+    if values.shape != (len(numbers), len(head.names)):
+        return None
+    return replace(head, values=values, lines=numbers)
 
 
 def _split(lines: list[str], separator: str) -> list[_Row]:
@@ -58,14 +84,15 @@ def _split(lines: list[str], separator: str) -> list[_Row]:
 
 def _find_separator(lines: list[str]) -> str:
     """Judge by the last lines, which are data. Commas come late as they may mark decimals."""
-    sample = [line.strip() for line in lines if line.strip(" \t,;")][-_SAMPLE:]
+    filled = (line.strip() for line in reversed(lines) if line.strip(" \t,;"))
+    sample = list(islice(filled, _SAMPLE))
     unquoted = [re.sub(r'"[^"]*"', "0", line) for line in sample]
     unquoted = [line for line in unquoted if re.search(r"\d", line)] or unquoted
     for separator, pattern in (("\t", r"(?<![,;])\t"), (";", ";"), ("|", r"\|"), (",", ",")):
         found = sum(bool(re.search(pattern, line)) for line in unquoted)
         if found and 2 * found >= len(unquoted):
             return separator
-    return " " if any(len(line.split()) > 1 for line in unquoted[-2:]) else ";"
+    return " " if any(len(line.split()) > 1 for line in unquoted[:2]) else ";"
 
 
 def _find_header(rows: list[_Row]) -> tuple[list[str] | None, list[_Row]]:
