@@ -5,7 +5,7 @@ default  replicates of the default method (--replicates, 1000 if not given)
 alone    the same with lengths=False
 memory   peak memory at 100,000 and 1,000,000 replicates, beside the size of the results
 dask     one worker against two, on a LocalCluster
-figure   docs/figures/coverage_study.png, at the smooth truth and its twins
+figure   docs/figures/coverage_study.png, on the 3-D counterexample
 """
 
 import argparse
@@ -59,7 +59,7 @@ def main() -> None:
     parser.add_argument("--replicates", type=int)
     parser.add_argument("--level", type=float, default=0.68)
     args = parser.parse_args()
-    usual = {"osb": 100_000, "memory": 1_000_000, "dask": 200_000, "figure": 200}
+    usual = {"osb": 100_000, "memory": 1_000_000, "dask": 200_000, "figure": 500}
     n = args.replicates or usual.get(args.job, 1000)
     options = {"n_replicates": n, "confidence_level": args.level}
     if args.job == "osb":
@@ -78,7 +78,12 @@ def main() -> None:
         assert np.array_equal(first.low, second.low)
         print(f"two workers are {one / two:.2f} times as fast as one")
     else:
-        study = timed("figure", TRUTHS, method=["calibrated", "osb", "ssb"], **options)[1]
+        small = examples.counterexample()
+        truths = {str(x): x for x in ((0, 0, 0), (0, 0, 1), (0, 0, 10), (5, 5, 5))}
+        methods = ["calibrated", "osb", "ssb"]
+        study = intervals.coverage_study(
+            small.model, truths, small.h, method=methods, rng=0, **options
+        )
         path = Path(__file__).parent.parent / "docs" / "figures" / "coverage_study.png"
         study.plot()[0].figure.savefig(path, dpi=90)
 

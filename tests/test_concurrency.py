@@ -47,7 +47,7 @@ def test_fork(job):
 ENDLESS = {
     "intervals": lambda: intervals.confidence_interval(MODEL, [Y] * 50_000, H, workers=2),
     "coverage": lambda: intervals.coverage_study(
-        MODEL, work.UNFOLDING.x_true, H, n_replicates=10**5, workers=2
+        MODEL, work.UNFOLDING.x_true, H, confidence_level=0.68, n_replicates=10**5, workers=2
     ),
     "hit_and_run": lambda: sampling.hit_and_run(*work.CUBE, 10**12, thin=10**9),
     "vaidya_walk": lambda: sampling.vaidya_walk(*work.CUBE, 10**11, thin=10**8),

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -180,3 +181,13 @@ def test_help(run):
         assert "exit codes" in run(f"{name} --help")
     listing = subprocess.check_output([sys.executable, "-m", "optinfer", "--help"], text=True)
     assert all(name in listing for name in COMMANDS)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the examples are for a POSIX shell")
+def test_the_manual(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "cli.md").read_text("utf-8")
+    script = "".join(re.findall(r"^```sh\n(.*?)^```", page, re.DOTALL | re.MULTILINE))
+    alias = f'optinfer() {{ {shlex.quote(sys.executable)} -m optinfer "$@"; }}\n'
+    subprocess.run(["sh", "-ec", alias + script], cwd=tmp_path, check=True)
+    assert [low for low, _ in ends((tmp_path / "limits.json").read_text())] == [0, 0]
+    assert intervals.load_coverage_study(tmp_path / "study.sqlite").n_replicates == 5000

@@ -42,7 +42,9 @@ def read_text(path: Path) -> Table:
         lines[number - 1] = ""
     try:
         separator = _find_separator(lines)
-        if len(lines) > 4 * _SAMPLE and (table := _read_plain(str(path), lines, comments, separator)):
+        if len(lines) > 4 * _SAMPLE and (
+            table := _read_plain(str(path), lines, comments, separator)
+        ):
             return table
         return _read_cells(str(path), lines, comments, separator)
     except csv.Error as error:

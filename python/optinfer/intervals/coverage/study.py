@@ -203,7 +203,8 @@ def _compute(
     if experiment.workers == 1 or not threaded:
         return run_here(experiment.run, queue)
     # A thread for each task keeps every core busy, where threads within a batch would wait.
-    pool = stack.enter_context(ThreadPoolExecutor(experiment.workers))
+    pool = ThreadPoolExecutor(experiment.workers)
+    stack.callback(pool.shutdown, wait=False)  # Ctrl-C need not wait for the running replicates.
     blocks = run_on(pool, replace(experiment, workers=1).run, queue, 2 * experiment.workers)
     return stack.enter_context(closing(blocks))
 
