@@ -60,7 +60,7 @@ def members(cls: type) -> Iterator[str]:
         member = inspect.getattr_static(cls, name)
         is_property = isinstance(member, property | cached_property)
         function = getattr(member, "fget", None) or getattr(member, "func", None) or member
-        ours = getattr(function, "__module__", "").startswith("optinfer")
+        ours = str(getattr(function, "__module__", "")).startswith("optinfer")
         public = not name.startswith("_") or name == "__call__"
         if ours and public and inspect.isroutine(function) and function.__doc__:
             call = "" if is_property else signature(getattr(cls, name))
@@ -106,6 +106,7 @@ def pages() -> dict[str, str]:
 
 if __name__ == "__main__":
     current = pages()
+    FOLDER.mkdir(exist_ok=True)
     for page in FOLDER.glob("*.md"):
         page.unlink()
     for file_name, text in current.items():
