@@ -3,6 +3,8 @@
 // the *driver*, is moved on each face. Every iterate is feasible, and nothing here allocates.
 #pragma once
 
+#include <array>
+
 #include "optinfer/lsq/tableau.hpp"
 #include "optinfer/parallel.hpp"
 #include "optinfer/random.hpp"
@@ -20,7 +22,10 @@ class ActiveSet {
  public:
   explicit ActiveSet(const Problem& problem)
       : tableau(problem),
-        step_(problem.K.rows() + 1),
+        step_(Vector::Zero(problem.K.rows() + 4)),
+        room_(step_),
+        size_(step_),
+        rate_(step_),
         basic_step_(tableau.n_basic()),
         basic_terms_(tableau.n_basic()),
         score_(tableau.links.cols()) {}
@@ -248,22 +253,36 @@ class ActiveSet {
     t.factor.solve(step);
 
     Move move{.drive = drive, .ray = ray, .length = ray ? kInfinity : 1};
-    double length = move.length, size = drive != 0 ? std::abs(drive) * t.magnitude[driver_] : 0;
+    if (drive != 0) move.size = std::abs(drive) * t.magnitude[driver_];
+    block_by_free(move);
+    block_by_basics(move);
+    return move;
+  }
+
+  void block_by_free(Move& move) {
+    const Tableau& t = tableau;
+    const Index rank = t.factor.rank();
+    double *const step = step_.data(), *const room = room_.data(), *const size = size_.data();
+    double* const rate = rate_.data();
+    quad(step + rank).setZero();
     for (Index i = 0; i < rank; ++i) {
       const Index column = t.factor.free_column(i);
       const Variable& v = t.columns[column];
-      size += std::abs(step[i]) * t.magnitude[column];
-      // Of the two ratios, the one for the bound ahead is the larger.
-      const double inverse = 1 / step[i];
-      const double reach = std::max((v.upper - v.value) * inverse, (v.lower - v.value) * inverse);
-      const bool nearer = reach < length && step[i] != 0;
-      move.blocker = nearer ? i : move.blocker;
-      length = nearer ? reach : length;
+      room[i] = std::array{v.upper, v.lower}[std::signbit(step[i])] - v.value;
+      size[i] = t.magnitude[column];
     }
-    move.length = std::max(length, 0.0);
-    move.size = size;
-    block_by_basics(move);
-    return move;
+    Quad fastest = Quad::Zero(), sizes = Quad::Zero();
+    for (Index i = 0; i < rank; i += 4) {
+      const Quad speed = quad(step + i).abs();
+      sizes += speed * quad(size + i);
+      quad(rate + i) = speed / (quad(room + i).abs() + 1e-300);
+      fastest = fastest.max(quad(rate + i));
+    }
+    move.size += sizes.sum();
+    if (const double top = fastest.maxCoeff(); top * move.length > 1) {
+      move.blocker = std::find(rate, rate + rank - 1, top) - rate;
+      move.length = std::max(room[move.blocker] / step[move.blocker], 0.0);
+    }
   }
 
   // Harris's rule: of the bounds that are met first, up to rounding, take the one met most
@@ -432,7 +451,7 @@ class ActiveSet {
     banned_ = false;
   }
 
-  Vector step_, basic_step_, basic_terms_;
+  Vector step_, room_, size_, rate_, basic_step_, basic_terms_;
   Eigen::ArrayXd score_;
   Index driver_ = -1, stalls_ = 0;
   Index edge_ = -1;   // the basic variable that last stopped the driver

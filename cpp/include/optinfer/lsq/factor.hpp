@@ -83,9 +83,15 @@ class Factor {
     v[0] -= diagonal;
     const double scale = 1 / (diagonal * v[0]);
     for (Index j = 0; j < stride; j += kStrip) {
-      Strip sum = Strip::Zero();
-      for (Index i = 0; i < count; ++i) sum += v[i] * strip(top + i * stride + j);
-      sum *= scale;
+      // Two running sums keep the multipliers busy. The first row comes last, as it alone needs
+      // the square root.
+      Strip sum = Strip::Zero(), other = Strip::Zero();
+      for (Index i = count - 1; i > 1; i -= 2) {
+        sum += v[i] * strip(top + i * stride + j);
+        other += v[i - 1] * strip(top + (i - 1) * stride + j);
+      }
+      if (count % 2 == 0) sum += v[1] * strip(top + stride + j);
+      sum = (sum + other + v[0] * strip(top + j)) * scale;
       for (Index i = 0; i < count; ++i) strip(top + i * stride + j) += v[i] * sum;
     }
     const double sum = (product - diagonal * r[0]) * scale;
@@ -101,12 +107,18 @@ class Factor {
     double* __restrict const carried = scratch_.data();
     double* __restrict row = matrix.data() + position * stride;
     for (Index j = 0; j < stride; j += kStrip) strip(carried + j) = strip(row + j);
-    double carried_residual = residual[position], square = 1, norm = 1, inverse_norm = 1;
+    double carried_residual = residual[position];
+    // Each rotation is worked out one step ahead, while the one before sweeps its row.
+    Rotation next;
+    if (position + 1 < rank_) {
+      next = next.then(row[free_[position + 1]] * inverse_diagonal_[position + 1]);
+    }
     for (Index i = position + 1; i < rank_; ++i, row += stride) {
-      const double weight = carried[free_[i]] * inverse_diagonal_[i];
-      square += weight * weight;
-      const double next_norm = std::sqrt(square), next_inverse = 1 / next_norm;
-      const double cosine = norm * next_inverse, sine = weight * inverse_norm * next_inverse;
+      const double weight = next.weight, cosine = next.cosine, sine = next.sine;
+      if (i + 1 < rank_) {
+        const Index ahead = free_[i + 1];
+        next = next.then((carried[ahead] - weight * row[stride + ahead]) * inverse_diagonal_[i + 1]);
+      }
       for (Index j = 0; j < stride; j += kStrip) {
         for (Index l = j; l < j + kStrip; l += 4) {
           const Quad below = quad(row + stride + l), above = quad(carried + l);
@@ -118,11 +130,9 @@ class Factor {
       carried_residual -= weight * residual[i];
       free_[i - 1] = free_[i];
       inverse_diagonal_[i - 1] = inverse_diagonal_[i] * cosine;
-      norm = next_norm;
-      inverse_norm = next_inverse;
     }
-    for (Index j = 0; j < stride; j += kStrip) strip(row + j) = inverse_norm * strip(carried + j);
-    residual[--rank_] = inverse_norm * carried_residual;
+    for (Index j = 0; j < stride; j += kStrip) strip(row + j) = next.shrink * strip(carried + j);
+    residual[--rank_] = next.shrink * carried_residual;
   }
 
   // Makes the free column at `position` the first, so that only row 0 of it is not zero.
@@ -150,41 +160,49 @@ class Factor {
   }
 
   // Overwrites the first rank() entries of `values` with R^-1 values.
-  void solve(double* __restrict values) const {
+  void solve(double* values) const {
     const Index stride = matrix.cols();
     const Index* const column = free_.data();
     const double* const inverse = inverse_diagonal_.data();
-    Index i = rank_;
-    while (i % 4 != 0) {
-      --i;
-      double sum = values[i];
-      for (Index l = rank_ - 1; l > i; --l) sum -= matrix(i, column[l]) * values[l];
-      values[i] = sum * inverse[i];
-    }
-    // Four rows at a time share the loads of the known values, and their sums overlap.
-    for (i -= 4; i >= 0; i -= 4) {
-      const double *a = matrix.data() + i * stride, *b = a + stride, *c = b + stride,
-                   *d = c + stride;
-      double s0 = values[i], s1 = values[i + 1], s2 = values[i + 2], s3 = values[i + 3];
-      for (Index l = rank_ - 1; l >= i + 4; --l) {
-        const Index j = column[l];
-        s0 -= a[j] * values[l];
-        s1 -= b[j] * values[l];
-        s2 -= c[j] * values[l];
-        s3 -= d[j] * values[l];
+    // Four unknowns at a time, so that one pass over the rows above serves all of them.
+    for (Index i = rank_; i > 0; i -= 4) {
+      if (i < 4) {
+        while (i-- > 0) {
+          values[i] *= inverse[i];
+          for (Index l = 0; l < i; ++l) values[l] -= matrix(l, column[i]) * values[i];
+        }
+        return;
       }
-      const Index j1 = column[i + 1], j2 = column[i + 2], j3 = column[i + 3];
-      s3 *= inverse[i + 3];
-      s2 = (s2 - c[j3] * s3) * inverse[i + 2];
-      s1 = (s1 - b[j3] * s3 - b[j2] * s2) * inverse[i + 1];
-      values[i] = (s0 - a[j3] * s3 - a[j2] * s2 - a[j1] * s1) * inverse[i];
-      values[i + 1] = s1;
-      values[i + 2] = s2;
-      values[i + 3] = s3;
+      const double* row = matrix.data() + (i - 2) * stride;
+      const Index j3 = column[i - 1], j2 = column[i - 2], j1 = column[i - 3], j0 = column[i - 4];
+      const double x3 = values[i - 1] *= inverse[i - 1];
+      const double x2 = values[i - 2] = (values[i - 2] - row[j3] * x3) * inverse[i - 2];
+      row -= stride;
+      const double x1 = values[i - 3] =
+          (values[i - 3] - row[j3] * x3 - row[j2] * x2) * inverse[i - 3];
+      row -= stride;
+      const double x0 = values[i - 4] =
+          (values[i - 4] - row[j3] * x3 - row[j2] * x2 - row[j1] * x1) * inverse[i - 4];
+      for (double* value = values + i - 4; value != values;) {
+        row -= stride;
+        --value;
+        *value = *value - row[j3] * x3 - row[j2] * x2 - row[j1] * x1 - row[j0] * x0;
+      }
     }
   }
 
  private:
+  // A rotation of the carried row, whose true entries are `shrink` times the stored ones, with the
+  // row below. `weight` is the ratio of their stored entries in the column being cleared.
+  struct Rotation {
+    double weight = 0, cosine = 1, sine = 0, square = 1, shrink = 1;
+
+    Rotation then(double ratio) const {
+      const double sum = square + ratio * ratio, inverse = std::sqrt(sum) * (1 / sum);
+      return {ratio, square * shrink * inverse, ratio * shrink * inverse, sum, inverse};
+    }
+  };
+
   Index rank_ = 0;
   std::vector<Index> free_;
   std::vector<double> inverse_diagonal_;
