@@ -3,8 +3,6 @@
 // the *driver*, is moved on each face. Every iterate is feasible, and nothing here allocates.
 #pragma once
 
-#include <array>
-
 #include "optinfer/lsq/tableau.hpp"
 #include "optinfer/parallel.hpp"
 #include "optinfer/random.hpp"
@@ -23,11 +21,9 @@ class ActiveSet {
   explicit ActiveSet(const Problem& problem)
       : tableau(problem),
         step_(Vector::Zero(problem.K.rows() + 4)),
-        room_(step_),
-        size_(step_),
-        rate_(step_),
         basic_step_(tableau.n_basic()),
         basic_terms_(tableau.n_basic()),
+        gathered_(Matrix::Zero(step_.size(), 4)),
         score_(tableau.links.cols()) {}
 
   Tableau tableau;
@@ -43,7 +39,7 @@ class ActiveSet {
       const double value = variable(id).value;
       if (value < lower || value > upper) {
         const Outcome outcome =
-            run({.id = id, .target = std::clamp(value, lower, upper), .minimise = false});
+            run({.id = id, .target = std::clamp(value, lower, upper), .least_gain = kInfinity});
         if (outcome != Outcome::kSolved) return outcome;
       }
       variable(id) = {std::clamp(variable(id).value, lower, upper), lower, upper, id};
@@ -52,7 +48,8 @@ class ActiveSet {
     return Outcome::kSolved;
   }
 
-  Outcome fit() { return run({}); }
+  // With a `least_gain`, it frees only columns that lower the objective by more than that.
+  Outcome fit(double least_gain = 0) { return run({.least_gain = least_gain}); }
 
   // The best fit with h.x = mu, for the tableau's functional. kEdge: no point has that value.
   Outcome slice(double mu) {
@@ -97,7 +94,7 @@ class ActiveSet {
     Index id = -1;
     double target = 0;
     double level = kInfinity;
-    bool minimise = true;
+    double least_gain = 0;
   };
 
   // A direction: the driver moves by `drive`, the free columns by step_, the rest by basic_step_.
@@ -158,8 +155,8 @@ class ActiveSet {
         if (move.length == 1 && std::isfinite(goal.target) && move.drive != 0) {
           t.columns[driver_].value = goal.target;
         }
-        if (!goal.minimise) return Outcome::kSolved;
-        entered = choose_entering();
+        if (goal.least_gain == kInfinity) return Outcome::kSolved;
+        entered = choose_entering(goal.least_gain);
         if (entered < 0 && went_far && !std::exchange(rebuilt, true)) {
           // A long detour leaves its rounding errors in the residual.
           t.rebuild();
@@ -259,29 +256,32 @@ class ActiveSet {
     return move;
   }
 
+  // Gathers the free columns' limits, so that the divisions can go four at a time.
   void block_by_free(Move& move) {
     const Tableau& t = tableau;
     const Index rank = t.factor.rank();
-    double *const step = step_.data(), *const room = room_.data(), *const size = size_.data();
-    double* const rate = rate_.data();
+    double *const step = step_.data(), *const up = &gathered_(0, 0), *const down = &gathered_(0, 1),
+                  *const size = &gathered_(0, 2), *const rate = &gathered_(0, 3);
     quad(step + rank).setZero();
-    for (Index i = 0; i < rank; ++i) {
+    for (Index i = rank - 1; i >= 0; --i) {
       const Index column = t.factor.free_column(i);
       const Variable& v = t.columns[column];
-      room[i] = std::array{v.upper, v.lower}[std::signbit(step[i])] - v.value;
+      up[i] = v.upper - v.value;
+      down[i] = v.lower - v.value;
       size[i] = t.magnitude[column];
     }
     Quad fastest = Quad::Zero(), sizes = Quad::Zero();
-    for (Index i = 0; i < rank; i += 4) {
-      const Quad speed = quad(step + i).abs();
+    for (Index i = (rank + 3) / 4 * 4 - 4; i >= 0; i -= 4) {
+      const Quad steps = quad(step + i), speed = steps.abs();
+      const Quad room = (steps > 0).select(quad(up + i), -quad(down + i));
       sizes += speed * quad(size + i);
-      quad(rate + i) = speed / (quad(room + i).abs() + 1e-300);
+      quad(rate + i) = speed / room.max(1e-300);
       fastest = fastest.max(quad(rate + i));
     }
     move.size += sizes.sum();
     if (const double top = fastest.maxCoeff(); top * move.length > 1) {
-      move.blocker = std::find(rate, rate + rank - 1, top) - rate;
-      move.length = std::max(room[move.blocker] / step[move.blocker], 0.0);
+      const Index i = move.blocker = std::find(rate, rate + rank - 1, top) - rate;
+      move.length = std::max((step[i] > 0 ? up[i] : down[i]) / step[i], 0.0);
     }
   }
 
@@ -340,6 +340,7 @@ class ActiveSet {
       return false;
     }
     tableau.factor.lower_part(driver_).setZero();
+    tableau.factor.correlated = false;
     move = ray;
     return true;
   }
@@ -358,28 +359,42 @@ class ActiveSet {
     if (!move.ray) t.factor.residual.head(rank) *= 1 - length;
     if (move.drive == 0) return length * move.size > 1e-11;
     t.columns[driver_].value += length * move.drive;
+    t.factor.correlated = false;
     t.factor.lower_residual() -= length * move.drive * t.factor.lower_part(driver_);
     return length * move.size > 1e-11 || move.size == 0;
   }
 
-  // The held column whose freedom would lower the objective most; -1 at the optimum.
-  Index choose_entering() {
-    Tableau& t = tableau;
-    const double square = t.factor.lower_residual().squaredNorm();
+  // The held column whose freedom would lower the objective most, and by more than `least`; or -1.
+  Index choose_entering(double least) {
+    Factor& factor = tableau.factor;
+    // The updated sums are good enough to pick a clear winner, but not to declare the optimum.
+    if (factor.correlated) {
+      const Index column = best_column(1e-11 * scale_, least);
+      if (column >= 0 && factor.squares[column] > 1e-10 * std::pow(tableau.magnitude[column], 2)) {
+        return column;
+      }
+    }
+    const double square = factor.lower_residual().squaredNorm();
     if (square < 1e-24) return -1;
-    const double noise = 1e-14 * std::sqrt(square);
-    Strip best = Strip::Zero(), product, length;
+    factor.correlate();
+    return best_column(1e-14 * std::sqrt(square), least);
+  }
+
+  Index best_column(double noise, double least) {
+    const Tableau& t = tableau;
+    Strip best = zero_strip();
     for (Index j = 0; j < score_.size(); j += kStrip) {
-      t.factor.correlate(j, product, length);
+      const Strip product = strip(&t.factor.products[j]);
       const Strip pull = (product * strip(&t.rise[j])).max(product * strip(&t.fall[j]));
       const Strip clear = (pull - noise * strip(&t.magnitude[j])).max(0.0);
-      strip(&score_[j]) = clear.square() / (length + 1e-300);
-      best = best.max(strip(&score_[j]));
+      const Strip score = clear.square() / (strip(&t.factor.squares[j]).abs() + 1e-300);
+      strip(&score_[j]) = score;
+      best = best.max(score);
     }
     const double top = best.maxCoeff();
-    if (!(top > 0)) return -1;
+    if (!(top > least)) return -1;
     if (cycling()) return pick_at_random();
-    return std::find(score_.begin(), score_.end(), top) - score_.begin();
+    return std::find(score_.data(), score_.data() + score_.size(), top) - score_.data();
   }
 
   // Turns basic variable b into a held column. Without a free column to take its place, a held one
@@ -451,7 +466,8 @@ class ActiveSet {
     banned_ = false;
   }
 
-  Vector step_, room_, size_, rate_, basic_step_, basic_terms_;
+  Vector step_, basic_step_, basic_terms_;
+  Matrix gathered_;
   Eigen::ArrayXd score_;
   Index driver_ = -1, stalls_ = 0;
   Index edge_ = -1;   // the basic variable that last stopped the driver

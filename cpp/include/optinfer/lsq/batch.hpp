@@ -29,8 +29,8 @@ struct Extremes {
   Eigen::VectorXi iterations;
 };
 
-// Calls visit(i, fitter, solved) with the best fit of each observation. All start from the fit of
-// the first, so that no result depends on which thread took which row.
+// Calls visit(i, fitter, solved) with the best fit of each observation. All have the same warm
+// start, so that no result depends on which thread took which row.
 template <class Model, class Visit>
 void for_each_fit(const Model& model, const RowMatrixView& Y, Index solves_each,
                   const Execution& execution, Visit&& visit) {
@@ -48,10 +48,7 @@ void for_each_fit(const Model& model, const RowMatrixView& Y, Index solves_each,
   };
   std::optional<typename Fitter::Start> start;
   if (Y.rows() >= 4) {
-    parallel_for(1, 1, execution, [&](Index, Worker& worker) {
-      Fitter& fitter = fitter_of(worker);
-      if (fitter.fit(Y.row(0)) == Outcome::kSolved) start.emplace(fitter.start_here());
-    });
+    parallel_for(1, 1, execution, [&](Index, Worker& w) { start = fitter_of(w).start_for(Y); });
   }
   const Index work = solves_each * (3000 + K.size() * std::min(K.rows(), K.cols()));
   parallel_for(Y.rows(), 1000000 / work, execution, [&](Index i, Worker& worker) {

@@ -20,7 +20,16 @@ using Quad = Eigen::Array<double, 4, 1>;
 inline Index padded(Index width) { return (width + kStrip - 1) / kStrip * kStrip; }
 inline auto strip(double* data) { return Eigen::Map<Strip>(data); }
 inline auto strip(const double* data) { return Eigen::Map<const Strip>(data); }
+// Strip::Zero() becomes a memset, which keeps a running sum out of the registers.
+inline auto zero_strip() { return Strip::Ones() * 0.0; }
 inline auto quad(double* data) { return Eigen::Map<Quad>(data); }
+
+// Stops the compiler from vectorising a loop over rows, whose gathers cost more than they save.
+inline void keep_scalar([[maybe_unused]] const double*& row) {
+#ifdef __GNUC__
+  asm("" : "+r"(row));
+#endif
+}
 
 class Factor {
  public:
@@ -28,6 +37,8 @@ class Factor {
       : matrix(RowMatrix::Zero(max_rows, padded(columns))),
         residual(Vector::Zero(max_rows)),
         rows(max_rows),
+        products(Vector::Zero(padded(columns))),
+        squares(products),
         free_(max_rows + 1),
         inverse_diagonal_(max_rows + 1),
         scratch_(std::max(max_rows, padded(columns))) {}
@@ -35,10 +46,14 @@ class Factor {
   RowMatrix matrix;
   Vector residual;
   Index rows;
+  // The lower part of each column times the residual, and times itself. add and drop update them,
+  // with cancellation; whatever else changes the lower rows must clear `correlated`.
+  Vector products, squares;
+  bool correlated = false;
 
   Index rank() const { return rank_; }
   Index free_column(Index position) const { return free_[position]; }
-  void clear() { rank_ = 0; }
+  void clear() { rank_ = 0, correlated = false; }
 
   // Takes the state of a factor that may have more columns.
   void assign(const Factor& other) {
@@ -46,6 +61,7 @@ class Factor {
     residual = other.residual;
     rows = other.rows;
     rank_ = other.rank_;
+    correlated = false;
     free_ = other.free_;
     inverse_diagonal_ = other.inverse_diagonal_;
   }
@@ -54,17 +70,20 @@ class Factor {
   auto lower_residual() { return residual.segment(rank_, rows - rank_); }
   auto lower_part(Index column) { return matrix.col(column).segment(rank_, rows - rank_); }
 
-  // For each column in the strip at `first`: its lower part times the residual, and times itself.
-  void correlate(Index first, Strip& product, Strip& square) const {
+  // Computes `products` and `squares` afresh.
+  void correlate() {
     const Index stride = matrix.cols();
-    Strip products = Strip::Zero(), squares = Strip::Zero();
-    const double* row = matrix.data() + rank_ * stride + first;
-    for (Index i = rank_; i < rows; ++i, row += stride) {
-      products += residual[i] * strip(row);
-      squares += strip(row).square();
+    for (Index j = 0; j < stride; j += kStrip) {
+      Strip product = zero_strip(), square = zero_strip();
+      const double* row = matrix.data() + rank_ * stride + j;
+      for (Index i = rank_; i < rows; ++i, row += stride) {
+        product += residual[i] * strip(row);
+        square += strip(row).square();
+      }
+      strip(&products[j]) = product;
+      strip(&squares[j]) = square;
     }
-    product = products;
-    square = squares;
+    correlated = true;
   }
 
   // Frees `column` by one Householder reflection of the lower rows. Its lower part must not be 0.
@@ -85,7 +104,7 @@ class Factor {
     for (Index j = 0; j < stride; j += kStrip) {
       // Two running sums keep the multipliers busy. The first row comes last, as it alone needs
       // the square root.
-      Strip sum = Strip::Zero(), other = Strip::Zero();
+      Strip sum = zero_strip(), other = zero_strip();
       for (Index i = count - 1; i > 1; i -= 2) {
         sum += v[i] * strip(top + i * stride + j);
         other += v[i - 1] * strip(top + (i - 1) * stride + j);
@@ -96,6 +115,7 @@ class Factor {
     }
     const double sum = (product - diagonal * r[0]) * scale;
     for (Index i = 0; i < count; ++i) r[i] += v[i] * sum;
+    count_row(-1);
     free_[rank_] = column;
     inverse_diagonal_[rank_++] = 1 / diagonal;
   }
@@ -133,6 +153,7 @@ class Factor {
     }
     for (Index j = 0; j < stride; j += kStrip) strip(row + j) = next.shrink * strip(carried + j);
     residual[--rank_] = next.shrink * carried_residual;
+    count_row(1);
   }
 
   // Makes the free column at `position` the first, so that only row 0 of it is not zero.
@@ -186,6 +207,7 @@ class Factor {
       for (double* value = values + i - 4; value != values;) {
         row -= stride;
         --value;
+        keep_scalar(row);
         *value = *value - row[j3] * x3 - row[j2] * x2 - row[j1] * x1 - row[j0] * x0;
       }
     }
@@ -202,6 +224,19 @@ class Factor {
       return {ratio, square * shrink * inverse, ratio * shrink * inverse, sum, inverse};
     }
   };
+
+  // Row rank() has just joined (1) or is leaving (-1) the lower rows.
+  void count_row(double sign) {
+    if (!correlated) return;
+    const Index stride = matrix.cols();
+    const double *const row = &matrix(rank_, 0), weight = sign * residual[rank_];
+    double *const product = products.data(), *const square = squares.data();
+    for (Index j = 0; j < stride; j += kStrip) {
+      const Strip entries = strip(row + j);
+      strip(product + j) += weight * entries;
+      strip(square + j) += sign * entries * entries;
+    }
+  }
 
   Index rank_ = 0;
   std::vector<Index> free_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "optinfer/lsq/active_set.hpp"
 
@@ -71,9 +72,14 @@ class GaussianModel::Fitter {
 
   ActiveSet solver;
 
-  Start start_here() const { return {model_.problem(), solver.tableau}; }
+  // The columns that clearly matter for the average observation are the best guess for each one.
+  std::optional<Start> start_for(const RowMatrixView& Y) {
+    const Vector average = Y.topRows(std::min<Index>(Y.rows(), 64)).colwise().mean();
+    if (fit(average, nullptr, 0.01) != Outcome::kSolved) return {};
+    return Start(model_.problem(), solver.tableau);
+  }
 
-  Outcome fit(const VectorView& y, const Start* warm = nullptr) {
+  Outcome fit(const VectorView& y, const Start* warm = nullptr, double least_gain = 0) {
     Tableau& tableau = solver.tableau;
     // A start far from the data would also cost accuracy.
     if (warm && (y - warm->fitted).squaredNorm() < 4 * (y - model_.cold_fitted_).squaredNorm()) {
@@ -85,7 +91,7 @@ class GaussianModel::Fitter {
       tableau.factor.residual = y - model_.cold_fitted_;
     }
     tableau.data = y;
-    return solver.fit();
+    return solver.fit(least_gain);
   }
 
   Outcome slice(const VectorView& h, double mu) {

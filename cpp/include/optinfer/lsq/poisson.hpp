@@ -46,7 +46,10 @@ class PoissonModel::Fitter {
 
   ActiveSet solver;
 
-  Start start_here() const { return solver.tableau; }
+  std::optional<Start> start_for(const RowMatrixView& Y) {
+    if (fit(Y.row(0)) != Outcome::kSolved) return {};
+    return solver.tableau;
+  }
 
   Outcome fit(const VectorView& y, const Start* warm = nullptr) {
     counts_ = y;

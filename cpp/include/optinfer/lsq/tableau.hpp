@@ -269,6 +269,7 @@ class Tableau {
   // Swaps basic variable b with `column`, which is zero below its first `depth` rows.
   void pivot(Index b, Index column, Index depth) {
     relink(b, column);
+    factor.correlated = false;
     for (Index i = 0; i < depth; ++i) {
       const double weight = std::exchange(factor.matrix(i, column), 0);
       factor.matrix.row(i).head(links.cols()) += weight * links.row(b);
