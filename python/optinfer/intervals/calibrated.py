@@ -15,7 +15,6 @@ from optinfer.intervals.statistic import TIE, Threshold
 from optinfer.intervals.tasks import run_tasks
 
 
-
 @dataclass(frozen=True)
 class Calibrated(Method):
     """The LLR interval whose threshold is the largest quantile among the plausible truths.

@@ -140,9 +140,12 @@ class ActiveSet {
       if (worker && count % 64 == 63) worker->checkpoint();
       Move move = plan(goal);
       if (move.length * move.size > far && is_null(move)) {
-        if (!turn_into_ray(goal, move) && entered >= 0) {
+        // It comes from the column that just entered, or else from the driver.
+        if (entered >= 0 && last_is_dependent()) {
           ban_last();
           move = {.length = 0};
+        } else {
+          move = ray_if_null(goal);
         }
       }
       if (move.length == kInfinity) return Outcome::kUnbounded;
@@ -330,19 +333,25 @@ class ActiveSet {
     return change < kNull * move.size;
   }
 
-  // A long null move comes from the driver or from the column that just entered. If from the
-  // driver, the data say nothing about it and only a bound can stop it.
-  bool turn_into_ray(const Goal& goal, Move& move) {
-    if (move.drive == 0 || std::isfinite(goal.target)) return false;
+  bool last_is_dependent() {
+    const Tableau& t = tableau;
+    const Index rank = t.factor.rank();
+    step_.head(rank) = Vector::Unit(rank, rank - 1);
+    t.factor.solve(step_.data());
+    double size = 0;
+    for (Index i = 0; i < rank; ++i)
+      size += std::abs(step_[i]) * t.magnitude[t.factor.free_column(i)];
+    return kNull * size > 1;
+  }
+
+  // If the data say nothing about the driver, only a bound can stop it.
+  Move ray_if_null(const Goal& goal) {
+    if (driver_ < 0 || std::isfinite(goal.target)) return plan(goal);
     const Move ray = direct(goal.target > 0 ? 1 : -1, true);
-    if (!is_null(ray)) {
-      move = plan(goal);
-      return false;
-    }
+    if (!is_null(ray)) return plan(goal);
     tableau.factor.lower_part(driver_).setZero();
     tableau.factor.correlated = false;
-    move = ray;
-    return true;
+    return ray;
   }
 
   // Returns whether the point moved by more than rounding.

@@ -137,7 +137,8 @@ class Factor {
       const double weight = next.weight, cosine = next.cosine, sine = next.sine;
       if (i + 1 < rank_) {
         const Index ahead = free_[i + 1];
-        next = next.then((carried[ahead] - weight * row[stride + ahead]) * inverse_diagonal_[i + 1]);
+        next =
+            next.then((carried[ahead] - weight * row[stride + ahead]) * inverse_diagonal_[i + 1]);
       }
       for (Index j = 0; j < stride; j += kStrip) {
         for (Index l = j; l < j + kStrip; l += 4) {
