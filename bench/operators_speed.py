@@ -78,6 +78,19 @@ def fixed_cases(n: int) -> Iterator[Case]:
     )
 
 
+def limit_cases(n: int) -> Iterator[Case]:
+    """The bare products that any exact prediction needs: for the distances, then the outputs."""
+    operator, inputs = fixed().fit(U[:n], V[:n]), U[-1000:]
+    yield Case(
+        "KernelOperator.predict",
+        f"1000 inputs, {n} pairs",
+        lambda: operator.predict(inputs),
+        "its two matrix products (limit)",
+        lambda: (inputs @ U[:n].T) @ V[:n],
+        lambda answer, _: bool(relative_errors(answer, V[-1000:]).mean() < 0.2),
+    )
+
+
 def inducing_case(n: int) -> Case:
     peer = make_pipeline(Nystroem(gamma=gamma(n), n_components=500, random_state=0), Ridge(NUGGET))
     return Case(
@@ -109,6 +122,7 @@ def cases() -> Iterator[Case]:
         yield from tuning_cases(n)
     for n in (500, 5000):
         yield from fixed_cases(n)
+        yield from limit_cases(n)
     yield from map(inducing_case, (2000, 20_000))
     yield from map(recovery_case, (100, 1000))
 

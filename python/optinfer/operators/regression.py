@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.linalg import blas, lapack
 
 from optinfer._resources import progress_bar
 from optinfer._typing import Array
@@ -155,16 +156,18 @@ def fit_regression(
 class _Span:
     def __init__(self, kernel: Kernel, points: Array | None) -> None:
         self.kernel, self.points = kernel, points
-        self.factor = None
+        self.whitening: Array | None = None
         if points is not None:
-            self.factor = Cholesky(kernel(points), nugget=1e-13, overwrite=True, warn=False)
+            factor = Cholesky(kernel(points), nugget=1e-13, overwrite=True, warn=False)
+            # Multiplying by the inverse is twice as fast as solving, and works in place.
+            self.whitening = lapack.dtrtri(factor.lower, lower=True)[0]
 
     def evaluate(self, features: Array, workers: int | None) -> tuple[Array, Array]:
         """Return the orthonormal basis at each row, and the prior variance that it misses."""
         basis = _raw_basis(self.kernel, self.points, features, workers)
-        if self.factor is None:
+        if self.whitening is None:
             return basis, np.zeros(len(features))
-        basis = self.factor.whiten(basis.T).T
+        basis = blas.dtrmm(1.0, self.whitening, basis.T, lower=True, overwrite_b=True).T
         return basis, np.maximum(self.kernel.diagonal(features) - row_norms(basis) ** 2, 0)
 
 
@@ -199,10 +202,10 @@ def _fit_projected(
     noise = max(nugget, 1e-16) * (float(normal.trace()) + lost_variance) / len(features)
     factor = _factor_normal(normal, noise)
     weights = cautious = factor.solve(moments)
-    if span.factor is not None:
+    if span.whitening is not None:
         # With the lost variance counted as noise, the norm is at most that of the true operator.
         cautious = _factor_normal(normal, noise + lost_variance).solve(moments)
-        weights = span.factor.whiten(weights, transpose=True)
+        weights = span.whitening.T @ weights
     norm = float(np.linalg.norm(cautious))
     projected = ProjectedRegression(
         span.kernel, nugget, span.points, weights, norm, normal, noise, lost_variance
