@@ -1,0 +1,73 @@
+"""LLRs and OSB intervals under x >= 0 by other solvers, each called in its fastest known way."""
+
+import clarabel
+import daqp
+import numpy as np
+import scipy.optimize
+import scipy.sparse
+
+
+class DualDaqp:
+    """The squared distance to the cone of K is |u|² for the nearest u with K'u <= 0."""
+
+    def __init__(self, K: np.ndarray) -> None:
+        m, p = K.shape
+        rows = np.ascontiguousarray((K / np.linalg.norm(K, axis=0)).T)
+        self.model = daqp.Model()
+        self.model.setup(
+            np.eye(m), np.zeros(m), rows, np.zeros(p), np.full(p, -1e30), np.zeros(p, dtype=np.int32)
+        )
+
+    def __call__(self, y: np.ndarray) -> float:
+        self.model.update(f=-y)
+        u = self.model.solve()[0]
+        return u @ u
+
+
+class DaqpLLR:
+    """Warm DAQP in dual form. A heavy row stands for the equality."""
+
+    def __init__(self, K: np.ndarray, h: np.ndarray, weight: float) -> None:
+        self.full, self.sliced = DualDaqp(K), DualDaqp(np.vstack([K, weight * h]))
+        self.weight = weight
+
+    def __call__(self, Y: np.ndarray, mu: float) -> np.ndarray:
+        extended = np.c_[Y, np.full(len(Y), self.weight * mu)]
+        return np.array([self.sliced(y) - self.full(y[:-1]) for y in extended])
+
+
+def nnls_llr(K: np.ndarray, Y: np.ndarray, h: np.ndarray, mu: float, weight: float) -> np.ndarray:
+    heavy, limit = np.vstack([K, weight * h]), 50 * len(h)
+    return np.array(
+        [
+            scipy.optimize.nnls(heavy, np.r_[y, weight * mu], maxiter=limit)[1] ** 2
+            - scipy.optimize.nnls(K, y, maxiter=limit)[1] ** 2
+            for y in Y
+        ]
+    )
+
+
+class ClarabelInterval:
+    """Two cone programs on a matrix built once. The best fit comes from NNLS, which is faster."""
+
+    def __init__(self, K: np.ndarray, h: np.ndarray) -> None:
+        self.K, self.h, (m, p) = K, h, K.shape
+        kept = np.where(np.abs(K) < 1e-14, 0, K)
+        self.A = scipy.sparse.csc_matrix(np.vstack([-np.eye(p), np.zeros((1, p)), kept]))
+        self.P = scipy.sparse.csc_matrix((p, p))
+        self.cones = [clarabel.NonnegativeConeT(p), clarabel.SecondOrderConeT(m + 1)]
+        self.settings = clarabel.DefaultSettings()
+        self.settings.verbose, self.settings.max_threads = False, 1
+
+    def __call__(self, Y: np.ndarray, level: float, *, relative: bool = True) -> np.ndarray:
+        return np.array([self._ends(y, level, relative) for y in Y])
+
+    def _ends(self, y: np.ndarray, level: float, relative: bool) -> list[float]:
+        if relative:
+            level += scipy.optimize.nnls(self.K, y, maxiter=50 * len(self.h))[1] ** 2
+        b = np.r_[np.zeros(len(self.h)), np.sqrt(level), y]
+        solvers = (
+            clarabel.DefaultSolver(self.P, sign * self.h, self.A, b, self.cones, self.settings)
+            for sign in (1, -1)
+        )
+        return [self.h @ solver.solve().x for solver in solvers]
