@@ -15,7 +15,12 @@ class DualDaqp:
         rows = np.ascontiguousarray((K / np.linalg.norm(K, axis=0)).T)
         self.model = daqp.Model()
         self.model.setup(
-            np.eye(m), np.zeros(m), rows, np.zeros(p), np.full(p, -1e30), np.zeros(p, dtype=np.int32)
+            np.eye(m),
+            np.zeros(m),
+            rows,
+            np.zeros(p),
+            np.full(p, -1e30),
+            np.zeros(p, dtype=np.int32),
         )
 
     def __call__(self, y: np.ndarray) -> float:

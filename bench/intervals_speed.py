@@ -60,9 +60,16 @@ def sized(m: int, p: int, n: int) -> Iterator[Case]:
     few = Y[: max(n // 10, 1)]
     if len(few) > 1:
         job = f"{len(few)} OSB intervals"
-        yield Case(job, size, lambda: ours(few, "osb"), "Clarabel", lambda: cone(few, THRESHOLD), same_ends)
+        yield Case(
+            job, size, lambda: ours(few, "osb"), "Clarabel", lambda: cone(few, THRESHOLD), same_ends
+        )
     yield Case(
-        "one OSB interval", size, lambda: ours(Y[0], "osb"), "Clarabel", lambda: cone(Y[:1], THRESHOLD), same_ends
+        "one OSB interval",
+        size,
+        lambda: ours(Y[0], "osb"),
+        "Clarabel",
+        lambda: cone(Y[:1], THRESHOLD),
+        same_ends,
     )
     if (m, p) == (40, 80):
         ball = scipy.stats.chi2.ppf(LEVEL, m)
@@ -83,7 +90,9 @@ def default_intervals() -> Iterator[Case]:
     Y, daqp = example.simulate(5, rng=0), DaqpLLR(K, h, 10)
     noise = K @ x + np.random.default_rng(0).standard_normal((4500, 40))
     for level in (0.68, 0.95):
-        osb = intervals.confidence_interval(example.model, Y, h, confidence_level=level, method="osb")
+        osb = intervals.confidence_interval(
+            example.model, Y, h, confidence_level=level, method="osb"
+        )
         yield Case(
             f"5 default {level:.0%} intervals",
             "40x80",
@@ -101,10 +110,17 @@ def own_baselines() -> Iterator[Case]:
     Y = gaussian.simulate(10_000, rng=0)
 
     def llr(example: examples.InverseProblem, y: np.ndarray, workers: int = 1) -> np.ndarray:
-        return intervals.llr(example.model, y, example.h, example.h @ example.x_true, workers=workers)
+        return intervals.llr(
+            example.model, y, example.h, example.h @ example.x_true, workers=workers
+        )
 
     yield Case(
-        "10000 LLRs, 2 threads", "40x80", lambda: llr(gaussian, Y, 2), "one thread", lambda: llr(gaussian, Y), np.array_equal
+        "10000 LLRs, 2 threads",
+        "40x80",
+        lambda: llr(gaussian, Y, 2),
+        "one thread",
+        lambda: llr(gaussian, Y),
+        np.array_equal,
     )
     for events in (100, 10_000):
         poisson = examples.unfolding(events=events, poisson=True)

@@ -1,5 +1,6 @@
 """Checks of users' arguments. Each error names the argument, what was expected and what came."""
 
+import math
 import numbers
 from collections.abc import Collection
 from typing import Any
@@ -20,7 +21,7 @@ def as_array(
     """Return `value` as a C-ordered float64 array. It may be the input itself: never write."""
     if value is None:
         raise TypeError(f"{name} must be an array of real numbers; got None")
-    if np.ma.is_masked(value):
+    if type(value) is not np.ndarray and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries; remove or fill them")
     try:
         raw = np.asarray(value)
@@ -37,6 +38,9 @@ def as_array(
         if allow_empty:
             return array
         raise ValueError(f"{name} is empty; got shape {array.shape}")
+    # For small arrays the checks below would outlast a fit.
+    if array.size < 2000 and math.isfinite(np.vdot(array, array)):
+        return array
     # The extremes show any NaN or infinity without a temporary the size of the input.
     low, high = array.min(), array.max()
     if np.isnan(low) or not (allow_inf or (np.isfinite(low) and np.isfinite(high))):
@@ -49,9 +53,9 @@ def as_array(
 
 
 def as_real(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    if isinstance(value, bool) or not isinstance(value, (float, numbers.Real)):
         raise TypeError(f"{name} must be a real number; got {value!r}")
-    if not np.isfinite(float(value)):
+    if not math.isfinite(value):
         raise ValueError(f"{name} must be finite; got {value}")
     return float(value)
 
@@ -65,7 +69,7 @@ def as_positive(name: str, value: Any, *, allow_zero: bool = False) -> float:
 
 
 def as_count(name: str, value: Any, *, minimum: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, numbers.Integral)):
         raise TypeError(f"{name} must be an integer; got {value!r}")
     if int(value) < minimum:
         raise ValueError(f"{name} must be at least {minimum}; got {value}")

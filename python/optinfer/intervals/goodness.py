@@ -74,7 +74,7 @@ def widen(request: Request, ends: Ends, misfit: Array, factor: Array) -> None:
 def warn_of_misfit(request: Request, fit: GoodnessOfFit, factor: Array) -> None:
     n = len(request.y)
     poor = fit.pvalue < max(_FALSE_ALARMS / n, GROSS_MISFIT)
-    if not poor.any():
+    if not np.count_nonzero(poor):
         return
     i = int(np.argmax(np.where(poor, fit.statistic, -1)))
     which = "the data" if n == 1 else f"{poor.sum()} of {n} observations; in number {i}"

@@ -109,7 +109,7 @@ def evaluate(
     ends = method.band(request) if simultaneous else method.ends(request)
     fit, factor = assess(request, ends.deviance)
     misfit = fit.pvalue < GROSS_MISFIT
-    if misfit.any():
+    if np.count_nonzero(misfit):
         widen(request, ends, misfit, factor)
     if request.side:
         _open_other_end(request, ends)

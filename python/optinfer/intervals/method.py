@@ -90,11 +90,12 @@ class Ends(NamedTuple):
 
     @classmethod
     def of(cls, found: Extremes, threshold: Array | float, error: Array | float = 0.0) -> "Ends":
-        shape = found.values.shape
+        thresholds, errors = np.empty(found.values.shape), np.empty(found.values.shape)
+        thresholds[:], errors[:] = threshold, error
         return cls(
             found.values,
-            np.full(shape, threshold),
-            np.full(shape, error),
+            thresholds,
+            errors,
             np.isinf(found.slopes),
             found.deviance,
             found.iterations,

@@ -1,5 +1,6 @@
 """The names of the methods."""
 
+import functools
 import importlib
 from typing import Any
 
@@ -26,6 +27,11 @@ def as_method(method: Any) -> Method:
         return method
     if isinstance(method, type) and issubclass(method, Method):
         raise TypeError(f"method must be an instance; write {method.__name__}(...)")
-    module, name, options = METHODS[as_choice("method", method, METHODS)]
+    return _default_options(as_choice("method", method, METHODS))
+
+
+@functools.cache
+def _default_options(method: str) -> Method:
+    module, name, options = METHODS[method]
     found: Method = getattr(importlib.import_module(f"{__package__}.{module}"), name)(**options)
     return found

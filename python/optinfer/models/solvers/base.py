@@ -139,7 +139,7 @@ class Solver(ABC):
 
 def require_converged(values: Array) -> None:
     """The core marks a failed solve with NaN."""
-    if np.isnan(values.sum()):
+    if np.count_nonzero(np.isnan(values)):
         raise ConvergenceError(
             f"the fit of observation {np.isnan(values).argmax()} did not converge; "
             "are the data and the response of a size that double precision can hold?"

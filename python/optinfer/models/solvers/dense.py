@@ -90,9 +90,10 @@ class DenseSolver(EngineSolver):
     ) -> Extremes:
         assert h.matrix is not None
         shape = (len(data), h.size, 2)
-        ceilings = np.full(shape, levels, dtype=float).reshape(len(data), -1)
+        ceilings = np.empty(shape)
+        ceilings[:] = levels
         values, slopes, x, deviance, iterations = self._engine.extremes(
-            data, h.matrix, ceilings, relative, points, workers
+            data, h.matrix, ceilings.reshape(len(data), -1), relative, points, workers
         )
         require_converged(deviance)
         x = x.reshape(*shape, -1) if points else x
