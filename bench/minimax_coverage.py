@@ -8,6 +8,8 @@ import numpy as np
 import scipy.stats
 
 from optinfer import minimax, models
+from optinfer.models.fitting import fit_batch
+from optinfer.models.starts import sobol_points
 
 DAYS = np.array([1.0, 2, 3, 5, 7, 10])
 
@@ -50,18 +52,26 @@ def six_data_points() -> Iterator[tuple[str, models.Model, list[float]]]:
 
 
 def coverage(replicates: int) -> None:
-    print(
-        "| model | ball | its region | asymptotic region | mean threshold |\n|---|---|---|---|---|"
-    )
-    for name, model, truth in six_data_points():
-        rows = []
-        for seed, y in enumerate(model.simulate(truth, replicates, rng=0)):
-            result = minimax.estimate(model, y, rng=seed)
-            llr = model.deviance(np.array(truth, dtype=float), y) - result.deviance
-            inside = np.linalg.norm(result.decision - truth) <= result.radius
-            wilks = scipy.stats.chi2.ppf(0.95, len(truth))
-            rows.append([inside, llr <= result.threshold, llr <= wilks, result.threshold])
-        print(f"| {name} |", " | ".join(f"{v:.3f}" for v in np.mean(rows, axis=0)), "|", flush=True)
+    """Data that the truth fits well rarely miss, so one in 30 of those stands for them all."""
+    print("| model | ball | its region | asymptotic region | mean threshold |")
+    print("|---|---|---|---|---|")
+    for name, model, x in six_data_points():
+        truth, rng = np.array(x, dtype=float), np.random.default_rng(0)
+        wilks = scipy.stats.chi2.ppf(0.95, len(truth))
+        data = model.simulate(truth, replicates, rng=rng)
+        starts = [truth, *sobol_points(model.space, 12, rng)[1]]
+        best = np.min([fit_batch(model, data, x, strict=False).deviance for x in starts], axis=0)
+        llr = model.deviance(truth, data) - best
+        easy, hard = np.flatnonzero(llr < 0.7 * wilks), np.flatnonzero(llr >= 0.7 * wilks)
+        means = []
+        for rows in (easy[::30], hard):
+            results = [minimax.estimate(model, data[i], rng=i) for i in rows]
+            inside = [np.linalg.norm(r.decision - truth) <= r.radius for r in results]
+            thresholds = np.array([r.threshold for r in results])
+            table = [inside, llr[rows] <= thresholds, llr[rows] <= wilks, thresholds]
+            means.append(np.mean(table, axis=1))
+        total = np.average(means, axis=0, weights=[len(easy), len(hard)])
+        print(f"| {name} |", " | ".join(f"{value:.3f}" for value in total), "|", flush=True)
 
 
 def random_shapes(rng: np.random.Generator) -> dict[str, tuple[Any, Any]]:
@@ -107,7 +117,7 @@ def enclosure(trials: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=400)
+    parser.add_argument("--replicates", type=int, default=600)
     parser.add_argument("--trials", type=int, default=60)
     options = parser.parse_args()
     if options.replicates:

@@ -316,3 +316,27 @@ def test_the_band_holds_every_prediction():
     x = region_grid(banana, result, 700)
     low, high = minimax.prediction_band(banana, result, np.eye(2), rng=0)
     np.testing.assert_allclose([x.min(axis=0) - low, high - x.max(axis=0)], 0.02, atol=0.02 + 1e-9)
+
+
+@pytest.mark.parametrize("digits", [lambda v: v.round(4), lambda v: v.astype("f4")])
+def test_rounded_predictions_give_the_same_ball(digits):
+    y = saturation([210, 0.55]) + np.array([9, 5, -20, -8, 4, 11])
+    radii = [
+        minimax.estimate(
+            models.NonlinearGaussian(forward, sigma=17, bounds=([0, 0], [1000, 10])),
+            y,
+            **ASYMPTOTIC,
+        ).radius
+        for forward in (saturation, lambda x: digits(saturation(x)))
+    ]
+    assert radii[1] == pytest.approx(radii[0], rel=1e-4)
+
+
+def test_a_spiky_region_gives_one_answer():
+    """Each way to gather the events of a wide bump in a few bins is a local maximum."""
+    bins = np.linspace(0, 1, 30)
+    K = np.exp(-(((bins[::2, None] - bins) / 0.1) ** 2))
+    model = models.LinearGaussian(K, sigma=1, bounds=(0, np.inf))
+    y = model.simulate(np.full(30, 10.0), rng=0)
+    radii = [minimax.estimate(model, y, rng=seed).radius for seed in range(2)]
+    assert radii[0] == pytest.approx(radii[1], rel=1e-7)

@@ -221,3 +221,13 @@ def test_single_precision_forward_and_pickling():
     np.testing.assert_allclose(
         fit_batch(model, Y, TRUTH).deviance, fit_batch(double, Y, TRUTH).deviance, atol=1e-3
     )
+
+
+def test_a_solver_that_gives_up_early_is_a_failure():
+    model = models.NonlinearGaussian(
+        lambda x: np.full(3 if x[0] < 5 else 2, x[0]), sigma=1, bounds=(0, 10)
+    )
+    rng = np.random.default_rng(0)
+    assert fit_global(model, np.array([1.0, 2, 3]), rng).x == pytest.approx(2)
+    with pytest.raises(ValueError, match="returned 2 values, not 3"):
+        fit_global(model, np.full(3, 7.0), rng)

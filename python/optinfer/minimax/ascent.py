@@ -147,7 +147,7 @@ class Ascent:
         self.visited = [start]
         self._at: Array = np.empty(0)
         self._slopes: tuple[Array, Array] | None = None
-        self._safe = start.x.copy()
+        self._safe, self._failures = start.x.copy(), 0
         self._visit(start.x)
         curvatures = self._deviance_slopes()[1]
         self._charts = np.array([terrain.chart(*p) for p in zip(start.x, curvatures, strict=True)])
@@ -172,6 +172,10 @@ class Ascent:
 
             def slope(z: Array) -> Array:
                 if abandon is not None and abandon(self._move(z)):
+                    raise _Abandoned
+                # Line searches that keep failing have met a jump, as from an adaptive solver.
+                self._failures += len(trail) > 8
+                if self._failures > 2:
                     raise _Abandoned
                 trail[:] = [z.copy()]
                 return -self._gradient(z) / unit

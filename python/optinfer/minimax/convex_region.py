@@ -10,6 +10,7 @@ from optinfer.models.solvers import Extremes, Solver
 
 _AXES = 256
 _STEPS = 400
+_GENERATIONS = 20
 
 
 class ConvexRegion(Region):
@@ -47,7 +48,7 @@ class ConvexRegion(Region):
     def farthest(
         self, objective: Objective, known: Points, peaks: Points, rng: np.random.Generator
     ) -> Points:
-        if self.quantity.size == 1:
+        if self.quantity.size == 1 or not np.ptp(known.values, axis=0).any():
             return known[:0]
         count = max(int((6 + 2 * min(self.quantity.size, 40)) * self._effort), 2)
         known = ranked(objective, known)
@@ -56,8 +57,22 @@ class ConvexRegion(Region):
         # Bounds give the region spikes along the axes, each with a local maximum of its own.
         spikes = self._outline[: 0 if self.space.unconstrained else None]
         points = Points.join(known[chosen], spikes, *self._extreme_pairs(directions))
-        points = points[distinct_rows(points.values)[0]]
         record = objective(known.values[:1], known.llr[:1])[0][0]
+        summits = self._climb(objective, points, record)
+        # The more summits there are near the top, the longer they are bred for a higher one.
+        for generation in range(int(_GENERATIONS * self._effort)):
+            heights, slopes, _ = objective(summits.values, summits.llr)
+            near = np.flatnonzero(heights > record - 0.2 * abs(record))
+            near = near[distinct_rows(np.round(slopes[near] / np.abs(slopes).max(), 2))[0]]
+            if heights.max() > record + 1e-8 * abs(record) or len(near) <= 2 + generation:
+                break
+            parents = slopes[near[np.argsort(-heights[near])[:count]]]
+            children = self._extreme_points(_breed(parents, 2 * count, rng))
+            summits = Points.join(summits, self._climb(objective, children, record))
+        return summits
+
+    def _climb(self, objective: Objective, points: Points, record: float) -> Points:
+        points = points[distinct_rows(points.values)[0]]
         heights, finished = np.full(len(points), -np.inf), []
         for step in range(_STEPS):
             before, (heights, slopes, _) = heights, objective(points.values, points.llr)
@@ -123,3 +138,16 @@ class ConvexRegion(Region):
     def _points(self, x: Array) -> Points:
         llr = self.model.deviance(x, self.observation.y) - self.observation.deviance
         return Points(x, self.quantity(x), llr)
+
+
+def _breed(parents: Array, count: int, rng: np.random.Generator) -> Array:
+    """Return directions that splice two parents, with some of their large entries struck out."""
+    k = parents.shape[1]
+    first, second = parents[rng.integers(len(parents), size=(2, count))]
+    ends = np.sort(rng.integers(k + 1, size=(2, count, 1)), axis=0)
+    children = np.where((ends[0] <= np.arange(k)) & (np.arange(k) < ends[1]), second, first)
+    shares = np.square(children) / np.square(children).sum(axis=1, keepdims=True).clip(1e-300)
+    children[rng.random(shares.shape) < np.sqrt(shares) / 3] = 0
+    spikes = rng.normal(size=count) * np.linalg.norm(first, axis=1) / 3
+    children[np.arange(count), rng.integers(k, size=count)] += spikes
+    return np.asarray(children)

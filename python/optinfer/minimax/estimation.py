@@ -27,6 +27,8 @@ Rarity = Callable[[Any], Any]
 _RARITY_REACH = 30.0
 # The rarest miss that simulation resolves when α is given and β only reported.
 _RAREST_REPORTED = 0.01
+# The gain in deviance that counts as a better fit rather than rounding.
+_BETTER_FIT = 1e-4
 
 
 def estimate(
@@ -272,10 +274,12 @@ class _Job:
             known = Points.join(known, arena.outline(self.rng))
         solution = solve_game(arena, game, known, self.rng)
         saddle, support, known = solution.saddle, solution.support, solution.known
-        if known.llr.min() < -1e-6 * (1 + abs(observation.deviance)):
+        if known.llr.min() < -_BETTER_FIT:
             # The search for the ball came upon a better fit, which moves the region.
             starts = np.vstack([known.x[known.llr.argmin()], observation.modes])
-            return self.solve(*self.fit(threshold, starts), threshold, error, beta)
+            refitted = self.fit(threshold, starts)[0]
+            if refitted.deviance < observation.deviance - _BETTER_FIT:
+                return self.solve(refitted, quantity, threshold, error, beta)
         if rarity is not None:
             known = known[known.llr <= threshold * (1 + 1e-9)]
         square = (

@@ -36,6 +36,7 @@ class GeneralRegion(Region):
         self._size = self._terrain.free.shape[1]
         self._isolated = self._size == 0
         self._pieces = min(int(np.sum(observation.mode_llr <= self._terrain.threshold)), 8)
+        self._last_search: tuple[Points, Array] | None = None
         self._chart_at_best = self._chart(observation.modes[0])
 
     def outline(self, rng: np.random.Generator) -> Points:
@@ -71,7 +72,7 @@ class GeneralRegion(Region):
     def farthest(
         self, objective: Objective, known: Points, peaks: Points, rng: np.random.Generator
     ) -> Points:
-        if self._isolated:
+        if self._isolated or self._searched_already(objective, known):
             return known[:0]
         fresh = self._wander(known, rng)
         points = ranked(objective, Points.join(known, fresh))
@@ -140,6 +141,17 @@ class GeneralRegion(Region):
     def require_bounded(self, support: Points) -> None:
         self._require_defined()
         self._require_limit(support, np.ptp(support.values, axis=0).max())
+
+    def _searched_already(self, objective: Objective, known: Points) -> bool:
+        """Say whether the last global search had nearly this objective, and so the same summits."""
+        if self._last_search is not None:
+            points, before = self._last_search
+            change = objective(points.values, points.llr)[0] - before
+            if np.abs(change).max() < 1e-3 * np.abs(before).max():
+                return True
+        points = ranked(objective, known)[: len(known) // 2 + 1]
+        self._last_search = points, objective(points.values, points.llr)[0]
+        return False
 
     def _require_limit(self, points: Points, extent: float) -> None:
         best = self.observation.modes[0]

@@ -9,7 +9,7 @@ from optinfer._resources import progress_bar
 from optinfer.minimax.games import Game, Saddle
 from optinfer.minimax.region import Points, Region
 
-_ROUNDS = 60
+_ROUNDS = 120
 # Past the last round, a gap larger than this share of the risk is an error.
 _LARGEST_GAP = 1e-4
 

@@ -20,6 +20,7 @@ from optinfer.models.fitting import fit_batch
 from optinfer.models.smooth import MeanModel, describe_undefined
 from optinfer.models.starts import make_feasible
 
+_MOST_MODES = 32
 _OTHER_STARTS = 3
 _REFINEMENTS = (0.5, 0.25, 0.1, 0.04)
 
@@ -33,7 +34,9 @@ class Simulation:
         self._observation, self._model = observation, observation.model
         self._candidates, self._n_given, self._n_draws = candidates, len(candidates), n_draws
         require_memory(
-            40.0 * n_draws * (self._model.n_data + self._model.n_parameters + len(candidates)),
+            40.0
+            * n_draws
+            * (self._model.n_data * len(observation.modes[:_MOST_MODES]) + len(candidates)),
             f"calibration with {n_draws} draws",
             "lower n_draws or the confidence level, or use calibration='asymptotic'",
         )
@@ -128,10 +131,16 @@ class Simulation:
             self._trouble = f"one at x = {x} did not converge"
             if not np.isnan(fits.obstacle[i, 0]):
                 self._trouble = describe_undefined(model, fits.obstacle[i], y[i])
-        nearest = np.abs((seen.modes - x) / (np.ptp(seen.modes, axis=0) + 1e-300)).sum(axis=1)
-        others = np.delete(seen.modes, nearest.argmin(), axis=0) if len(nearest) else seen.modes
-        for start in others[:_OTHER_STARTS]:
-            fits = fit_batch(model, y, start, tolerance=1e-3, max_iterations=30, strict=False)
-            least = np.minimum(least, fits.deviance)
+        if len(seen.modes) > 1:
+            # A refit at another mode gains about a chi-square with one degree for each parameter.
+            modes = seen.modes[:_MOST_MODES]
+            behind = model.deviance(modes[:, None], y) - least
+            ranks = np.argsort(np.argsort(behind, axis=0), axis=0)
+            starts, rows = np.nonzero((behind < 3 * len(x) + 6) & (ranks < _OTHER_STARTS))
+            if len(rows):
+                fits = fit_batch(
+                    model, y[rows], modes[starts], tolerance=1e-3, max_iterations=30, strict=False
+                )
+                np.minimum.at(least, rows, fits.deviance)
         # A failed fit counts as the best one imaginable, which can only raise the threshold.
         return np.where(converged, least, 0 if isinstance(model, MeanModel) else -np.inf)

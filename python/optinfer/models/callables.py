@@ -32,11 +32,10 @@ class BatchFunction:
             raise TypeError(f"jacobian must be callable or None; got {type(jacobian).__name__}")
         self.name, self.function, self.space = name, function, space
         self.derivative, self.vectorized = jacobian, vectorized
-        first = self._probe(guess)
-        self.shape: tuple[int, ...] = first.shape
-        self.size = int(first.size)
-        # Single-precision results, as from JAX, drown a step sized for doubles.
-        self.step = 2e-3 if first.dtype == np.float32 else 2e-7
+        points, self.shape = self._probe(guess)
+        self.size = int(np.prod(self.shape))
+        # Single precision, rounded output or an iterative solver drown a step sized for doubles.
+        self.step = float(np.clip(10 * np.sqrt(relative_noise(self, space, points)), 2e-7, 0.02))
 
     def __call__(self, x: Array) -> Array:
         return call_rows(self.name, self.function, self.vectorized, self.size, x)
@@ -81,6 +80,10 @@ class BatchFunction:
         if self.derivative is None:
             return
         values = self(x[None])
+        size = self.size * len(x)
+        cause = describe_failure("jacobian", self.derivative, self.vectorized, size, x)
+        if cause and not cause.startswith(("jacobian returned NaN", "jacobian returned inf")):
+            raise ValueError(cause)
         given, found = self.jacobian(x[None], values)[0], self.differences(x[None], values)[0]
         rounding = self.step * np.abs(values).max() / typical_spread(self.space, x)
         wrong = np.abs(given - found).max(axis=0) > 0.05 * np.abs(found).max(axis=0) + rounding
@@ -93,24 +96,42 @@ class BatchFunction:
 
     def failure(self, x: Array) -> str | None:
         """Say how the function fails at the point `x`, if it does."""
-        return describe_failure(self.name, self.function, self.vectorized, x)
+        return describe_failure(self.name, self.function, self.vectorized, self.size, x)
 
-    def _probe(self, guess: Array | None) -> Array:
-        """Return the value at the first point where there is one, which gives the shape."""
-        points = probe_points(self.space, guess)
+    def _probe(self, guess: Array | None) -> tuple[Array, tuple[int, ...]]:
+        """Return three points that have a value, and its shape. A failing value may be short."""
+        points, working, values = probe_points(self.space, guess), [], []
         for x in points:
             try:
                 value = call_once(self.function, self.vectorized, x)
             except Exception:
                 continue
-            if value.dtype.kind not in "biuf" or value.size == 0:
+            if value.dtype.kind not in "biuf":
                 raise TypeError(f"{self.name} must return real numbers; got {value!r:.60}")
-            if np.isfinite(value).all():
-                return value
+            if value.size and np.isfinite(value).all():
+                working.append(x)
+                values.append(value)
+            if len(values) == 3:
+                break
+        if values:
+            return np.array(working), max(values, key=np.size).shape
+        cause = describe_failure(self.name, self.function, self.vectorized, None, points[0])
         raise ValueError(
             f"{self.name} failed at all {len(points)} points tried in the bounds, which give "
-            f"{self.space.size} parameter(s): {self.failure(points[0])}"
+            f"{self.space.size} parameter(s): {cause or 'it returned nothing'}"
         )
+
+
+def relative_noise(function: Callable[[Array], Array], space: ParameterSpace, x: Array) -> float:
+    """Estimate a batch function's rounding noise from high differences near the points `x`."""
+    inward = np.where(space.upper - x > x - space.lower, 1.0, -1.0) * (space.upper > space.lower)
+    lines = x + 3e-5 * np.arange(6)[:, None, None] * inward * typical_spread(space, x)
+    values = function(lines.reshape(-1, space.size)).reshape(6, len(x), -1)
+    with np.errstate(all="ignore"):
+        # A fourth difference has 70 times the variance of the noise.
+        noise = np.sqrt(np.square(np.diff(values, 4, axis=0)).mean(axis=(0, 2)) / 70)
+        ratios = noise / np.sqrt(np.square(values).mean(axis=(0, 2)))
+    return float(np.median(np.where(np.isfinite(ratios), ratios, 0)))
 
 
 def call_once(function: UserFunction, vectorized: bool, *arguments: Array) -> Array:
@@ -121,12 +142,14 @@ def call_once(function: UserFunction, vectorized: bool, *arguments: Array) -> Ar
 
 
 def describe_failure(
-    name: str, function: UserFunction, vectorized: bool, x: Array, *others: Array
+    name: str, function: UserFunction, vectorized: bool, size: int | None, x: Array, *others: Array
 ) -> str | None:
     try:
         value = call_once(function, vectorized, x, *others)
     except Exception as error:
         return f"{name} raised {error!r} at x = {format_value(x)}"
+    if size not in (None, value.size):
+        return f"{name} returned {value.size} values, not {size}, at x = {format_value(x)}"
     if np.isfinite(value).all():
         return None
     return f"{name} returned {'NaN' if np.isnan(value).any() else 'inf'} at x = {format_value(x)}"
@@ -156,15 +179,15 @@ def call_rows(
                 continue
             if value.dtype.kind == "c":
                 value = np.where(value.imag == 0, value.real, np.nan)
-            if vectorized and value.size == n * size and value.shape[:1] == (n,):
+            if not vectorized:
+                # An ODE solver that gives up returns fewer values, which is a failure like NaN.
+                values[i] = value.ravel() if value.size == size else np.nan
+            elif value.size == n * size and value.shape[:1] == (n,):
                 values[:] = value.reshape(n, size)
-            elif not vectorized and value.size == size:
-                values[i] = value.ravel()
-            elif value.size != 1 or np.isfinite(value):
-                expected = f"shape ({n}, {size})" if vectorized else f"{size} value(s)"
+            else:
                 raise ValueError(
-                    f"{name} must return {expected}; got shape {value.shape} "
-                    f"at x = {format_value(batches[0][i])}"
+                    f"{name} is vectorized, so for {n} points it must return shape ({n}, {size}); "
+                    f"got shape {value.shape}"
                 )
     return values
 

@@ -8,7 +8,13 @@ from optinfer._checks import as_array
 from optinfer._display import format_value
 from optinfer._typing import Array
 from optinfer.models.base import Model
-from optinfer.models.callables import UserFunction, call_once, call_rows, describe_failure
+from optinfer.models.callables import (
+    UserFunction,
+    call_once,
+    call_rows,
+    describe_failure,
+    relative_noise,
+)
 from optinfer.models.space import ParameterSpace
 from optinfer.models.starts import probe_points
 
@@ -53,7 +59,9 @@ class Likelihood(Model):
             None if guess is None else np.size(guess), bounds, constraints
         )
         self.guess = None if guess is None else self.space.check_point("guess", guess)
-        self.n_data = self._probe()
+        x, y = self._probe()
+        self.n_data = len(y)
+        self.rounding = relative_noise(lambda points: self.deviance(points, y), self.space, x[None])
 
     def deviance(self, x: Array, y: Array) -> Array:
         shape = np.broadcast_shapes(np.shape(x)[:-1], np.shape(y)[:-1])
@@ -77,11 +85,11 @@ class Likelihood(Model):
 
     def failure(self, x: Array, y: Array) -> str | None:
         """Say how `log_likelihood` fails at the point `x`, if it does."""
-        cause = describe_failure("log_likelihood", self.log_likelihood, self.vectorized, x, y)
+        cause = describe_failure("log_likelihood", self.log_likelihood, self.vectorized, 1, x, y)
         return None if cause is None or cause.startswith("log_likelihood returned inf") else cause
 
-    def _probe(self) -> int:
-        """Return the length of an observation, from the first point where both functions work."""
+    def _probe(self) -> tuple[Array, Array]:
+        """Return the first point where both functions work, and an observation from there."""
         errors = []
         for x in probe_points(self.space, self.guess):
             try:
@@ -95,7 +103,7 @@ class Likelihood(Model):
                     "log_likelihood must return one number, the sum over the data; "
                     f"got shape {value.shape}"
                 )
-            return len(y)
+            return x, y
         raise ValueError(
             f"simulate(x, rng) or log_likelihood(x, y) failed at all {len(errors)} points tried in "
             f"the bounds, which give {self.space.size} parameter(s): {errors[0]!r}"

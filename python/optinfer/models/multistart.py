@@ -6,6 +6,7 @@ import numpy as np
 import scipy.special
 
 from optinfer._errors import ConvergenceError
+from optinfer._resources import progress_bar
 from optinfer._typing import Array
 from optinfer.models.base import Model
 from optinfer.models.fitting import Fits, fit_batch, refuse_obstacles
@@ -65,6 +66,7 @@ def fit_global(
     given = [x for x in (starts, getattr(model, "guess", None)) if x is not None]
     samples, values, found = [], [], []
     known = 1
+    bar = progress_bar(None, "starts of the best fit")
     for level, growth in enumerate(_GROWTH):
         size = effort * growth * min(model.n_parameters, 16)
         unit, points = sobol_points(model.space, int(96 * size) + 8, rng, linear=level % 2 == 1)
@@ -80,10 +82,12 @@ def fit_global(
         )
         modes = _distinct(model, y, Fits.join(found), margin)
         found = [modes]
+        bar.update(len(begin))
         plausible = quantity is not None or _plausible(model, modes.deviance[0])
         if len(modes.x) >= _MOST_MODES or (plausible and len(modes.x) <= known):
             break
         known = len(modes.x)
+    bar.close()
     if not found:
         raise ValueError(
             f"the data have no likelihood at any of the {sum(map(len, samples))} points tried: "

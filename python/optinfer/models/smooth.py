@@ -105,7 +105,8 @@ def _differences(
     """Fit a parabola along each axis, through points on both sides where the bounds allow."""
     n, p = x.shape
     lower, upper = model.space.lower, model.space.upper
-    steps = np.minimum(1e-3 * spread, (upper - lower) / 4)
+    noise = getattr(model, "rounding", 0.0) * np.abs(deviance)[:, None]
+    steps = np.minimum(np.clip(3 * noise**0.25, 1e-3, 0.3) * spread, (upper - lower) / 4)
     near = np.where(x + 2 * steps > upper, -steps, steps)
     far = np.where((x - near < lower) | (x - near > upper), 2 * near, -near)
 

@@ -1,0 +1,128 @@
+"""Enclosing balls and minimax estimates, beside baselines that need only SciPy.
+
+bench/minimax_miniball.py has the comparison with Gärtner's C++ code.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.optimize
+import scipy.stats
+from harness import Case, run
+from minimax_miniball import make_points
+
+from optinfer import examples, minimax, models
+
+
+def core_set_radius(points: np.ndarray) -> float:
+    """Add the farthest points to a small set, on which SLSQP solves the problem."""
+    rows, centre = np.array([0]), points[0]
+    square = 0.0
+    while True:
+        distances = np.square(points - centre).sum(axis=1)
+        if distances.max() <= square * (1 + 1e-7):
+            return float(np.sqrt(distances.max()))
+        rows = np.union1d(rows, np.argpartition(-distances, 20)[:20])
+        few = points[rows]
+        result = scipy.optimize.minimize(
+            lambda z: z[-1] + z[:-1] @ z[:-1],
+            np.r_[centre, distances.max() - centre @ centre],
+            jac=lambda z: np.r_[2 * z[:-1], 1],
+            constraints=scipy.optimize.LinearConstraint(
+                np.c_[2 * few, np.ones(len(few))], np.square(few).sum(axis=1)
+            ),
+            method="SLSQP",
+            tol=1e-12,
+        )
+        centre = result.x[:-1]
+        square = np.square(few - centre).sum(axis=1).max()
+
+
+def evolved_radius(model: Any, y: np.ndarray, threshold: float) -> float:
+    """Algorithm 7 as the thesis runs it: differential evolution on a penalised distance."""
+    bounds = scipy.optimize.Bounds(model.space.lower, model.space.upper)
+    evolve = partial(scipy.optimize.differential_evolution, bounds=bounds, seed=0, polish=False)
+    best = evolve(lambda x: model.deviance(x, y), tol=1e-6)
+    points, ball = [best.x], minimax.miniball([best.x])
+
+    def merit(x: np.ndarray) -> float:
+        excess = max(model.deviance(x, y) - best.fun - threshold, 0)
+        return 1e4 * excess - np.square(x - ball.center).sum()
+
+    while True:
+        points.append(evolve(merit).x)
+        before, ball = ball.radius, minimax.miniball(points)
+        if ball.radius - before < 1e-3 * ball.radius:
+            return ball.radius
+
+
+def band_by_slsqp(model: Any, result: minimax.Estimate) -> np.ndarray:
+    level = result.deviance + result.threshold
+    inside = {
+        "type": "ineq",
+        "fun": lambda u: level - model.deviance(u * result.best_fit, result.y),
+    }
+
+    def end(sign: int, j: int) -> float:
+        return (
+            sign
+            * scipy.optimize.minimize(
+                lambda u: sign * model.predict(u * result.best_fit)[j],
+                np.ones(model.n_parameters),
+                constraints=inside,
+            ).fun
+        )
+
+    return np.array([[end(sign, j) for j in range(model.n_data)] for sign in (1, -1)])
+
+
+def saturation(m: int) -> tuple[models.NonlinearGaussian, np.ndarray]:
+    days = np.linspace(1, 10, m)
+    model = models.NonlinearGaussian(
+        lambda x: x[0] * (1 - np.exp(-x[1] * days)), sigma=17, bounds=([0, 0], [1000, 10])
+    )
+    return model, model.simulate([210, 0.55], rng=0)
+
+
+def cases() -> Iterator[Case]:
+    for n, d in ((10**4, 3), (10**5, 3), (1000, 50), (10**4, 50)):
+        points = make_points(n, d, shell=False)
+        yield Case(
+            "miniball",
+            f"{n} x {d}",
+            partial(minimax.miniball, points),
+            "NumPy core set, SLSQP",
+            partial(core_set_radius, points),
+            lambda ball, radius: np.isclose(ball.radius, radius, rtol=1e-6),
+        )
+    quadratic = examples.quadratic()
+    for name, (model, y) in (
+        ("linear", (quadratic.model, quadratic.y)),
+        ("nonlinear", saturation(10)),
+        ("nonlinear", saturation(100)),
+    ):
+        yield Case(
+            f"estimate, {name}, asymptotic",
+            f"{model.n_data} x {model.n_parameters}",
+            partial(minimax.estimate, model, y, calibration="asymptotic", rng=0),
+            "differential evolution",
+            partial(evolved_radius, model, y, scipy.stats.chi2.ppf(0.95, model.n_parameters)),
+            lambda result, radius: 0.97 * result.radius < radius < result.radius * (1 + 1e-6),
+        )
+    for m in (20, 200):
+        model, y = saturation(m)
+        result = minimax.estimate(model, y, calibration="asymptotic", rng=0)
+        yield Case(
+            "prediction_band",
+            f"{m} x 2",
+            partial(minimax.prediction_band, model, result, rng=0),
+            "SLSQP for each end",
+            partial(band_by_slsqp, model, result),
+            lambda ours, peer: np.allclose(ours, peer, atol=1e-3),
+        )
+
+
+if __name__ == "__main__":
+    run(cases())
