@@ -96,6 +96,13 @@ def test_algebraic_examples(method, number):
     assert found == system.ancestors
 
 
+@pytest.mark.parametrize("method", ["threshold", "inflection"])
+def test_noise_leaves_no_false_ancestors_with_the_nonlinear_kernel(method):
+    *x, error = np.random.default_rng(0).standard_normal((7, 300))
+    table = np.column_stack([*x, np.sin(2 * x[0]) + 0.1 * error])
+    assert graphs.discover(table, targets=6, method=method).ancestors == {6: {0}}
+
+
 def test_threshold_stops_at_the_last_step_below_it():
     x, y = standardised(4)
     curve = relation(x, y, "quadratic", method=graphs.Threshold(threshold=0.6)).curve

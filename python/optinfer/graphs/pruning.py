@@ -48,7 +48,13 @@ class _TopDown(abc.ABC):
             groups = without_least_active(problem, groups, fit, gamma)
             fit = problem.exact_fit(kernel, groups)
             # Once a residual has measured the noise, that γ stays.
-            steps.append(Step(groups, fit.spectrum, gamma if settled else problem.gamma(fit)))
+            if not settled:
+                gamma = problem.gamma(fit)
+                if fit.interpolates and problem.gamma_rule == "auto":
+                    # With few variables most eigenvalues vanish, and their rule would take γ so
+                    # far below the noise that the ratio rises before any ancestor is lost.
+                    gamma = max(gamma, fit.spectrum.clearest_gamma())
+            steps.append(Step(groups, fit.spectrum, gamma))
         chosen = self._choose(np.array([s.spectrum.noise_ratio(s.gamma) for s in steps]))
         return Outcome(kernel, steps, chosen, problem.exact_fit(kernel, steps[chosen].groups))
 

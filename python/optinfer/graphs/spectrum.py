@@ -81,6 +81,10 @@ class Spectrum:
             grid = np.geomspace(grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)], 21)
         return gamma
 
+    def clearest_gamma(self) -> float:
+        """Return the γ at which the noise ratio is lowest."""
+        return float(min(self._grid(), key=self.noise_ratio))
+
     @functools.cached_property
     def validated(self) -> tuple[float, float, float]:
         """The γ that predicts best by generalised cross-validation, its error and its freedom.
