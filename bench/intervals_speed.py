@@ -38,7 +38,7 @@ def sized(m: int, p: int, n: int) -> Iterator[Case]:
     K, x, h = problem(m, p)
     model, mu, size = models.LinearGaussian(K, sigma=1, bounds=(0, np.inf)), h @ x, f"{m}x{p}"
     Y = model.simulate(x, n, rng=0)
-    # DAQP's errors grow with the weight when there are more unknowns than data; at 10 they are 0.03.
+    # With more unknowns than data DAQP's errors grow with the weight; at 10 they reach 0.03.
     weight = 10 if m < p else 100
     daqp, cone = DaqpLLR(K, h, weight), ClarabelInterval(K, h)
     peers = {"DAQP": lambda: daqp(Y, mu), "NNLS": lambda: nnls_llr(K, Y, h, mu, weight)}

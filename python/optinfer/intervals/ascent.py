@@ -101,6 +101,15 @@ class Ascent:
         direction = self.rng.standard_normal(size)
         return self.project(self.anchor, 0, distance * direction / np.linalg.norm(direction))
 
+    def surroundings(self, count: int, reach: float) -> Array:
+        """Return up to `count` points of the slice, at all distances up to `reach` deviations."""
+        tangent = self.statistic.solver.tangent(self.anchor)
+        moves = self.rng.standard_normal((count // 2, len(tangent.K)))
+        moves *= (np.geomspace(0.4, reach, len(moves)) / np.linalg.norm(moves, axis=1))[:, None]
+        targets = tangent.K @ self.anchor + np.vstack([moves, -moves])
+        points = np.unique(self._fit_slice(tangent, self.anchor, targets), axis=0)
+        return points if self.region is None else points[self.region.contains(points)]
+
     def project(self, x: Array, move: Array | float = 0, data_move: Array | float = 0) -> Array:
         """Return the allowed point of the slice nearest to ``x + move``, in units of noise."""
         tangent = self.statistic.solver.tangent(x)

@@ -127,7 +127,7 @@ def _outermost_threshold(test: SliceTest, end: int) -> Threshold:
         best = max(best, found)
         further = _look_further(test, end, best.value, level, point)
         if further is None:
-            return best
+            return _scan_gaps(test, end, best, point)
         level, point = further
 
 
@@ -145,11 +145,8 @@ def _settle(test: SliceTest, end: int, level: float, point: Array) -> tuple[Thre
             level = min(1.04 * estimate, test.ceiling)
             continue
         found = test.threshold(point)
-        # With discrete data the observation can be its own quantile over a range of values.
-        holds = found.tied and found.value >= level - TIE
-        if last or not (holds or found.value > level + 2 * found.error + TIE):
-            reached = level if found.tied and accepted else accepted
-            return found._replace(value=max(found.value + TIE * found.tied, reached)), point
+        if last or found.value <= level + 2 * found.error + TIE:
+            return found._replace(value=max(found.value, accepted)), point
         accepted, level = level, min(1.04 * max(found.value, level), test.ceiling)
 
 
@@ -174,3 +171,20 @@ def _look_further(
         if estimate < 0.3 * observed:
             break
     return None
+
+
+def _scan_gaps(test: SliceTest, end: int, best: Threshold, point: Array) -> Threshold:
+    """With lumpy data the accepted values have gaps, so step outward well past the last one."""
+    level, rejections = best.value, 0
+    mu, closed = test.crossing(end, level)
+    if closed or not test.is_lumpy(mu, point):
+        return best
+    while rejections < 9 and level < test.ceiling and np.isfinite(mu):
+        level = min(1.1 * level, test.ceiling)
+        rejections += 1
+        if test.accepts_nearby(mu, point):
+            best, rejections = best._replace(value=level), 0
+        if closed:
+            break
+        mu, closed = test.crossing(end, level)
+    return best

@@ -9,10 +9,18 @@ import numpy as np
 from optinfer._typing import Array
 from optinfer.intervals.ascent import LONG, SHORT, Ascent
 from optinfer.intervals.method import Request
-from optinfer.intervals.statistic import MOST_DRAWS, TIE, Statistic, draws_for, order_statistic
+from optinfer.intervals.statistic import (
+    MOST_DRAWS,
+    TIE,
+    Statistic,
+    Threshold,
+    draws_for,
+    is_lumpy,
+    order_statistic,
+)
 from optinfer.intervals.tasks import run_tasks
 from optinfer.models.base import Model
-from optinfer.models.starts import sobol_points
+from optinfer.models.starts import scatter, sobol_points
 
 # Distances of the slices from a corner of the space, in standard errors. The quantile changes fast
 # near a corner and ever more slowly away from it.
@@ -68,22 +76,26 @@ def _tabulate(request: Request, j: int, effort: float, seed: int) -> QuantileTab
         climber = ascent(i, 0, workers, stop)
         starts = [anchors[i], climber.scatter(10), climber.scatter(100)]
         points = [anchors[i], *(climber.climb(x, LONG) for x in starts)]
+        if solver.may_tie and is_lumpy(climber.statistic.simulate(anchors[i], 300, climber.rng)):
+            points += [*climber.surroundings(16, 5)]
         return climber.best_of(points, 4 * climber.draws)[0]
 
-    def finish(i: int, workers: int, stop: threading.Event) -> tuple[Array, float, float]:
+    def finish(i: int, workers: int, stop: threading.Event) -> tuple[Array, Threshold]:
         # A neighbour may have found a better kind of point.
         climber = ascent(i, 1, workers, stop)
         near = (found[k] for k in (i - 1, i + 1) if 0 <= k < len(found))
         starts = [found[i], *(climber.project(x) for x in near)]
         points = [found[i], *(climber.climb(x, SHORT) for x in starts)]
         point = climber.best_of(points, 8 * climber.draws)[0]
-        threshold = order_statistic(climber.statistic.simulate(point, n_draws, climber.rng), miss)
-        # Between slices, a discrete quantile can jump to its next atom.
-        return point, threshold.value + TIE + threshold.tied * threshold.error, threshold.error
+        return point, order_statistic(climber.statistic.simulate(point, n_draws, climber.rng), miss)
 
     found = run_tasks(request, search, range(len(mu)))
-    rows = run_tasks(request, finish, range(len(mu)))
-    return QuantileTable(mu, *(np.array(column) for column in zip(*rows, strict=True)))
+    points, thresholds = zip(*run_tasks(request, finish, range(len(mu))), strict=True)
+    quantile, error, tied = (np.array(column) for column in zip(*thresholds, strict=True))
+    # Between slices a discrete quantile can jump, so it takes the largest of its neighbours.
+    padded = np.pad(quantile, 1, mode="edge")
+    envelope = np.max([padded[:-2], quantile, padded[2:]], axis=0)
+    return QuantileTable(mu, np.array(points), np.where(tied, envelope, quantile) + TIE, error)
 
 
 def _anchors(request: Request, statistic: Statistic, rng: np.random.Generator) -> Array:
@@ -93,7 +105,18 @@ def _anchors(request: Request, statistic: Statistic, rng: np.random.Generator) -
         points = _linear_anchors(statistic)
     else:
         points = _spread_anchors(request.model, statistic, rng)
-    return points[np.unique(h(points)[:, 0], return_index=True)[1]]
+
+    def in_order(points: Array) -> Array:
+        return points[np.unique(h(points)[:, 0], return_index=True)[1]]
+
+    points = in_order(points)
+    if not statistic.solver.may_tie:
+        return points
+    # Where the data take few values the quantile is a sawtooth, which needs closer slices.
+    lumpy = np.array([is_lumpy(statistic.simulate(x, 300, rng)) for x in points])
+    gaps = np.flatnonzero(lumpy[:-1] | lumpy[1:])
+    between = [(1 - t) * points[gaps] + t * points[gaps + 1] for t in (0.2, 0.4, 0.6, 0.8)]
+    return in_order(np.vstack([points, *between]))
 
 
 def _linear_anchors(statistic: Statistic) -> Array:
@@ -120,11 +143,23 @@ def _linear_anchors(statistic: Statistic) -> Array:
 
 
 def _spread_anchors(model: Model, statistic: Statistic, rng: np.random.Generator) -> Array:
-    """With no geometry to go by, take points of the space at even ranks of their values."""
-    points = sobol_points(model.space, 1024, rng)[1]
+    """With no geometry to go by, take points of the space, many of them on its faces.
+
+    Their values crowd toward the least and the greatest, which lie in corners.
+    """
+    unit = sobol_points(model.space, 1024, rng)[0]
+    points = scatter(model.space, np.vstack([unit, np.clip(2 * unit - 0.5, 0, 1)]))
     values = statistic.h(points)[:, 0]
-    usable = np.isfinite(values)
-    if hasattr(model, "predict"):
-        usable &= np.isfinite(model.predict(points)).all(axis=1)
-    ranked = points[usable][np.argsort(values[usable])]
-    return np.asarray(ranked[np.linspace(0, len(ranked) - 1, 17).round().astype(int)])
+    usable = np.isfinite(values) & np.array([_can_simulate(model, x, rng) for x in points])
+    ranked = points[usable][np.unique(values[usable], return_index=True)[1]]
+    shares = (1 - np.cos(np.linspace(0, np.pi, 21))) / 2
+    return np.asarray(ranked[np.round(shares * (len(ranked) - 1)).astype(int)])
+
+
+def _can_simulate(model: Model, x: Array, rng: np.random.Generator) -> bool:
+    """A model may be undefined on part of its box, and such a point is never the truth."""
+    try:
+        with np.errstate(all="ignore"):
+            return bool(np.isfinite(model.deviance(x, model.draw(x, 1, rng)[0])))
+    except (ValueError, ArithmeticError):
+        return False

@@ -15,6 +15,7 @@ from optinfer.intervals.statistic import (
     Statistic,
     Threshold,
     draws_for,
+    is_lumpy,
     order_statistic,
 )
 
@@ -92,7 +93,25 @@ class SliceTest:
         if ascent.succeeded:
             return True
         point, _ = ascent.best_of(points, 3 * ascent.draws)
-        return observed <= self.threshold(point).value + TIE
+        if observed <= self.threshold(point).value + TIE:
+            return True
+        return self.is_lumpy(mu, point) and self.accepts_nearby(mu, point)
+
+    def is_lumpy(self, mu: float, point: Array) -> bool:
+        """Return whether the data at `point`, or at the best fit on a slice, take few values."""
+        if not self.statistic.solver.may_tie:
+            return False
+        points = (point, self.ascent(mu).anchor)
+        return any(is_lumpy(self.statistic.simulate(x, 300, self._rng)) for x in points)
+
+    def accepts_nearby(self, mu: float, carried: Array) -> bool:
+        """Test at many points and with no gradient, which cannot see the jumps of lumpy data."""
+        ascent = self.ascent(mu)
+        around = ascent.surroundings(24, 1.5 * np.sqrt(self.ceiling))
+        points = np.vstack([ascent.anchor, ascent.project(carried), around])
+        n = 2 * int(self._draws)
+        chances = self.statistic.tail_chances(points, self.observed(mu), n, self._rng)
+        return bool(chances.max() > self.miss - 2 * np.sqrt(self.miss / n))
 
     def worst_point(self, mu: float) -> Array:
         ascent = self.ascent(mu)

@@ -56,7 +56,7 @@ class Statistic:
         self, x: Array, n: int, rng: np.random.Generator, *, points: bool = True
     ) -> tuple[Array, Profile]:
         """Return the statistic of `n` observations drawn at `x`, testing the true value."""
-        mu, near = self.value_of(x), np.vstack([x, self.modes.reshape(-1, len(x))])
+        mu, near = self.value_of(x), self._starts(x)
         draws = self.solver.draw(x, n, rng)
         fits = self.solver.profile(
             draws, self.h, mu, near=near, points=points, workers=self.workers
@@ -69,12 +69,37 @@ class Statistic:
         sizes = [min(chunk, n - done) for done in range(0, n, chunk)]
         return np.concatenate([self.simulate_fits(x, k, rng, points=False)[0] for k in sizes])
 
+    def tail_chances(self, points: Array, value: float, n: int, rng: np.random.Generator) -> Array:
+        """Return the chance of reaching `value` at each of some points of one slice.
+
+        On a slice the statistic is one function of the data, so all points share `n` draws, each
+        weighted by its likelihood.
+        """
+        pooled = np.vstack([self.solver.draw(x, math.ceil(n / len(points)), rng) for x in points])
+        draws, repeats = np.unique(pooled, axis=0, return_counts=True)
+        mu, near = self.value_of(points[0]), self._starts(points[0])
+        fits = self.solver.profile(draws, self.h, mu, near=near, workers=self.workers)
+        deviance = np.array([self.solver.deviance(x, draws) for x in points])
+        likelihood = np.exp((deviance.min(axis=0) - deviance) / 2)
+        weights = repeats * likelihood / likelihood.sum(axis=0)
+        return np.asarray(weights @ (self.of(fits, mu) >= value - TIE) / weights.sum(axis=1))
+
+    def _starts(self, x: Array) -> Array:
+        return np.vstack([x, self.modes.reshape(-1, len(x))])
+
+
+def is_lumpy(values: Array) -> bool:
+    """Return whether some positive value of the statistic has a sizeable probability."""
+    repeats = np.unique(np.round(values[values > TIE], 9), return_counts=True)[1]
+    return bool(repeats.max(initial=0) >= max(0.02 * len(values), 4))
+
 
 def order_statistic(values: Array, miss: float) -> Threshold:
     """Return the value that a further draw exceeds with probability at most `miss`.
 
     This holds exactly, over the randomness of `values` too, so Monte Carlo error costs no coverage.
-    It is infinite if there are too few values.
+    Where the quantile is an atom, it errs upward by two standard errors. It is infinite if there
+    are too few values.
     """
     ordered, n = np.sort(values), len(values)
     rank = math.ceil((n + 1) * (1 - miss) - 1e-9) - 1
@@ -83,6 +108,9 @@ def order_statistic(values: Array, miss: float) -> Threshold:
     value, spread = ordered[rank], math.ceil(math.sqrt(n * miss * (1 - miss)))
     error = (ordered[min(rank + spread, n - 1)] - ordered[max(rank - spread, 0)]) / 2
     tied = value > TIE and np.count_nonzero(np.abs(ordered - value) <= 1e-11 * value) > 1
+    if tied:
+        # An atom that chance puts on the wrong side would cost its whole mass in coverage.
+        value = ordered[min(rank + 2 * spread, n - 1)] + TIE
     return Threshold(float(value), float(error) if np.isfinite(error) else 0.0, bool(tied))
 
 

@@ -60,6 +60,8 @@ class Solver(ABC):
     threaded = True
     #: Whether the best fit leaves no deviance, as with no constraints.
     fits_exactly = False
+    #: Whether the data may be discrete.
+    may_tie = False
     #: Scales the simulations behind a threshold: more where fits are cheap, fewer where dear.
     thrift = 1.0
 

@@ -28,6 +28,7 @@ class GeneralSolver(CrossingSolver):
 
     def __init__(self, model: Model) -> None:
         self._model, self.space = model, model.space
+        self.may_tie = not hasattr(model, "noise")
         self._searches: dict[bytes, GlobalFit] = {}
 
     @functools.cached_property

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class PoissonSolver(EngineSolver, CrossingSolver):
+    may_tie = True
+
     def __init__(self, model: "LinearPoisson") -> None:
         self._model, self.space = model, model.space
         self.tail = CountTail(np.full(model.n_data, np.inf))
