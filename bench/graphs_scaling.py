@@ -9,6 +9,7 @@ import argparse
 import multiprocessing
 import resource
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +28,8 @@ def measure(table: Any, options: dict[str, Any]) -> tuple[Any, str]:
 
 def apart(table: Any, **options: Any) -> tuple[Any, str]:
     # A process started afresh does not inherit this one's peak memory.
-    with multiprocessing.get_context("forkserver").Pool(1) as pool:
-        return pool.apply(measure, (table, options))
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(measure, table, options).result()
 
 
 def rows(_: Path) -> None:

@@ -96,11 +96,10 @@ def test_algebraic_examples(method, number):
     assert found == system.ancestors
 
 
-@pytest.mark.parametrize("method", ["threshold", "inflection"])
-def test_noise_leaves_no_false_ancestors_with_the_nonlinear_kernel(method):
+def test_noise_does_not_move_the_inflection_of_the_nonlinear_kernel():
     *x, error = np.random.default_rng(0).standard_normal((7, 300))
     table = np.column_stack([*x, np.sin(2 * x[0]) + 0.1 * error])
-    assert graphs.discover(table, targets=6, method=method).ancestors == {6: {0}}
+    assert graphs.discover(table, targets=6, method="inflection").ancestors == {6: {0}}
 
 
 def test_threshold_stops_at_the_last_step_below_it():

@@ -100,13 +100,16 @@ class _Search:
             elif not path:
                 path = [self.model(kernel, ())]
             self.models.clear()
+        found = self.is_real(path[-1])
+        if found and path[-1].kernel == "nonlinear" and path[-1].fit.error > _ROUNDING:
+            path = self.exchange(path)
         final, chosen = path[-1], len(path) - 1
         while path[-1].groups:
             kernel, groups, fit = path[-1]
             rest = without_least_active(self.problem, groups, fit, self.problem.gamma(fit))
             path.append(self.model(kernel, rest))
         steps = [Step(groups, fit.spectrum, self.problem.gamma(fit)) for _, groups, fit in path]
-        if self.is_real(final):
+        if found:
             return Outcome(final.kernel, steps, chosen, final.fit)
         return Outcome(final.kernel, steps, len(steps) - 1, None)
 
@@ -173,11 +176,16 @@ class _Search:
             if rival[-1].fit.error >= path[-1].fit.error:
                 break
             path = rival
-        if model.kernel == "nonlinear" and path[-1].fit.error > _ROUNDING:
-            swaps = (m for m in self.swaps(path[-1]) if 2 * m.fit.error < path[-1].fit.error)
-            better = min(swaps, key=lambda m: m.fit.error, default=None)
-            if better and self.is_significant(path[-1], better, self.level):
-                return self.prune(better)
+        return path
+
+    def exchange(self, path: list[_Model]) -> list[_Model]:
+        """Return the pruning of a swap that halves the error, if there is one."""
+        model = path[-1]
+        better = min(self.swaps(model), key=lambda m: m.fit.error, default=model)
+        if 2 * better.fit.error < model.fit.error and self.is_significant(
+            model, better, self.level
+        ):
+            return self.prune(better)
         return path
 
     def swaps(self, model: _Model) -> Iterator[_Model]:
