@@ -3,9 +3,8 @@
 // the *driver*, is moved on each face. Every iterate is feasible, and nothing here allocates.
 #pragma once
 
-#include "optinfer/lsq/tableau.hpp"
+#include "optinfer/lsq/pricing.hpp"
 #include "optinfer/parallel.hpp"
-#include "optinfer/random.hpp"
 
 namespace optinfer::lsq {
 
@@ -19,12 +18,8 @@ enum class Outcome {
 class ActiveSet {
  public:
   explicit ActiveSet(const Problem& problem)
-      : tableau(problem),
-        step_(Vector::Zero(problem.K.rows() + 4)),
-        basic_step_(tableau.n_basic()),
-        basic_terms_(tableau.n_basic()),
-        gathered_(Matrix::Zero(step_.size(), 4)),
-        score_(tableau.links.cols()) {}
+      : tableau(problem), stepper_(tableau, state_), pricing_(tableau, state_) {}
+  ActiveSet(const ActiveSet&) = delete;
 
   Tableau tableau;
   Index iterations = 0;
@@ -56,13 +51,13 @@ class ActiveSet {
     const Index id = tableau.functional_id();
     for (int round = 0;; ++round) {
       const Outcome outcome = run({.id = id, .target = mu});
-      if (outcome != Outcome::kSolved || driver_ < 0 || stopped_at_edge_ || round == 3) {
+      if (outcome != Outcome::kSolved || state_.driver < 0 || stopped_at_edge_ || round == 3) {
         return outcome;
       }
       // When h spans many orders of magnitude, the tracked value drifts from the true one.
       const auto terms = tableau.functional.array() * tableau.point().array();
       if (std::abs(terms.sum() - mu) <= 1e-13 * terms.abs().sum()) return outcome;
-      tableau.columns[driver_].value = terms.sum();
+      tableau.columns[state_.driver].value = terms.sum();
     }
   }
 
@@ -87,23 +82,11 @@ class ActiveSet {
   }
 
  private:
-  // A direction is null if it changes K x by less than this share of its length.
-  static constexpr double kNull = 1e-13;
-
   struct Goal {
     Index id = -1;
     double target = 0;
     double level = kInfinity;
     double least_gain = 0;
-  };
-
-  // A direction: the driver moves by `drive`, the free columns by step_, the rest by basic_step_.
-  struct Move {
-    double drive = 0;
-    bool ray = false;  // a ray has no end, and leaves the explained residual as it is
-    double length = 1;
-    Index blocker = -1;  // a free position, or rank + a basic row
-    double size = 0;     // how far the parameters move, in units of noise
   };
 
   Variable& variable(Index id) {
@@ -113,11 +96,8 @@ class ActiveSet {
 
   Outcome run(Goal goal) {
     Tableau& t = tableau;
-    driver_ = -1;
-    stalls_ = 0;
-    banned_ = false;
-    random_ = Random(0);
-    stopped_at_edge_ = false;
+    state_ = {};
+    banned_ = stopped_at_edge_ = false;
     if (goal.id >= 0 && t.column_of(goal.id) < 0) {
       const Index b = t.basic_of(goal.id);
       if (!release(b, goal.target > t.linked_value(b) ? 1 : -1)) {
@@ -127,21 +107,21 @@ class ActiveSet {
     if (goal.id >= 0) pin(goal.id);
 
     const Index variables = t.size() + t.n_basic();
-    scale_ = 1 + t.data.head(t.factor.rows).norm();
+    state_.scale = 1 + t.data.head(t.factor.rows).norm();
     if (t.n_basic() > 1) {
       for (const auto* group : {&t.columns, &t.basics}) {
-        for (const Variable& v : *group) scale_ += std::abs(v.value) * t.norm_of(v);
+        for (const Variable& v : *group) state_.scale += std::abs(v.value) * t.norm_of(v);
       }
     }
-    const double far = 1e3 * scale_;
-    Index entered = -1;
+    const double far = 1e3 * state_.scale;
+    Index entered = -1, stalls = 0;
     bool went_far = false, rebuilt = false;
     for (Index count = 0; count < 1000 + 200 * variables; ++count, ++iterations) {
       if (worker && count % 64 == 63) worker->checkpoint();
       Move move = plan(goal);
-      if (move.length * move.size > far && is_null(move)) {
+      if (move.length * move.size > far && stepper_.is_null(move)) {
         // It comes from the column that just entered, or else from the driver.
-        if (entered >= 0 && last_is_dependent()) {
+        if (entered >= 0 && stepper_.last_is_dependent()) {
           ban_last();
           move = {.length = 0};
         } else {
@@ -150,20 +130,21 @@ class ActiveSet {
       }
       if (move.length == kInfinity) return Outcome::kUnbounded;
       went_far |= move.length * move.size > far;
-      const bool progress = advance(move);
-      stalls_ = progress ? 0 : stalls_ + 1;
+      const bool progress = stepper_.advance(move);
+      stalls = progress ? 0 : stalls + 1;
+      state_.cycling = stalls > 20 + 2 * variables;
       if (progress && banned_) lift_bans();
 
       if (move.blocker < 0) {
         if (move.length == 1 && std::isfinite(goal.target) && move.drive != 0) {
-          t.columns[driver_].value = goal.target;
+          t.columns[state_.driver].value = goal.target;
         }
         if (goal.least_gain == kInfinity) return Outcome::kSolved;
-        entered = choose_entering(goal.least_gain);
+        entered = pricing_.choose_entering(goal.least_gain);
         if (entered < 0 && went_far && !std::exchange(rebuilt, true)) {
           // A long detour leaves its rounding errors in the residual.
           t.rebuild();
-          driver_ = t.column_of(goal.id);
+          state_.driver = t.column_of(goal.id);
           continue;
         }
         if (entered < 0) {
@@ -171,16 +152,17 @@ class ActiveSet {
           return std::isfinite(t.objective()) ? Outcome::kSolved : Outcome::kFailed;
         }
         t.add(entered);
-        if (!cycling() && t.rebalance()) {
+        if (!state_.cycling && t.rebalance()) {
           entered = -1;
-          driver_ = t.column_of(goal.id);
+          state_.driver = t.column_of(goal.id);
         }
         continue;
       }
+      const bool rises = stepper_.blocker_rises(move);
       if (move.blocker < t.factor.rank()) {
         const Index column = t.factor.free_column(move.blocker);
         Variable& v = t.columns[column];
-        v.value = step_[move.blocker] > 0 ? v.upper : v.lower;
+        v.value = rises ? v.upper : v.lower;
         // A column that turns straight back was let in by rounding error.
         if (column == entered && !progress) {
           ban_last();
@@ -190,13 +172,13 @@ class ActiveSet {
       } else {
         const Index b = move.blocker - t.factor.rank();
         Variable& v = t.basics[b];
-        v.value = basic_step_[b] > 0 ? v.upper : v.lower;
-        if (!release(b, basic_step_[b] > 0 ? -1 : 1)) {
+        v.value = rises ? v.upper : v.lower;
+        if (!release(b, rises ? -1 : 1)) {
           edge_ = b;
           if (!driver_reaches(b, goal.target)) return Outcome::kEdge;
           stopped_at_edge_ = true;
         }
-        driver_ = t.column_of(goal.id);
+        state_.driver = t.column_of(goal.id);
       }
       entered = -1;
     }
@@ -206,231 +188,64 @@ class ActiveSet {
   // Clears the drift of the steps, so that the end of the range is the same from any start.
   void settle_on_edge() {
     Tableau& t = tableau;
-    if (driver_ >= 0) {
-      Variable& driver = t.columns[driver_];
+    if (state_.driver >= 0) {
+      Variable& driver = t.columns[state_.driver];
       driver.value = 0;
-      driver.value = (t.basics[edge_].value - t.linked_value(edge_)) / t.links(edge_, driver_);
+      driver.value =
+          (t.basics[edge_].value - t.linked_value(edge_)) / t.links(edge_, state_.driver);
     }
     for (Index b = 0; b < t.n_basic(); ++b) {
-      if (driver_ < 0 || b != edge_) t.basics[b].value = t.linked_value(b);
+      if (state_.driver < 0 || b != edge_) t.basics[b].value = t.linked_value(b);
     }
   }
 
   // Empty bounds keep every other rule from moving the driver.
   void pin(Index id) {
-    driver_ = tableau.column_of(id);
-    tableau.columns[driver_].lower = kInfinity;
-    tableau.columns[driver_].upper = -kInfinity;
-    tableau.hold(driver_);
+    state_.driver = tableau.column_of(id);
+    tableau.columns[state_.driver].lower = kInfinity;
+    tableau.columns[state_.driver].upper = -kInfinity;
+    tableau.hold(state_.driver);
   }
 
   // The move to the solution on the current face.
   Move plan(const Goal& goal) {
-    if (driver_ < 0 || stopped_at_edge_) return direct(0, false);
+    if (state_.driver < 0 || stopped_at_edge_) return stepper_.direct(0, false);
     if (std::isfinite(goal.target)) {
-      return direct(goal.target - tableau.columns[driver_].value, false);
+      return stepper_.direct(goal.target - tableau.columns[state_.driver].value, false);
     }
     const double sign = goal.target > 0 ? 1 : -1;
-    const auto column = tableau.factor.lower_part(driver_);
+    const auto column = tableau.factor.lower_part(state_.driver);
     const auto residual = tableau.factor.lower_residual();
     const double curvature = column.squaredNorm();
-    if (curvature < 1e-290 || goal.level == kInfinity) return direct(sign, true);
+    if (curvature < 1e-290 || goal.level == kInfinity) return stepper_.direct(sign, true);
     const double pull = sign * column.dot(residual);
     const double room = std::max(goal.level - residual.squaredNorm(), 0.0);
     const double root = std::sqrt(pull * pull + curvature * room);
-    return direct(sign * (pull >= 0 ? (pull + root) / curvature : room / (root - pull)), false);
-  }
-
-  // Lets the free columns answer the driver's move, and finds the first bound on the way.
-  Move direct(double drive, bool ray) {
-    const Tableau& t = tableau;
-    const Index rank = t.factor.rank();
-    double* const step = step_.data();
-    for (Index i = 0; i < rank; ++i) step[i] = ray ? 0 : t.factor.residual[i];
-    if (drive != 0) {
-      for (Index i = 0; i < rank; ++i) step[i] -= drive * t.factor.matrix(i, driver_);
-    }
-    t.factor.solve(step);
-
-    Move move{.drive = drive, .ray = ray, .length = ray ? kInfinity : 1};
-    if (drive != 0) move.size = std::abs(drive) * t.magnitude[driver_];
-    block_by_free(move);
-    block_by_basics(move);
-    return move;
-  }
-
-  // Gathers the free columns' limits, so that the divisions can go four at a time.
-  void block_by_free(Move& move) {
-    const Tableau& t = tableau;
-    const Index rank = t.factor.rank();
-    double *const step = step_.data(), *const up = &gathered_(0, 0), *const down = &gathered_(0, 1),
-                  *const size = &gathered_(0, 2), *const rate = &gathered_(0, 3);
-    quad(step + rank).setZero();
-    for (Index i = rank - 1; i >= 0; --i) {
-      const Index column = t.factor.free_column(i);
-      const Variable& v = t.columns[column];
-      up[i] = v.upper - v.value;
-      down[i] = v.lower - v.value;
-      size[i] = t.magnitude[column];
-    }
-    Quad fastest = Quad::Zero(), sizes = Quad::Zero();
-    for (Index i = (rank + 3) / 4 * 4 - 4; i >= 0; i -= 4) {
-      const Quad steps = quad(step + i), speed = steps.abs();
-      const Quad room = (steps > 0).select(quad(up + i), -quad(down + i));
-      sizes += speed * quad(size + i);
-      quad(rate + i) = speed / room.max(1e-300);
-      fastest = fastest.max(quad(rate + i));
-    }
-    move.size += sizes.sum();
-    if (const double top = fastest.maxCoeff(); top * move.length > 1) {
-      const Index i = move.blocker = std::find(rate, rate + rank - 1, top) - rate;
-      move.length = std::max((step[i] > 0 ? up[i] : down[i]) / step[i], 0.0);
-    }
-  }
-
-  // Harris's rule: of the bounds that are met first, up to rounding, take the one met most
-  // squarely. At a degenerate vertex the very first is often a glancing one, and would make a poor
-  // pivot.
-  void block_by_basics(Move& move) {
-    const Tableau& t = tableau;
-    const Index rank = t.factor.rank();
-    const auto room = [&](Index b) {
-      const Variable& v = t.basics[b];
-      return basic_step_[b] > 0 ? v.upper - v.value : v.value - v.lower;
-    };
-    double limit = kInfinity;
-    for (Index b = 0; b < t.n_basic(); ++b) {
-      basic_step_[b] = basic_terms_[b] = 0;
-      if (t.basics[b].id == t.functional_id()) continue;
-      const double* const link = &t.links(b, 0);
-      double step = move.drive != 0 ? link[driver_] * move.drive : 0, terms = std::abs(step);
-      for (Index i = 0; i < rank; ++i) {
-        const double term = link[t.factor.free_column(i)] * step_[i];
-        step += term;
-        terms += std::abs(term);
-      }
-      if (std::abs(step) <= 1e-14 * terms) continue;
-      basic_step_[b] = step;
-      basic_terms_[b] = terms;
-      const Variable& v = t.basics[b];
-      const double slack = 1e-14 * std::min(10 * v.travel, scale_ / t.unit_of(v));
-      limit = std::min(limit, std::max(room(b) + slack, 0.0) / std::abs(step));
-    }
-    if (limit >= move.length) return;
-    double squarest = -1;
-    for (Index b = 0; b < t.n_basic(); ++b) {
-      const double speed = std::abs(basic_step_[b]), reach = std::max(room(b), 0.0) / speed;
-      if (speed == 0 || reach > limit) continue;
-      const double square = speed * t.unit_of(t.basics[b]) * (cycling() ? random_.uniform() : 1);
-      if (square > squarest) squarest = square, move.length = reach, move.blocker = rank + b;
-    }
-  }
-
-  bool is_null(const Move& move) {
-    Factor& factor = tableau.factor;
-    double change = move.ray ? 0 : factor.residual.head(factor.rank()).norm();
-    if (move.drive != 0) change += std::abs(move.drive) * factor.lower_part(driver_).norm();
-    return change < kNull * move.size;
-  }
-
-  bool last_is_dependent() {
-    const Tableau& t = tableau;
-    const Index rank = t.factor.rank();
-    step_.head(rank) = Vector::Unit(rank, rank - 1);
-    t.factor.solve(step_.data());
-    double size = 0;
-    for (Index i = 0; i < rank; ++i)
-      size += std::abs(step_[i]) * t.magnitude[t.factor.free_column(i)];
-    return kNull * size > 1;
+    return stepper_.direct(sign * (pull >= 0 ? (pull + root) / curvature : room / (root - pull)),
+                           false);
   }
 
   // If the data say nothing about the driver, only a bound can stop it.
   Move ray_if_null(const Goal& goal) {
-    if (driver_ < 0 || std::isfinite(goal.target)) return plan(goal);
-    const Move ray = direct(goal.target > 0 ? 1 : -1, true);
-    if (!is_null(ray)) return plan(goal);
-    tableau.factor.lower_part(driver_).setZero();
+    if (state_.driver < 0 || std::isfinite(goal.target)) return plan(goal);
+    const Move ray = stepper_.direct(goal.target > 0 ? 1 : -1, true);
+    if (!stepper_.is_null(ray)) return plan(goal);
+    tableau.factor.lower_part(state_.driver).setZero();
     tableau.factor.correlated = false;
     return ray;
-  }
-
-  // Returns whether the point moved by more than rounding.
-  bool advance(const Move& move) {
-    Tableau& t = tableau;
-    const double length = move.length;
-    if (length == 0) return false;
-    const Index rank = t.factor.rank();
-    for (Index i = 0; i < rank; ++i) t.columns[t.factor.free_column(i)].value += length * step_[i];
-    for (Index b = 0; b < t.n_basic(); ++b) {
-      t.basics[b].value += length * basic_step_[b];
-      t.basics[b].travel = std::max(t.basics[b].travel, length * basic_terms_[b]);
-    }
-    if (!move.ray) t.factor.residual.head(rank) *= 1 - length;
-    if (move.drive == 0) return length * move.size > 1e-11;
-    t.columns[driver_].value += length * move.drive;
-    t.factor.correlated = false;
-    t.factor.lower_residual() -= length * move.drive * t.factor.lower_part(driver_);
-    return length * move.size > 1e-11 || move.size == 0;
-  }
-
-  // The held column whose freedom would lower the objective most, and by more than `least`; or -1.
-  Index choose_entering(double least) {
-    Factor& factor = tableau.factor;
-    // The updated sums are good enough to pick a clear winner, but not to declare the optimum.
-    if (factor.correlated) {
-      const Index column = best_column(1e-11 * scale_, least);
-      if (column >= 0 && factor.squares[column] > 1e-10 * std::pow(tableau.magnitude[column], 2)) {
-        return column;
-      }
-    }
-    const double square = factor.lower_residual().squaredNorm();
-    if (square < 1e-24) return -1;
-    factor.correlate();
-    return best_column(1e-14 * std::sqrt(square), least);
-  }
-
-  Index best_column(double noise, double least) {
-    const Tableau& t = tableau;
-    Strip best = zero_strip();
-    for (Index j = 0; j < score_.size(); j += kStrip) {
-      const Strip product = strip(&t.factor.products[j]);
-      const Strip pull = (product * strip(&t.rise[j])).max(product * strip(&t.fall[j]));
-      const Strip clear = (pull - noise * strip(&t.magnitude[j])).max(0.0);
-      const Strip score = clear.square() / (strip(&t.factor.squares[j]).abs() + 1e-300);
-      strip(&score_[j]) = score;
-      best = best.max(score);
-    }
-    const double top = best.maxCoeff();
-    if (!(top > least)) return -1;
-    if (cycling()) return pick_at_random();
-    return std::find(score_.data(), score_.data() + score_.size(), top) - score_.data();
   }
 
   // Turns basic variable b into a held column. Without a free column to take its place, a held one
   // must be able to push it in `direction`; if none can, b is at the end of its range.
   bool release(Index b, double direction) {
-    Tableau& t = tableau;
-    const auto strength = [&](Index j) {
-      return std::abs(t.links(b, j)) / (t.magnitude[j] + 1e-150);
-    };
-    Index best = -1;
-    double strongest = 0;
-    for (Index i = 0; i < t.factor.rank(); ++i) {
-      const double candidate = strength(t.factor.free_column(i));
-      if (candidate > strongest) strongest = candidate, best = i;
-    }
-    if (best >= 0) {
-      t.exchange_free(b, best);
+    if (const Index position = pricing_.strongest_free(b); position >= 0) {
+      tableau.exchange_free(b, position);
       return true;
     }
     if (banned_) lift_bans();
-    score_.setZero();
-    for (Index j = 0; j < t.size(); ++j) {
-      if ((direction * t.links(b, j) > 0 ? t.rise[j] : t.fall[j]) != 0) score_[j] = strength(j);
-    }
-    if (!(score_.maxCoeff(&best) > 0)) return false;
-    t.exchange_held(b, cycling() ? pick_at_random() : best);
-    return true;
+    const Index column = pricing_.strongest_held(b, direction);
+    if (column >= 0) tableau.exchange_held(b, column);
+    return column >= 0;
   }
 
   // Whether basic variable b equals `value`, up to the rounding of its terms.
@@ -442,22 +257,12 @@ class ActiveSet {
 
   // Whether b, which stops the driver, would stay in bounds with the driver at its target.
   bool driver_reaches(Index b, double target) {
-    if (driver_ < 0 || !std::isfinite(target)) return false;
-    const double value = std::exchange(tableau.columns[driver_].value, target);
+    if (state_.driver < 0 || !std::isfinite(target)) return false;
+    const double value = std::exchange(tableau.columns[state_.driver].value, target);
     const Variable& v = tableau.basics[b];
     const bool within = reaches(b, std::clamp(tableau.linked_value(b), v.lower, v.upper));
-    tableau.columns[driver_].value = value;
+    tableau.columns[state_.driver].value = value;
     return within;
-  }
-
-  // At a degenerate vertex fixed rules can cycle for ever; random ones leave it.
-  bool cycling() const { return stalls_ > 20 + 2 * (tableau.size() + tableau.n_basic()); }
-
-  Index pick_at_random() {
-    for (double& score : score_) score = score > 0 ? random_.uniform() : 0;
-    Index best;
-    score_.maxCoeff(&best);
-    return best;
   }
 
   // Holds the column that just entered until the point next moves.
@@ -475,14 +280,11 @@ class ActiveSet {
     banned_ = false;
   }
 
-  Vector step_, basic_step_, basic_terms_;
-  Matrix gathered_;
-  Eigen::ArrayXd score_;
-  Index driver_ = -1, stalls_ = 0;
-  Index edge_ = -1;   // the basic variable that last stopped the driver
-  double scale_ = 1;  // of the data and the point, in units of noise
+  SolveState state_;
+  Stepper stepper_;
+  Pricing pricing_;
+  Index edge_ = -1;  // the basic variable that last stopped the driver
   bool banned_ = false, stopped_at_edge_ = false;
-  Random random_{0};
 };
 
 }  // namespace optinfer::lsq
