@@ -71,15 +71,14 @@ class Ascent:
                 raise Abandoned
             if self.succeeded or len(x) == 1:
                 break
-            values, fits = self.statistic.simulate_fits(x, self._n, self.rng)
+            values, draws, fits = self.statistic.simulate_fits(x, self._n, self.rng)
             if self.surely_accepts(values):
                 self.succeeded = True
                 break
-            order = np.argsort(values)
             # The gradient of the LLR's square root, whose size is about one in every draw.
-            usable = (values[order] > TIE) & np.isfinite(values[order])
-            weights = np.where(usable, self._weights / np.sqrt(values[order] + 0.1), 0)
-            x = self.project(x, step * weights @ (fits.best_x - fits.slice_x)[order])
+            weights = self._weights[values.argsort().argsort()] / np.sqrt(values + 0.1)
+            weights[values <= TIE] = 0
+            x = self.project(x, self.statistic.solver.uphill(x, draws, fits, step * weights))
         return x
 
     def surely_accepts(self, values: Array) -> bool:
@@ -99,7 +98,7 @@ class Ascent:
         """Return a point of the slice about `distance` deviations from the anchor."""
         size = len(self.statistic.solver.tangent(self.anchor).K)
         direction = self.rng.standard_normal(size)
-        return self.project(self.anchor, 0, distance * direction / np.linalg.norm(direction))
+        return self.project(self.anchor, distance * direction / np.linalg.norm(direction))
 
     def surroundings(self, count: int, reach: float) -> Array:
         """Return up to `count` points of the slice, at all distances up to `reach` deviations."""
@@ -110,10 +109,10 @@ class Ascent:
         points = np.unique(self._fit_slice(tangent, self.anchor, targets), axis=0)
         return points if self.region is None else points[self.region.contains(points)]
 
-    def project(self, x: Array, move: Array | float = 0, data_move: Array | float = 0) -> Array:
-        """Return the allowed point of the slice nearest to ``x + move``, in units of noise."""
+    def project(self, x: Array, move: Array | float = 0) -> Array:
+        """Return the point of the slice whose whitened mean is nearest to x's plus `move`."""
         tangent = self.statistic.solver.tangent(x)
-        target = tangent.K @ (x + move) + data_move
+        target = tangent.K @ x + move
         for retreats in (np.zeros(1), _RETREATS):
             targets = target + retreats[:, None] * (tangent.K @ self.anchor - target)
             points = self._fit_slice(tangent, x, targets)

@@ -31,7 +31,7 @@ class Calibrated(Method):
     ----------
     eta : float, optional
         The probability that the truth is not among the plausible ones. The default is a sixteenth
-        of ``1 - confidence_level``.
+        of ``1 - confidence_level``, and an eighth unless the noise is Gaussian.
     effort : float
         Multiplies the number of simulations, and so the time. The endpoints' Monte Carlo error
         falls as its square root.
@@ -105,7 +105,8 @@ class Calibrated(Method):
                 f"eta must be less than 1 - confidence_level, which is {request.miss:g} for each "
                 f"interval; got {self.eta:g}"
             )
-        return request.miss / 16 if self.eta is None else self.eta
+        # The search is less sure with counts. The set seldom misses, so this is mostly a margin.
+        return self.eta or request.miss / (8 if request.solver.may_tie else 16)
 
 
 def _outermost_threshold(test: SliceTest, end: int) -> Threshold:

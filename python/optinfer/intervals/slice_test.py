@@ -143,7 +143,12 @@ class SliceTest:
         """Climb from the best fit, which lies near the truth, and from a random far point."""
         near = ascent.climb(ascent.anchor, LONG)
         far = ascent.climb(ascent.scatter(np.sqrt(self.ceiling)), LONG)
-        return [near, far, ascent.anchor]
+        points = [near, far, ascent.anchor]
+        # The general solver's gradient is only approximate unless the noise is Gaussian.
+        solver = self.statistic.solver
+        if solver.may_tie and not solver.threaded:
+            points += [*ascent.surroundings(8, np.sqrt(self.ceiling))]
+        return points
 
     def _rough_quantile(self, values: Array) -> float:
         """Far tails are stretched from the last level that the draws resolve."""

@@ -54,14 +54,14 @@ class Statistic:
 
     def simulate_fits(
         self, x: Array, n: int, rng: np.random.Generator, *, points: bool = True
-    ) -> tuple[Array, Profile]:
-        """Return the statistic of `n` observations drawn at `x`, testing the true value."""
+    ) -> tuple[Array, Array, Profile]:
+        """Return the statistic at the true value, for `n` draws at `x`; the draws; their fits."""
         mu, near = self.value_of(x), self._starts(x)
         draws = self.solver.draw(x, n, rng)
         fits = self.solver.profile(
             draws, self.h, mu, near=near, points=points, workers=self.workers
         )
-        return self.of(fits, mu), fits
+        return self.of(fits, mu), draws, fits
 
     def simulate(self, x: Array, n: int, rng: np.random.Generator) -> Array:
         """Return the statistic alone, in bounded memory."""

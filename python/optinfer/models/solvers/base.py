@@ -87,6 +87,13 @@ class Solver(ABC):
         blind = DenseSolver(np.zeros((1, self.space.size)), self.space)
         return np.asarray(blind.extremes(np.zeros((1, 1)), h, np.inf, relative=True).values[0])
 
+    def uphill(self, x: Array, draws: Array, fits: Profile, weights: Array) -> Array:
+        """Return half the gradient in `x` of a weighted sum of simulated LLRs.
+
+        It is a move of the tangent model's data. This one is exact for additive noise.
+        """
+        return np.asarray(self.tangent(x).K @ (weights @ (fits.best_x - fits.slice_x)))
+
     def modes(self, data: Array) -> Array:
         """Return the local best fits (k, p) of one observation, where there are several."""
         return np.empty((0, self.space.size))

@@ -8,12 +8,16 @@ import numpy as np
 from optinfer._core import lsq
 from optinfer._typing import Array
 from optinfer.models.functional import Quantity
+from optinfer.models.solvers.base import Profile
 from optinfer.models.solvers.crossing import CrossingSolver
 from optinfer.models.solvers.dense import DenseSolver, EngineSolver, polyhedron
 from optinfer.models.solvers.tails import CountTail
 
 if TYPE_CHECKING:
     from optinfer.models.poisson import LinearPoisson
+
+# The information of an empty bin is infinite, yet one event in it is no surprise.
+_HALF_EVENT = 0.5
 
 
 class PoissonSolver(EngineSolver, CrossingSolver):
@@ -34,9 +38,19 @@ class PoissonSolver(EngineSolver, CrossingSolver):
         return self._model.deviance(x, data)
 
     def tangent(self, x: Array) -> DenseSolver:
-        # The information of an empty bin is infinite, yet one event in it is no surprise.
-        deviation = np.sqrt(self._model.predict(x) + 0.5)
+        deviation = np.sqrt(self._model.predict(x) + _HALF_EVENT)
         return DenseSolver(self._model.K / deviation[:, None], self.space)
+
+    def uphill(self, x: Array, draws: Array, fits: Profile, weights: Array) -> Array:
+        mean, best, sliced = (
+            self._model.predict(z) + _HALF_EVENT for z in (x, fits.best_x, fits.slice_x)
+        )
+        # A larger mean also spreads its count. Leaving that out would lead down to no counts.
+        response = (1 + (draws + _HALF_EVENT) / mean) / 2
+        change = mean * (weights @ (np.log(best / sliced) * response))
+        # The noise is only like the present one while the means stay within a factor.
+        change /= max(1, np.max(np.abs(change) / mean))
+        return np.asarray(change / np.sqrt(mean))
 
     def outline(self, data: Array, h: Quantity, x: Array) -> tuple[Array, Array]:
         tangent = self.tangent(x)
