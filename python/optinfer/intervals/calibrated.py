@@ -11,7 +11,7 @@ from optinfer._typing import Array
 from optinfer.intervals.method import Ends, Method, Request
 from optinfer.intervals.one_parameter import OneParameter
 from optinfer.intervals.slice_test import SliceTest
-from optinfer.intervals.statistic import TIE, Threshold
+from optinfer.intervals.statistic import LEAST_MISS, TIE, Threshold
 from optinfer.intervals.tasks import run_tasks
 
 
@@ -95,7 +95,8 @@ class Calibrated(Method):
         """Split the error among the functionals, unless a region for all of `x` is tighter."""
         split = replace(request, miss=request.miss / request.h.size)
         whole = request.solver.tail.level(request.miss)
-        if request.solver.relative_region or whole > split.classical_threshold:
+        simulated = split.miss >= LEAST_MISS or request.is_classical
+        if request.solver.relative_region or (simulated and whole > split.classical_threshold):
             return self.ends(split)
         return Ends.at(request, whole)
 

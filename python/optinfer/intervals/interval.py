@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from optinfer._resources import require_memory
 from optinfer._typing import Array, Seed
 from optinfer.intervals.arguments import as_quantity, make_request
 from optinfer.intervals.goodness import GROSS_MISFIT, GoodnessOfFit, assess, warn_of_misfit, widen
@@ -75,6 +76,10 @@ def confidence_interval(
         rng=rng,
         workers=workers,
     )
+    n, k, _ = request.shape
+    if n * k > 10**6:
+        job = f"a table of {n} x {k} intervals"
+        require_memory(200 * n * k, job, "pass fewer observations at a time")
     ends, fit, factor = evaluate(chosen, request, simultaneous=simultaneous)
     warn_of_misfit(request, fit, factor)
 

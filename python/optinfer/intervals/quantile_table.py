@@ -10,7 +10,7 @@ from optinfer._typing import Array
 from optinfer.intervals.ascent import LONG, SHORT, Ascent
 from optinfer.intervals.method import Request
 from optinfer.intervals.statistic import (
-    MOST_DRAWS,
+    LEAST_MISS,
     TIE,
     Statistic,
     Threshold,
@@ -58,12 +58,12 @@ def quantile_table(request: Request, j: int, effort: float, seed: int) -> Quanti
 def _tabulate(request: Request, j: int, effort: float, seed: int) -> QuantileTable:
     solver, h, miss = request.solver, request.h.component(j), request.miss
     solver.require_simulation()
-    n_draws = max(draws_for(miss, round(1500 * effort * solver.thrift**2)), round(2 / miss))
-    if n_draws > 5 * MOST_DRAWS * max(effort * solver.thrift**2, 1):
+    if miss < 10 * LEAST_MISS:
         raise ValueError(
-            f"confidence_level is too close to 1 to simulate ({n_draws:.1e} draws for each slice); "
-            "use method='calibrated' or 'ssb'"
+            f"confidence_level must be at most {1 - 10 * LEAST_MISS} for a table of simulated "
+            f"quantiles; got {1 - miss} for each interval. Use method='calibrated' or 'ssb'"
         )
+    n_draws = draws_for(miss, 1500 * effort * solver.thrift**2)
     anchors = _anchors(request, Statistic(solver, h), np.random.default_rng(seed))
     mu = h(anchors)[:, 0]
 

@@ -10,7 +10,7 @@ from optinfer.intervals.ascent import LONG, SHORT, Ascent
 from optinfer.intervals.berger_boos import BergerBoosSet
 from optinfer.intervals.method import Request
 from optinfer.intervals.statistic import (
-    MOST_DRAWS,
+    LEAST_MISS,
     TIE,
     Statistic,
     Threshold,
@@ -53,9 +53,8 @@ class SliceTest:
         self.ceiling = max(bound, self.floor)
         best = float(solver.fit(self._data).deviance[0])
         self._region = BergerBoosSet.of(solver, self._data[0], best, eta, reach=self.ceiling + 0.5)
-        self._draws = max(draws_for(self.miss, round(450 * effort * solver.thrift)), 2 / self.miss)
-        # A level too high to simulate gets the ceiling.
-        self.affordable = self._draws <= MOST_DRAWS * max(effort, 1)
+        self._draws = draws_for(self.miss, 450 * effort * solver.thrift)
+        self.affordable = request.miss >= LEAST_MISS
 
     def crossing(self, end: int, level: float) -> tuple[float, bool]:
         """Return the value whose LLR is `level`, and whether no value lies beyond it."""
@@ -109,7 +108,7 @@ class SliceTest:
         ascent = self.ascent(mu)
         around = ascent.surroundings(24, 1.5 * np.sqrt(self.ceiling))
         points = np.vstack([ascent.anchor, ascent.project(carried), around])
-        n = 2 * int(self._draws)
+        n = 2 * self._draws
         chances = self.statistic.tail_chances(points, self.observed(mu), n, self._rng)
         return bool(chances.max() > self.miss - 2 * np.sqrt(self.miss / n))
 
@@ -120,7 +119,7 @@ class SliceTest:
     def threshold(self, point: Array) -> Threshold:
         """Return the quantile from draws that played no part in choosing `point`."""
         found = order_statistic(
-            self.statistic.simulate(point, int(self._draws), self._rng), self.miss
+            self.statistic.simulate(point, self._draws, self._rng), self.miss
         )
         return found._replace(value=min(found.value, self.ceiling))
 

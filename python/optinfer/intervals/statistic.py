@@ -13,8 +13,8 @@ from optinfer.models.solvers import Profile, Solver
 
 #: Values of the LLR this close are one value. Discrete data make exact ties, which rounding blurs.
 TIE = 1e-6
-#: The most draws that one threshold may take.
-MOST_DRAWS = 400_000
+#: Rarer misses would take too many draws to simulate.
+LEAST_MISS = 5e-5
 _CHUNK_ENTRIES = 1 << 21
 
 
@@ -114,10 +114,10 @@ def order_statistic(values: Array, miss: float) -> Threshold:
     return Threshold(float(value), float(error) if np.isfinite(error) else 0.0, bool(tied))
 
 
-def draws_for(miss: float, tail_draws: int) -> int:
+def draws_for(miss: float, tail_draws: float) -> int:
     """Return the number of draws of which about `tail_draws` exceed the quantile, at 68%.
 
     Further out the LLR's quantile is steadier in relative terms, so fewer need to.
     """
     steadiness = max(min(miss / 0.3, 1) ** 0.6, 0.04)
-    return math.ceil(tail_draws * steadiness / miss)
+    return math.ceil(max(tail_draws * steadiness, 2) / miss)

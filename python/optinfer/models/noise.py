@@ -7,6 +7,7 @@ import scipy.linalg
 import scipy.sparse
 
 from optinfer._checks import as_array
+from optinfer._resources import require_memory
 from optinfer._typing import Array
 
 
@@ -56,6 +57,9 @@ def _check_sigma(sigma: Any, size: int | None) -> Array:
 
 
 def _factor_cov(cov: Any, size: int | None) -> Array:
+    if scipy.sparse.issparse(cov):
+        advice = "if the bins are independent, give sigma instead"
+        require_memory(40 * cov.shape[0] ** 2, f"a full covariance of shape {cov.shape}", advice)
     matrix = as_array("cov", cov.toarray() if scipy.sparse.issparse(cov) else cov, ndim=2)
     size = len(matrix) if size is None else size
     if matrix.shape != (size, size):

@@ -24,7 +24,7 @@ def require_dense_memory(n_data: int, space: ParameterSpace) -> None:
     require_memory(
         100 * (n_data + space.rows.shape[0]) * space.size,
         f"a dense model with {n_data} data and {space.size} parameters",
-        "pass K as a scipy.sparse matrix to LinearGaussian",
+        "only LinearGaussian with a scipy.sparse K and sigma goes further",
     )
 
 
