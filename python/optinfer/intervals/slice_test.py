@@ -118,9 +118,7 @@ class SliceTest:
 
     def threshold(self, point: Array) -> Threshold:
         """Return the quantile from draws that played no part in choosing `point`."""
-        found = order_statistic(
-            self.statistic.simulate(point, self._draws, self._rng), self.miss
-        )
+        found = order_statistic(self.statistic.simulate(point, self._draws, self._rng), self.miss)
         return found._replace(value=min(found.value, self.ceiling))
 
     def ascent(self, mu: float, enough: float = np.inf) -> Ascent:

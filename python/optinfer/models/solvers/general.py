@@ -81,9 +81,11 @@ class GeneralSolver(CrossingSolver):
             # Discrete data repeat, and each distinct observation needs fitting only once.
             distinct, back = np.unique(np.c_[data, values], axis=0, return_inverse=True)
             y, back = distinct[:, :-1], back.ravel()
+            # A quantile needs few digits, unless it must tie with the observation.
+            tolerance = 1e-7 if self.may_tie else 1e-4
             starts = np.broadcast_to(near, (len(y), *near.shape))
-            sliced = self._best_of(y, starts, h, distinct[:, -1], 1e-7)[back]
-            best = self._best_of(y, starts, None, distinct[:, -1], 1e-7)[back]
+            sliced = self._best_of(y, starts, h, distinct[:, -1], tolerance)[back]
+            best = self._best_of(y, starts, None, distinct[:, -1], tolerance)[back]
             if np.mean(best.converged) < 0.9:
                 raise ConvergenceError(f"fits of data simulated at x = {near[0]} do not converge")
             best_x, deviance = best.x, best.deviance
