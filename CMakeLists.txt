@@ -1,7 +1,11 @@
 cmake_minimum_required(VERSION 3.20...4.0)
 project(optinfer LANGUAGES CXX)
 
-option(OPTINFER_PYTHON "Build the Python extension" ${SKBUILD})
+# scikit-build-core sets SKBUILD to 2, which option() would take for OFF.
+if(SKBUILD)
+  set(python_default ON)
+endif()
+option(OPTINFER_PYTHON "Build the Python extension" ${python_default})
 option(OPTINFER_TESTS "Build the tests of the core" OFF)
 option(OPTINFER_BENCH "Build the benchmarks of the core" OFF)
 option(OPTINFER_WERROR "Treat warnings in our code as errors" OFF)
