@@ -59,21 +59,19 @@ def evolved_radius(model: Any, y: np.ndarray, threshold: float) -> float:
 
 
 def band_by_slsqp(model: Any, result: minimax.Estimate) -> np.ndarray:
-    level = result.deviance + result.threshold
-    inside = {
-        "type": "ineq",
-        "fun": lambda u: level - model.deviance(u * result.best_fit, result.y),
-    }
+    """Variables and objectives are scaled by the best fit, without which SLSQP fails."""
+    best, level = result.best_fit, result.deviance + result.threshold
+    mean = model.predict(best)
+    inside = {"type": "ineq", "fun": lambda u: level - model.deviance(u * best, result.y)}
 
     def end(sign: int, j: int) -> float:
-        return (
-            sign
-            * scipy.optimize.minimize(
-                lambda u: sign * model.predict(u * result.best_fit)[j],
-                np.ones(model.n_parameters),
-                constraints=inside,
-            ).fun
+        found = scipy.optimize.minimize(
+            lambda u: sign * model.predict(u * best)[j] / mean[j],
+            np.ones(len(best)),
+            bounds=[(0.3, 3)] * len(best),
+            constraints=inside,
         )
+        return sign * found.fun * mean[j]
 
     return np.array([[end(sign, j) for j in range(model.n_data)] for sign in (1, -1)])
 
@@ -120,7 +118,7 @@ def cases() -> Iterator[Case]:
             partial(minimax.prediction_band, model, result, rng=0),
             "SLSQP for each end",
             partial(band_by_slsqp, model, result),
-            lambda ours, peer: np.allclose(ours, peer, atol=1e-3),
+            lambda ours, peer: np.allclose(ours, peer, rtol=1e-4),
         )
 
 
