@@ -219,3 +219,15 @@ def test_results_repeat_across_threads_pickle_and_plot():
     assert "swap" in repr(first.ladder)
     assert first.plot().get_xscale() == "log"
     assert len(plot_paths([0, 1], first.samples, n_paths=7).lines) == 7
+
+
+def test_a_trap_that_holds_every_run_is_left_or_exposed():
+    def information(x):
+        return (0.3 + (x[:, 0] + 1) ** 2) * np.tanh(3.5 - x[:, 0])
+
+    options = {"delta": 1e-3, "method": "smc", "n_samples": 512, "n_starts": 2000, "rng": 0}
+    prior = GaussianPrior(0, 1)
+    result = disintegrate(prior, information, 0, **options)
+    assert result.samples == pytest.approx(3.5, abs=1e-2)
+    with pytest.warns(numerics.MixingWarning):
+        assert not disintegrate(prior, information, 0, moves="pcn", **options).mixed

@@ -5,7 +5,8 @@ conditions on nonlinear information, `information_loss` compares information, `P
 methods, and `InverseProblem` samples posteriors whose misfit is random.
 """
 
-from optinfer.numerics.disintegration import Disintegration, Estimate, Ladder, disintegrate
+from optinfer.numerics.disintegration import disintegrate
+from optinfer.numerics.disintegration_results import Disintegration, Estimate, Ladder
 from optinfer.numerics.distributions import Empirical, Normal, hellinger_distance
 from optinfer.numerics.finite import Discrete
 from optinfer.numerics.integration.domains import GaussianMeasure

@@ -2,20 +2,17 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 
 from optinfer._checks import as_array, as_choice, as_count, as_positive
-from optinfer._display import format_fields, format_table
 from optinfer._errors import ConvergenceError
 from optinfer._resources import require_memory
 from optinfer._typing import Array, Seed
-from optinfer.numerics._operators import Operator, as_callable, evaluate
-from optinfer.numerics.distributions import Empirical
+from optinfer.numerics._operators import Operator, as_callable
+from optinfer.numerics.disintegration_results import Disintegration, Ladder
 from optinfer.numerics.mcmc.ladder import Rung, log_increments, next_delta, plan_ladder
 from optinfer.numerics.mcmc.mixing import particle_mixing, run_chains
 from optinfer.numerics.mcmc.modes import approach, find_modes
@@ -28,132 +25,6 @@ from optinfer.numerics.priors import Prior, as_prior
 _PILOT_SIZE = 256
 _CHAINS_PER_RUN = 8
 _KEPT_PER_RUNG = 64
-
-
-class Estimate(NamedTuple):
-    """A Monte Carlo estimate and its standard error, which is zero for an exact value."""
-
-    value: Any
-    standard_error: Any
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Ladder:
-    """The rungs from the prior, at δ = ∞, down to the target.
-
-    Attributes
-    ----------
-    deltas : ndarray, shape (n_rungs,)
-    samples : ndarray, shape (n_rungs, m, d)
-        A few states from each rung.
-    acceptance : dict of ndarray, shape (n_rungs,)
-        The acceptance rate of each move; NaN on rungs that do not use it.
-    swaps : ndarray, shape (n_rungs − 1,), or None
-        The acceptance rate of swaps with the next rung, in tempering.
-    passages : int or None
-        How often, in tempering, a state came down the whole ladder.
-    """
-
-    deltas: Array
-    samples: Array
-    acceptance: dict[str, Array]
-    swaps: Array | None
-    passages: int | None
-
-    def __repr__(self) -> str:
-        columns = {"delta": self.deltas, **{m: a.round(2) for m, a in self.acceptance.items()}}
-        if self.swaps is not None:
-            columns["swap"] = np.append(self.swaps.round(2), np.nan)
-        rows = [["" if np.isnan(v) else v for v in r] for r in zip(*columns.values(), strict=True)]
-        return format_table("Ladder, with acceptance rates", list(columns), rows)
-
-    def plot(self, ax: Any = None) -> Any:
-        """Plot the acceptance of each move and of the swaps against δ."""
-        from optinfer.plotting.numerics import plot_ladder
-
-        return plot_ladder(self, ax)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Disintegration(Empirical):
-    """Samples of a relaxed conditional distribution.
-
-    Attributes
-    ----------
-    samples : ndarray, shape (n, d)
-        Equally weighted, one independent run after another. From a `BayesianMethod`, the values
-        of its quantity.
-    mixed : bool
-        Whether the runs agree and the effective size is at least 100.
-    effective_size : float
-        The number of independent draws that the samples are worth, in the worst coordinate.
-    r_hat : float
-        ``√(1 + variance between runs / variance within)``, in the worst coordinate.
-    ladder : Ladder
-    modes : ndarray, shape (n_modes, d)
-        The modes that the search found.
-    n_evaluations : int
-        The number of states at which the information was evaluated.
-    delta, method, n_runs
-        As given.
-    """
-
-    mixed: bool
-    effective_size: float
-    r_hat: float
-    ladder: Ladder
-    modes: Array
-    n_evaluations: int
-    delta: float
-    method: str
-    n_runs: int
-    #: A smaller δ, and the log weights that turn the samples into samples there.
-    _finer: tuple[float, Array]
-
-    def expectation(self, function: Operator | None = None) -> Estimate:
-        """Return the mean of a vectorised `function` of the samples, with the runs' error."""
-        return _over_runs(self._runs(function).mean(axis=1))
-
-    def extrapolate(self, function: Operator | None = None, *, order: float = 2) -> Estimate:
-        """Return the mean of `function` extrapolated to δ = 0, the exact conditional.
-
-        The samples are reweighted to a smaller δ, and the bias is taken to be ``c δ**order``. The
-        order is 2 when the conditional varies smoothly with the observed value. The standard error
-        is the Monte Carlo error alone.
-        """
-        finer, log_weights = self._finer
-        runs, logs = self._runs(function), log_weights.reshape(self.n_runs, -1)
-        if not np.isfinite(logs.max(axis=1)).all():
-            raise ConvergenceError("too few samples have a smaller residual; raise n_samples")
-        fine = np.einsum("rn,rn...->r...", softmax(logs, axis=1), runs)
-        ratio = (finer / self.delta) ** as_positive("order", order)
-        return _over_runs((fine - ratio * runs.mean(axis=1)) / (1 - ratio))
-
-    def _runs(self, function: Operator | None) -> Array:
-        values = self.samples
-        if function is not None:
-            values = evaluate("function", as_callable("function", function), values)
-        return values.reshape(self.n_runs, -1, *values.shape[1:])
-
-    def plot(self, ax: Any = None) -> Any:
-        """Plot the ladder. `optinfer.plotting.numerics.plot_paths` draws the samples."""
-        return self.ladder.plot(ax)
-
-    def __repr__(self) -> str:
-        fields = {
-            "mean": self.mean,
-            "std": self.std,
-            "samples": f"{len(self.samples)}, worth {self.effective_size:.0f}",
-            "mixed": f"{'yes' if self.mixed else 'NO'} (R̂ = {self.r_hat:.3f})",
-            "rungs": len(self.ladder.deltas),
-            "modes found": len(self.modes),
-            "evaluations": self.n_evaluations,
-        }
-        return format_fields(f"Disintegration at δ = {self.delta:g}, by {self.method}", fields)
-
-
-def _over_runs(values: Array) -> Estimate:
-    return Estimate(values.mean(axis=0), values.std(axis=0, ddof=1) / np.sqrt(len(values)))
 
 
 def disintegrate(
@@ -261,6 +132,8 @@ def disintegrate(
             states, mixing = run_chains(chains.advance, n_runs, n_draws, max_sweeps)
             kept = np.split(chains.states.z, len(rungs))
             swaps, passages = chains.record_acceptance(), chains.passages
+        if _lags_behind_modes(mover, states, delta):
+            mixing = mixing._replace(mixed=False, effective_size=1.0)
         finer = min(next_delta(target, states, delta, delta / 2), 0.999 * delta)
         log_weights = log_increments(target, states, delta, finer)
         modes = prior.transform(mover.modes.z)
@@ -284,6 +157,13 @@ def disintegrate(
         _finer=(finer, log_weights),
         **mixing._asdict(),
     )
+
+
+def _lags_behind_modes(mover: Mover, states: States, delta: float) -> bool:
+    """Say whether every sample is far less likely than a mode: runs may agree on the same trap."""
+    target = mover.target
+    best = target.log_density(target.states(mover.modes.z, probing=True), delta).max()
+    return bool(target.log_density(states, delta).max() < best - 100 - 10 * sum(target.shape))
 
 
 def _as_ladder(ladder: ArrayLike, delta: float) -> Array:

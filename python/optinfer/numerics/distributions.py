@@ -101,6 +101,23 @@ class Empirical:
         return format_fields(type(self).__name__, fields)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Sampled(Empirical):
+    """Samples from Markov chains or particles, with their diagnostics."""
+
+    mixed: bool
+    effective_size: float
+    r_hat: float
+
+    def _summary(self) -> dict[str, Any]:
+        return {
+            "mean": self.mean,
+            "std": self.std,
+            "samples": f"{len(self.samples)}, worth {self.effective_size:.0f}",
+            "mixed": f"{'yes' if self.mixed else 'NO'} (R̂ = {self.r_hat:.3f})",
+        }
+
+
 def hellinger_distance(
     p: "Normal | ArrayLike", q: "Normal | ArrayLike", *, weights: ArrayLike | None = None
 ) -> float:

@@ -31,6 +31,8 @@ class Discrete:
         states = np.array(values)
         if states.ndim not in (1, 2) or not states.size:
             raise ValueError(f"values must have shape (n,) or (n, d); got {states.shape}")
+        if states.dtype.kind == "f":
+            as_array("values", states)
         given = np.ones(len(states)) if probabilities is None else probabilities
         mass = as_array("probabilities", given, ndim=1)
         if len(mass) != len(states) or mass.min() < 0 or not mass.any():

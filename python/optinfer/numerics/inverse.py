@@ -17,7 +17,7 @@ from optinfer._typing import Array, Seed
 from optinfer.models.noise import GaussianNoise
 from optinfer.numerics import misfits
 from optinfer.numerics._operators import as_rows
-from optinfer.numerics.distributions import Empirical, hellinger_distance
+from optinfer.numerics.distributions import Sampled, hellinger_distance
 from optinfer.numerics.mcmc.chains import Chains
 from optinfer.numerics.mcmc.charts import Charts
 from optinfer.numerics.mcmc.mixing import run_chains
@@ -40,7 +40,7 @@ class SketchWarning(UserWarning):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PosteriorSamples(Empirical):
+class PosteriorSamples(Sampled):
     """Samples from the posterior of an `InverseProblem`.
 
     Attributes
@@ -55,18 +55,12 @@ class PosteriorSamples(Empirical):
         64 samples. For a marginal posterior it estimates an upper bound.
     """
 
-    mixed: bool
-    effective_size: float
-    r_hat: float
     acceptance: float
     hellinger: float | None
 
     def __repr__(self) -> str:
         fields = {
-            "mean": self.mean,
-            "std": self.std,
-            "samples": f"{len(self.samples)}, worth {self.effective_size:.0f}",
-            "mixed": f"{'yes' if self.mixed else 'NO'} (R̂ = {self.r_hat:.3f})",
+            **self._summary(),
             "acceptance": self.acceptance,
         }
         if self.hellinger is not None:

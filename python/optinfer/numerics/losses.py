@@ -148,6 +148,8 @@ class _Judge:
     def candidates(self, values: Array, posterior: Discrete) -> Array:
         if self.decisions is not None:
             return self.decisions
+        if self.loss is _LOSSES["zero-one"]:
+            return posterior.values
         return np.concatenate([values, [posterior.mean]])
 
     def apply_rule(self, seen: Array, truths: Array) -> Array:

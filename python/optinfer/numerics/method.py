@@ -12,7 +12,8 @@ from optinfer._checks import as_array
 from optinfer._display import format_value
 from optinfer._typing import Array
 from optinfer.numerics._operators import Operator, evaluate
-from optinfer.numerics.disintegration import Disintegration, disintegrate
+from optinfer.numerics.disintegration import disintegrate
+from optinfer.numerics.disintegration_results import Disintegration
 from optinfer.numerics.distributions import Normal
 from optinfer.numerics.finite import Discrete, cells, merged
 from optinfer.numerics.linear import Conditional, Functionals, as_functionals, moments

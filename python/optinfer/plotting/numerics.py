@@ -39,7 +39,7 @@ def plot_ladder(ladder: "Ladder", ax: Any = None) -> Any:
     ax.set(xscale="log", xlabel="δ", ylabel="acceptance rate", ylim=(0, 1.03))
     ax.xaxis.set_inverted(True)
     if ax.lines:
-        ax.legend(frameon=False)
+        ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=5)
     return ax
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import softmax
 
+from optinfer._resources import progress_bar
 from optinfer._typing import Array
 from optinfer.numerics.mcmc.moves import PROJECTED, Mover, adapted
 from optinfer.numerics.mcmc.target import States, Target
@@ -92,7 +93,7 @@ def plan_rung(
                 rung.steps[move] = adapted(step, accepted.mean())
             # Even short local moves renew the residual, and the last resort goes on regardless.
             needed = (local and turn < 3) or move == moves[-1]
-            least_gain = 0.1 if move in PROJECTED and not last else 0.02
+            least_gain = 0.05 if move in PROJECTED and not last else 0.02
             if not needed and memory.mean() > (1 - least_gain) * before:
                 break
             if turn < most and (local or before >= wanted):
@@ -105,14 +106,19 @@ def plan_ladder(
 ) -> tuple[list[Rung], States]:
     """Return the rungs from the prior down, and the last particles. It may stall above `delta`."""
     rungs = [Rung(np.inf, {"pcn": 1})]
-    while (above := rungs[-1]).delta > delta and (given is not None or len(rungs) < MAX_RUNGS):
-        if given is None:
-            lower = next_delta(mover.target, states, above.delta, delta)
-        else:
-            lower = float(given[len(rungs) - 1])
-        logs = log_increments(mover.target, states, above.delta, lower)
-        if logs.max() == -np.inf or (given is None and delta < lower > above.delta * (1 - 1e-5)):
-            break
-        states = states[resample(logs, mover.rng)]
-        rungs.append(plan_rung(mover, states, moves, lower, above, lower == delta))
+    most = MAX_RUNGS if given is None else len(given)
+    with progress_bar(None, "planning rungs") as bar:
+        while (above := rungs[-1]).delta > delta and len(rungs) <= most:
+            if given is None:
+                lower = next_delta(mover.target, states, above.delta, delta)
+            else:
+                lower = float(given[len(rungs) - 1])
+            logs = log_increments(mover.target, states, above.delta, lower)
+            if logs.max() == -np.inf or (
+                given is None and delta < lower > above.delta * (1 - 1e-5)
+            ):
+                break
+            states = states[resample(logs, mover.rng)]
+            rungs.append(plan_rung(mover, states, moves, lower, above, lower == delta))
+            bar.update()
     return rungs, states

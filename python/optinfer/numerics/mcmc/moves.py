@@ -16,6 +16,7 @@ from optinfer.numerics.mcmc.target import States, Target, blocks, squared_norm
 #: From the cheapest. The last two cost a Jacobian or two a state.
 MOVES = ("laplace", "pcn", "jump", "tangent")
 PROJECTED = ("jump", "tangent")
+# Moves from the modes sometimes propose from the prior, or a state far from all could never leave.
 _PRIOR_SHARE = 0.01
 
 
@@ -74,10 +75,7 @@ class Mover:
         return self.target.states(z), (squared_norm(z) - squared_norm(old.z)) / 2
 
     def _laplace(self, old: States, delta: Array, step: Array) -> tuple[States, Array]:
-        """The same, but reversible for a mixture of the prior and a Gaussian at each mode.
-
-        Without the prior's share, a state far from every mode could never leave.
-        """
+        """The same, but reversible for a mixture of the prior and a Gaussian at each mode."""
         width = self.target.width(delta)
         means, log_weights = self._mixture(width)
         modes = [self.modes[j] for j in range(len(means))]
@@ -100,29 +98,36 @@ class Mover:
         return self.target.states(z, probing=True), _log_sum(old_logs) - _log_sum(whiten(z)[1])
 
     def _jump(self, old: States, delta: Array, step: Array) -> tuple[States, Array]:
-        """A fresh draw in the chart of a mode, so that the mode's surface may curve."""
+        """A fresh draw in the chart of a mode, whose surface may curve, or else from the prior."""
         target, width = self.target, self.target.width(delta)
         log_weights = self._mixture(width)[1]
         chosen = self._choose(log_weights)
         goal = self.rng.standard_normal(old.z.shape)
         z, residual, found = self.modes[chosen].locate(target, goal, width)
         # Each mode proposes only the points nearest to it, so a point has one way to be drawn.
-        rows = np.flatnonzero(found & (self.nearest_mode(z) == chosen))
-        home, old_residual = self.nearest_mode(old.z), target.residual(old.z)
-        if len(rows):
-            charts = self.modes[home[rows]]
-            rows = rows[charts.reaches(target, old.z[rows], old_residual[rows], width[rows])]
+        found &= self.nearest_mode(z) == chosen
+        from_prior = self.rng.random(len(z)) < _PRIOR_SHARE / (1 + _PRIOR_SHARE)
+        z[from_prior] = goal[from_prior]
+        residual[from_prior] = target.residual(goal[from_prior], probing=True)
 
-        def log_proposal(mode: Array, z: Array, residual: Array) -> Array:
-            charts = self.modes[mode[rows]]
-            white = charts.coordinates(z[rows], residual[rows], width[rows])
-            volume = charts.log_volume_at(target.jacobian(z[rows]), width[rows])
-            return np.asarray(log_weights[mode[rows], rows] - squared_norm(white) / 2 + volume)
+        def log_proposal(z: Array, residual: Array, rows: Array, located: Array) -> Array:
+            z, widths, home = z[rows], width[rows], self.nearest_mode(z[rows])
+            charts, logs = self.modes[home], np.log(_PRIOR_SHARE) - squared_norm(z) / 2
+            inside, unsure = located.copy(), np.flatnonzero(~located)
+            if len(unsure):
+                arguments = z[unsure], residual[unsure], widths[unsure]
+                inside[unsure] = charts[unsure].reaches(target, *arguments)
+            if inside.any():
+                charts, z, widths = charts[inside], z[inside], widths[inside]
+                own = log_weights[home, rows][inside]
+                own -= squared_norm(charts.coordinates(z, residual[inside], widths)) / 2
+                own += charts.log_volume_at(target.jacobian(z), widths)
+                logs[inside] = np.logaddexp(logs[inside], own)
+            return np.asarray(logs)
 
-        log_ratio = np.full(len(old), -np.inf)
-        if len(rows):
-            forward = log_proposal(chosen, z, residual)
-            log_ratio[rows] = log_proposal(home, old.z, old_residual) - forward
+        rows, log_ratio = np.flatnonzero(found | from_prior), np.full(len(old), -np.inf)
+        back = log_proposal(old.z, target.residual(old.z[rows]), rows, np.zeros(len(rows), bool))
+        log_ratio[rows] = back - log_proposal(z, residual[rows], rows, ~from_prior[rows])
         return States(z, squared_norm(residual)), log_ratio
 
     def nearest_mode(self, z: Array) -> Array:
