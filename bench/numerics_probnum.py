@@ -10,9 +10,10 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from harness import Case, run
+from harness import Case, best_time, format_seconds, run
 from probnum.quad import bayesquad_from_data
 from probnum.randprocs import kernels as peer_kernels
+from scipy.linalg import lapack
 
 from optinfer import kernels, numerics
 
@@ -49,3 +50,6 @@ def cases() -> Iterator[Case]:
 
 if __name__ == "__main__":
     run(cases())
+    gram = kernels.Matern(0.5)(np.linspace(-3, 3, 1000)).T
+    limit = best_time(lambda: lapack.dpotrf(gram, lower=True, clean=False))[0]
+    print(f"\nLAPACK's Cholesky factor alone, at 1000 nodes: {format_seconds(limit)}")

@@ -11,6 +11,8 @@ import scipy.linalg
 from harness import Case, run
 from numerics_sketches import ringing
 from scipy.special import erf
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import ConstantKernel, Matern
 
 from optinfer import kernels, numerics
 
@@ -27,10 +29,7 @@ def gaussian_rule(x: np.ndarray, y: np.ndarray, length: float) -> float:
 
 
 def scikit_learn_rule(x: np.ndarray, y: np.ndarray) -> float:
-    from sklearn.gaussian_process import GaussianProcessRegressor
-    from sklearn.gaussian_process.kernels import ConstantKernel, Matern
-
-    kernel = ConstantKernel() * Matern(nu=1.5)
+    kernel = ConstantKernel() * Matern(0.3, (0.01, 10), nu=1.5)
     fitted = GaussianProcessRegressor(kernel).fit(x[:, None], y)
     return fitted.predict((np.arange(1000)[:, None] + 0.5) / 1000).mean()
 
