@@ -76,3 +76,9 @@ def test_kernels_are_values():
     assert eval(repr(kernel), vars(K)) == kernel
     assert_array_equal(kernel.parameters, [2, 1, 2, 1, 1])
     assert_array_equal(kernel.with_parameters([5, 4, 3, 2, 1]).parameters, [5, 4, 3, 2, 1])
+
+
+def test_a_matrix_larger_than_the_cache_with_unaligned_rows():
+    x = np.random.default_rng(0).random(2101)
+    assert_array_equal(K.Brownian()(x), np.minimum.outer(x, x))
+    assert_array_equal(K.Brownian()(x, x[:2003]), np.minimum.outer(x, x[:2003]))

@@ -46,7 +46,7 @@ class Kernel(abc.ABC):
         shape = len(rows), len(columns)
         advice = "use Kernel.apply or SparseCholesky, or fewer points"
         require_memory(8 * shape[0] * shape[1], f"a {shape[0]} x {shape[1]} Gram matrix", advice)
-        out = np.empty(shape)
+        out = _aligned_empty(shape)
         # The core is column-major, so it fills the transpose.
         other = None if Y is None else rows._compile()
         _core.kernels.gram(kernel, columns._compile(), other, out.T, resolve_workers(workers))
@@ -159,6 +159,13 @@ class Kernel(abc.ABC):
 
     def _replace_parameters(self, values: Iterator[float]) -> Self:
         return self
+
+
+def _aligned_empty(shape: tuple[int, int]) -> Array:
+    """Return a matrix that starts on a cache line, so that the core can write whole lines."""
+    memory = np.empty(shape[0] * shape[1] + 8)
+    start = -memory.ctypes.data % 64 // 8
+    return memory[start : start + len(memory) - 8].reshape(shape)
 
 
 def as_kernel(name: str, value: Any) -> Kernel:

@@ -27,6 +27,13 @@ def report_nugget(requested: float, used: float) -> None:
         )
 
 
+def _as_array_in_own_order(name: str, value: ArrayLike, ndim: tuple[int, ...]) -> Array:
+    """Check an array without copying one that is column-major, as LAPACK wants it."""
+    if isinstance(value, np.ndarray) and value.ndim == 2 and value.flags.f_contiguous:
+        return as_array(name, value.T).T
+    return as_array(name, value, ndim=ndim)
+
+
 class Cholesky:
     """The factor ``L Lᵀ = Θ + diag(noise) + η diag(Θ)`` of a Gram matrix Θ.
 
@@ -62,9 +69,7 @@ class Cholesky:
         warn: bool = True,
     ) -> None:
         nugget = as_positive("nugget", nugget, allow_zero=True)
-        matrix = as_array(
-            "gram", np.transpose(gram) if np.isfortran(np.asarray(gram)) else gram, ndim=2
-        )
+        matrix = _as_array_in_own_order("gram", gram, (2,))
         if matrix.shape[0] != matrix.shape[1]:
             raise ValueError(f"gram must be square; got shape {matrix.shape}")
         # The ends show a matrix with one triangle filled, for far less than a full comparison.
@@ -75,9 +80,9 @@ class Cholesky:
         if noise.min() < 0 or noise.size not in (1, len(matrix)):
             raise ValueError(f"noise must be 1 or {len(matrix)} variances; got {noise}")
         if not (overwrite and matrix.flags.writeable):
-            matrix = matrix.copy()
+            matrix = matrix.copy("K")
         # Column-major for LAPACK. L is the lower triangle; the rest is not used.
-        self._factor = matrix.T
+        self._factor = matrix if matrix.flags.f_contiguous else matrix.T
         self.nugget: float = _core.kernels.cholesky(
             self._factor, np.resize(noise, len(matrix)), nugget, MAX_NUGGET
         )
@@ -103,7 +108,7 @@ class Cholesky:
 
     def whiten(self, b: ArrayLike, *, transpose: bool = False) -> Array:
         """Return ``L⁻¹ b``, or ``L⁻ᵀ b``, for `b` of shape (n,) or (n, k)."""
-        b = as_array("b", b, ndim=(1, 2))
+        b = _as_array_in_own_order("b", b, (1, 2))
         if len(b) != len(self):
             raise ValueError(f"b must have {len(self)} rows; got shape {b.shape}")
         solution: Array = lapack.dtrtrs(self._factor, b, lower=True, trans=transpose)[0]

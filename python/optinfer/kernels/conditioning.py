@@ -97,7 +97,7 @@ class Posterior:
 
         It works in blocks, so memory does not grow with the number of points.
         """
-        targets, size = as_measurements("X", X), max(512, 2**22 // len(self.factor))
+        targets, size = as_measurements("X", X), max(1024, 2**23 // len(self.factor))
         blocks = (targets[start : start + size] for start in range(0, len(targets), size))
         return np.concatenate(
             [

@@ -186,13 +186,11 @@ def _search(objectives: list[_Objective], points: Array, floor: float) -> Array:
     )
     low = np.append(np.minimum(suggested - _RANGE, given), math.log(floor))
     high = np.append(np.maximum(suggested + _RANGE, given), math.log(max(floor, _MOST_NUGGET)))
-    shapes = [given, *(suggested + shift * is_length for shift in (-4, -3, -2, -1, 0, 1))]
-    fresh = [
-        np.clip(np.append(shape, math.log(nugget)), low, high)
-        for shape in shapes
-        for nugget in (1e-6, 1e-3, 1e-1)
-    ]
 
+    def starts(shapes: list[Array], nuggets: list[float]) -> list[Array]:
+        return [np.clip(np.append(s, math.log(n)), low, high) for s in shapes for n in nuggets]
+
+    shifted = [suggested + shift * is_length for shift in (-4, -3, -2, -1, 0.5)]
     with progress_bar(None, "tuning") as bar:
 
         def descend(objective: _Objective, start: Array) -> tuple[float, Array]:
@@ -207,13 +205,16 @@ def _search(objectives: list[_Objective], points: Array, floor: float) -> Array:
                 raise ConvergenceError(f"tuning {kernel} did not converge: {found.message}")
             return found.fun, found.x
 
-        def rank(objective: _Objective, starts: list[Array]) -> list[Array]:
-            return sorted(starts, key=lambda logs: objective.score(logs)[0].loss)
+        def rank(objective: _Objective, candidates: list[Array]) -> list[Array]:
+            return sorted(candidates, key=lambda logs: objective.score(logs)[0].loss)
 
-        ends = [descend(objectives[0], start) for start in rank(objectives[0], fresh)[:3]]
+        first = starts([given, *shifted], [1e-5, 1e-2, 0.3])
+        ends = [descend(objectives[0], start) for start in rank(objectives[0], first)[:2]]
         best = min(ends, key=lambda end: end[0])[1]
         for objective in objectives[1:]:
             # More points may show detail that looked like noise, so small stages look around again.
-            rivals = fresh if len(objective.points) <= 2.5 * _FIRST_STAGE else []
+            rivals = (
+                starts(shifted[:3], [1e-3]) if len(objective.points) <= 2.5 * _FIRST_STAGE else []
+            )
             best = descend(objective, rank(objective, [best, *rivals])[0] if rivals else best)[1]
     return best

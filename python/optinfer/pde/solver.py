@@ -124,7 +124,7 @@ def solve(
     )
     total = sum(counts.values())
     require_memory(
-        4000 * total if method == "sparse" else 8 * total**2,
+        4000 * total if method == "sparse" else (16 if adapt else 8) * total**2,
         f'method "{method}" on {total} points',
         'use fewer points; method="sparse" with a Matern kernel needs the least',
     )

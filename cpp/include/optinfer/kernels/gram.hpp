@@ -1,6 +1,8 @@
 // Gram matrices between linear measurements, assembled tile by tile on many threads.
 #pragma once
 
+#include <cstdint>
+
 #include "optinfer/kernels/plan.hpp"
 #include "optinfer/parallel.hpp"
 
@@ -13,6 +15,28 @@ inline Span tile_span(Index tile, Index size) {
 // Tiles worth starting a thread for.
 inline constexpr Index kTileGrain = 8;
 
+// Copies a tile into `out` at (row, column). A matrix too large for the cache is written around it:
+// an ordinary store would first read each line from memory, which costs as much as the kernel.
+inline void store(const Matrix& tile, Eigen::Ref<Matrix> out, Index row, Index column) {
+#ifdef EIGEN_VECTORIZE_AVX
+  if (out.size() > (1 << 22) && tile.rows() == kTile) {
+    for (Index j = 0; j < tile.cols(); ++j) {
+      const double* from = &tile(0, j);
+      double* to = &out(row, column + j);
+      Index i = 0;
+      for (; reinterpret_cast<std::uintptr_t>(to + i) % 64 != 0 && i < kTile; ++i) to[i] = from[i];
+      for (; i + 8 <= kTile; i += 8) {
+        _mm256_stream_pd(to + i, _mm256_loadu_pd(from + i));
+        _mm256_stream_pd(to + i + 4, _mm256_loadu_pd(from + i + 4));
+      }
+      for (; i < kTile; ++i) to[i] = from[i];
+    }
+    return _mm_sfence();
+  }
+#endif
+  out.block(row, column, tile.rows(), tile.cols()) = tile;
+}
+
 // out(i, j) is the covariance of left[i] and right[j].
 inline void gram(const Kernel& kernel, const Measurements& left, const Measurements& right,
                  Eigen::Ref<Matrix> out, const Execution& execution = {}) {
@@ -23,7 +47,7 @@ inline void gram(const Kernel& kernel, const Measurements& left, const Measureme
     const Span rows = tile_span(t % down, left.size()), columns = tile_span(t / down, right.size());
     Matrix& tile = tiles[worker.id()];
     plan.fill(rows, columns, tile);
-    out.block(rows.start, columns.start, rows.size, columns.size) = tile;
+    store(tile, out, rows.start, columns.start);
   });
 }
 
@@ -38,14 +62,13 @@ inline void gram(const Kernel& kernel, const Measurements& set, Eigen::Ref<Matri
     if (rows.start < columns.start) return;
     Matrix& tile = tiles[worker.id()];
     plan.fill(rows, columns, tile);
-    auto lower = out.block(rows.start, columns.start, rows.size, columns.size);
     if (rows.start == columns.start) {
-      lower = tile.selfadjointView<Eigen::Lower>();
+      tile.triangularView<Eigen::StrictlyUpper>() = tile.transpose();
     } else {
-      lower = tile;
+      store(tile, out, rows.start, columns.start);
       tile.transposeInPlace();  // vectorised, unlike a transposing copy
-      out.block(columns.start, rows.start, columns.size, rows.size) = tile;
     }
+    store(tile, out, columns.start, rows.start);
   });
 }
 
