@@ -8,6 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from optinfer import kernels as K
 from optinfer.kernels import tuning
+from optinfer.plotting.kernels import plot_regression
 
 
 def noisy(n, seed=0):
@@ -95,3 +96,13 @@ def test_badly_scaled_inputs():
     assert_allclose(K.KernelRegressor().fit(X * units, y).predict((X + 0.1) * units), expected)
     with pytest.warns(UserWarning, match="uncorrelated"):
         K.KernelRegressor(K.Matern()).fit(1e6 * X, y)
+
+
+@pytest.mark.parametrize("d", [1, 3])
+def test_plot_shows_the_predictions(d):
+    X, y = noisy(30)
+    model = K.KernelRegressor(nugget=0.01).fit(X[:, :d], np.c_[y, -y])
+    ax = plot_regression(model, X[:, :d], np.c_[y, -y], output=1)
+    assert_allclose(
+        np.sort(np.float64(ax.lines[0].get_ydata())), np.sort(model.predict(X[:, :d])[:, 1])
+    )

@@ -1,0 +1,122 @@
+"""The kernel core beside scikit-learn and LAPACK: python bench/kernels_speed.py
+
+Ours uses as many threads as OMP_NUM_THREADS gives the BLAS; every core if it is not set.
+"""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from harness import Case, run
+from scipy.linalg import cho_factor, lapack
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process import kernels as sk
+from sklearn.metrics.pairwise import rbf_kernel
+
+from optinfer import kernels
+
+WORKERS = int(os.environ.get("OMP_NUM_THREADS", -1))
+close = partial(np.allclose, rtol=1e-6, atol=1e-9)
+
+
+def noisy_data(n: int, d: int = 3, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(seed)
+    X = rng.random((n, d))
+    return X, np.sin(6 * X[:, 0]) * X[:, 1] + np.abs(X[:, 2] - 0.5) + 0.1 * rng.normal(size=n)
+
+
+def gram_cases(n: int, d: int) -> Iterator[Case]:
+    X, scale, size = noisy_data(n, d)[0], 0.3 * d**0.5, f"{n} x {d}"
+    gaussian = partial(kernels.Gaussian(scale), X, workers=WORKERS)
+    yield Case("Gaussian Gram", size, gaussian, "RBF", partial(sk.RBF(scale), X), close)
+    pairwise = partial(rbf_kernel, X, gamma=0.5 / scale**2)
+    yield Case("Gaussian Gram", size, gaussian, "rbf_kernel", pairwise, close)
+    matern = partial(kernels.Matern(2.5, scale), X, workers=WORKERS)
+    yield Case("Matérn Gram", size, matern, "Matern", partial(sk.Matern(scale, nu=2.5), X), close)
+
+
+def regression_cases(n: int) -> Iterator[Case]:
+    (X, y), Z, kernel = noisy_data(n), noisy_data(n, seed=1)[0], kernels.Matern(2.5, 0.5)
+    ours = kernels.KernelRegressor(kernel, 0.01, workers=WORKERS)
+    peer = GaussianProcessRegressor(sk.Matern(0.5, nu=2.5), alpha=0.01, optimizer=None)
+    fit, name, size = partial(ours.fit, X, y), "GaussianProcessRegressor", f"{n} x 3"
+    yield Case(
+        "fit",
+        size,
+        fit,
+        name,
+        partial(peer.fit, X, y),
+        lambda a, b: close(a.predict(Z), b.predict(Z)),
+    )
+    gram = np.asfortranarray(kernel(X) + 0.01 * np.eye(n))
+    # Factoring in place needs a fresh matrix for each run, so their copying is not timed.
+    copies = [gram.copy("F") for _ in range(50 if n < 1000 else 4)]
+    fit()
+
+    def factor() -> np.ndarray:
+        return lapack.dpotrf(copies.pop() if copies else gram.copy("F"), 1, 0, 1)[0]
+
+    yield Case(
+        "fit",
+        size,
+        fit,
+        "dpotrf alone",
+        factor,
+        lambda a, b: close(a.posterior_.factor.lower, np.tril(b)),
+    )
+    yield Case("predict", size, partial(ours.predict, Z), name, partial(peer.predict, Z), close)
+    with_std = (partial(model.predict, Z, return_std=True) for model in (ours, peer))
+    yield Case("predict with deviation", size, next(with_std), name, next(with_std), close)
+
+
+def tuning_case(n: int) -> Case:
+    X, y = noisy_data(n)
+    ours = kernels.KernelRegressor(kernels.Matern(2.5, [1, 1, 1]), tune=True, workers=WORKERS)
+    peer = GaussianProcessRegressor(1.0 * sk.Matern([1, 1, 1], nu=2.5) + sk.WhiteKernel())
+
+    def as_likely(a: Any, b: Any) -> bool:
+        return a.log_marginal_likelihood_ > b.log_marginal_likelihood_value_ - 0.01
+
+    return Case(
+        "tune",
+        f"{n} x 3",
+        partial(ours.fit, X, y),
+        "GaussianProcessRegressor",
+        partial(peer.fit, X, y),
+        as_likely,
+    )
+
+
+def sparse_case(n: int) -> Case:
+    X, kernel = noisy_data(n)[0][:, :2], kernels.Matern(1.5, 0.1)
+
+    def sparse() -> float:
+        return kernels.SparseCholesky(kernel, X, workers=WORKERS).log_determinant
+
+    def dense() -> float:
+        factor = cho_factor(kernel(X, workers=WORKERS).T, lower=True, overwrite_a=True)
+        return 2 * np.log(factor[0].diagonal()).sum()
+
+    return Case(
+        "sparse log determinant",
+        f"{n} x 2",
+        sparse,
+        "dense cho_factor",
+        dense,
+        partial(np.isclose, rtol=1e-4),
+    )
+
+
+def cases() -> Iterator[Case]:
+    for n in (400, 4000):
+        for d in (3, 128):
+            yield from gram_cases(n, d)
+        yield from regression_cases(n)
+    yield from map(tuning_case, (100, 1000))
+    yield from map(sparse_case, (800, 8000))
+
+
+if __name__ == "__main__":
+    run(cases())

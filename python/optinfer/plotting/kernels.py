@@ -1,0 +1,43 @@
+"""Plots of kernel regression."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from optinfer._checks import as_array, as_count
+from optinfer.plotting._axes import get_axes
+
+if TYPE_CHECKING:
+    from optinfer.kernels import KernelRegressor
+
+__all__ = ["plot_regression"]
+
+
+def plot_regression(
+    model: "KernelRegressor", X: ArrayLike, y: ArrayLike, *, output: int = 0, ax: Any = None
+) -> Any:
+    """Draw one output's predictions, with two posterior deviations, against the truth `y` at `X`.
+
+    With one input they are drawn along it; with more, against `y` itself. Returns the axes.
+    """
+    points, values = as_array("X", X, ndim=2), as_array("y", y, ndim=(1, 2))
+    mean, std = model.predict(X, return_std=True)
+    if values.shape != mean.shape:
+        raise ValueError(f"y must have shape {mean.shape}; got {values.shape}")
+    if as_count("output", output, minimum=0) >= (count := mean[0].size):
+        raise ValueError(f"output must be below {count}; got {output}")
+    order, ax = np.argsort(points[:, 0]), get_axes(ax)
+    truth, mean, std = (a.reshape(len(a), -1)[order, output] for a in (values, mean, std))
+    if points.shape[1] == 1:
+        x = points[order, 0]
+        ax.fill_between(x, mean - 2 * std, mean + 2 * std, alpha=0.25, label="±2 deviations")
+        ax.plot(x, mean, label="prediction")
+        ax.plot(x, truth, "k.", markersize=3, label="truth")
+        ax.set(xlabel="$x$", ylabel="$y$")
+        ax.legend()
+    else:
+        ax.errorbar(truth, mean, 2 * std, fmt=".", elinewidth=0.6)
+        ax.axline((truth[0], truth[0]), slope=1, color="k", linewidth=0.8)
+        ax.set(xlabel="truth", ylabel="prediction ±2 deviations")
+    return ax

@@ -1,0 +1,40 @@
+#include "check.hpp"
+#include "optinfer/kernels/gradients.hpp"
+#include "optinfer/kernels/sparse.hpp"
+
+using namespace optinfer;
+using namespace optinfer::kernels;
+
+int main() {
+  // More than one tile, on several threads.
+  const Index n = 600;
+  const Matrix points = Matrix::Random(n, 2);
+  const Kernel along{Family::kGaussian, 1, 0, {0}, Vector::Ones(1)};
+  const Kernel across{Family::kGaussian, 1, 0, {1}, Vector::Ones(1)};
+  const Kernel product{.family = Family::kProduct, .parts = {along, across}};
+  const auto values = Measurements::values_at(points);
+  const Measurements laplacians{points, Vector::Zero(n), {}, Matrix::Ones(n, 2)};
+  Matrix matrix(n, n);
+  gram(product, laplacians, matrix, {3});
+  for (Index i = 0; i < n; ++i) {
+    const double s = (points.row(i) - points.row(200)).squaredNorm();
+    CHECK_NEAR(matrix(i, 200), (s * s - 8 * s + 8) * std::exp(-s / 2), 1e-12);
+  }
+
+  gram(product, values, matrix, {3});
+  const Matrix gradient = point_gradient(product, points, values, Vector::Unit(n, 7), {3});
+  CHECK_NEAR(gradient(500, 1), (points(7, 1) - points(500, 1)) * matrix(500, 7), 1e-14);
+
+  const Matrix original = matrix;
+  const double nugget = cholesky(matrix, Vector::Zero(n), 0, 1e-4);
+  CHECK(nugget > 0);
+  CHECK_NEAR(matrix.row(300).head(100).dot(matrix.row(99).head(100)), original(300, 99), 1e-13);
+
+  // On a line the exponential kernel is Markov, so two neighbours on the left are exact.
+  const Matrix line = Vector::LinSpaced(n, 0, 5.99);
+  const Kernel exponential{Family::kMatern, 0.5, 0, {0}, Vector::Ones(1)};
+  const auto factor =
+      sparse_cholesky(exponential, Measurements::values_at(line), line, {2, 0}, {3});
+  const SparseView view{factor.starts, factor.rows, factor.values};
+  CHECK_NEAR(view.multiply(Vector::Unit(n, 100))[400], std::exp(-3), 1e-10);
+}
