@@ -58,6 +58,7 @@ def main() -> None:
         ("520x80, unfolding", peers.unfolding_polytope(), 300, 3 * 10**6),
         ("2000x200", peers.random_polytope(2000, 200), 40, 0),
     ]
+    peers.polytopewalk_vaidya(cases[0][1], np.zeros(3), 10)  # its import is not timed
     print("| polytope | optinfer | polytopewalk | ratio | accepted |\n|---|---|---|---|---|")
     for name, polytope, n_steps, _ in cases:
         vaidya(name, polytope, n_steps)

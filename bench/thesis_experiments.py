@@ -1,6 +1,6 @@
 """The experiments of sections 2.5 and 3.6 of Batlle's thesis, as Markdown tables.
 
-    python bench/thesis_experiments.py [NAME ...] [--data DIR] [--scale 10] [--checkpoints DIR]
+    python bench/thesis_experiments.py [NAME ...] [--data DIR] [--scale 10]
 
 DIR holds widebin.npz, made from the authors' repository (mcstanle/adaptive-functional-ci). It
 supplies their stored intervals and the adversarial truth; without it those rows are left out.
@@ -58,7 +58,11 @@ def four(window: int | None = None, **options: Any) -> dict[str, intervals.Metho
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     print(f"\n{title}\n")
     for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+        print_row(row)
+
+
+def print_row(row: Sequence[Any]) -> None:
+    print("| " + " | ".join(map(str, row)) + " |", flush=True)
 
 
 def point(x: Any) -> str:
@@ -69,11 +73,8 @@ def point(x: Any) -> str:
 class Experiments:
     data: Path | None
     scale: float
-    checkpoints: Path | None
 
-    def study(
-        self, name: str, problem: Any, truths: Any, methods: Any, level: float, n: int
-    ) -> Any:
+    def study(self, problem: Any, truths: Any, methods: Any, level: float, n: int) -> Any:
         study = intervals.coverage_study(
             problem.model,
             truths,
@@ -83,7 +84,6 @@ class Experiments:
             n_replicates=max(round(n * self.scale), 2),
             rng=0,
             workers=1,
-            checkpoint=self.checkpoints and self.checkpoints / f"{name}.study",
         )
         assert not study.failures
         return study
@@ -99,7 +99,7 @@ class Experiments:
             ("3-D", examples.counterexample(), space, 0.95, 50_000),
             ("box", examples.difference_of_means(box=True), plane, 0.95, 50_000),
         ):
-            study = self.study(f"strict-{name}-{level}", problem, truths, methods, level, n)
+            study = self.study(problem, truths, methods, level, n)
             rows = [
                 [point(x), *(f"{c:.3f} / {length:.3f}" for c, length in zip(cs, ls, strict=True))]
                 for x, cs, ls in zip(truths, study.coverage.T, study.mean_length.T, strict=True)
@@ -115,7 +115,7 @@ class Experiments:
             ("3-D", examples.counterexample(), [0.03, 0.03, 1], space),
         ):
             methods = sampled | {"osb": "osb", "calibrated": "calibrated"}
-            study = self.study(f"sampled-{name}", problem, truth, methods, 0.68, 400)
+            study = self.study(problem, truth, methods, 0.68, 200)
             columns = (*study.coverage_bounds(), study.mean_length, study.mean_length_error)
             rows = [
                 [method, f"{c:.3f} ({low:.2f} to {high:.2f})", f"{length:.3f} ± {error:.3f}"]
@@ -124,7 +124,7 @@ class Experiments:
                 )
             ]
             print_table(f"{name}, 68%", ["method", "coverage", "mean length"], rows)
-            osb = self.study(f"osb-{name}", problem, truth, "osb", 0.68, 100_000)
+            osb = self.study(problem, truth, "osb", 0.68, 100_000)
             print(f"\nOSB, in {osb.n_replicates}: {osb.coverage:.3f} / {osb.mean_length:.3f}")
 
     def eta(self) -> None:
@@ -137,7 +137,7 @@ class Experiments:
         methods = {"0": "mq"} | {
             f"{eta:g}": intervals.GlobalOptimized(eta=eta, **options) for eta in etas
         }
-        study = self.study("eta", examples.counterexample(), truths, methods, 0.68, 20)
+        study = self.study(examples.counterexample(), truths, methods, 0.68, 20)
         rows = [
             [point(x), *(f"{length:.2f}" for length in lengths)]
             for x, lengths in zip(truths, study.mean_length.T, strict=True)
@@ -155,24 +155,20 @@ class Experiments:
             truths["adversarial"] = stored["x_adversarial_fit"]
             values["adversarial"] = [stored["mu_adversarial"]]
         for name, truth in truths.items():
-            rows = []
-            if stored is not None:
-                names = [kind.name for kind in KINDS] + ["osb"]
-                ends = stored[f"intervals_{name}"].T
-                rows += unfolding_rows("thesis", names, *ends, values[name])
-            share = 1 if name == "smooth" else 0.6
-            for label, methods, n in (
-                ("authors' settings", four(window=1000, **AUTHORS), 40 * share),
-                ("defaults", four(), 100 * share),
-                ("default", ["calibrated"], 150 * share),
-                ("", ["osb", "ssb"], 10_000),
-            ):
-                key = f"unfolding-{name}-{label[:8]}"
-                study = self.study(key, problem, truth, methods, 0.68, round(n))
-                rows += unfolding_rows(label, methods, study.low, study.high, values[name])
             covered = [f"covers {value:.0f}" for value in values[name]]
             header = ["method", "run", "replicates", "mean length", *covered]
-            print_table(f"Unfolding, {name} truth, 68%", header, rows)
+            print_table(f"Unfolding, {name} truth, 68%", header, [])
+            if stored is not None:
+                names = [kind.name for kind in KINDS] + ["osb"]
+                print_unfolding("thesis", names, *stored[f"intervals_{name}"].T, values[name])
+            for label, methods, n in (
+                ("ours", ["osb", "ssb"], 10_000),
+                ("ours", ["calibrated"], 120),
+                ("ours, defaults", four(), 60),
+                ("ours, authors' settings", four(window=1000, **AUTHORS), 12),
+            ):
+                study = self.study(problem, truth, methods, 0.68, n if name == "smooth" else n // 2)
+                print_unfolding(label, methods, study.low, study.high, values[name])
 
     def timing(self) -> None:
         """One sampled interval of the unfolding problem, on one thread."""
@@ -216,17 +212,15 @@ class Experiments:
             print(f"h·x = {value:.0f}: quantile {quantile:.2f}, sampled at most {nearby:.2f}")
 
 
-def unfolding_rows(
+def print_unfolding(
     label: str, names: Iterable[str], low: np.ndarray, high: np.ndarray, values: list[float]
-) -> list[list[Any]]:
+) -> None:
     """`low` and `high` have a row for each method. An empty interval has length 0."""
-    rows = []
     for name, lows, highs in zip(names, low, high, strict=True):
         lengths = np.nan_to_num(highs - lows)
         length = f"{lengths.mean():.0f} ± {lengths.std(ddof=1) / np.sqrt(len(lengths)):.0f}"
         covered = [f"{np.mean((lows <= value) & (value <= highs)):.2f}" for value in values]
-        rows.append([name, label, len(lengths), length, *covered])
-    return rows
+        print_row([name, label, len(lengths), length, *covered])
 
 
 def main() -> None:
@@ -235,11 +229,10 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
     parser.add_argument("--data", type=Path, metavar="DIR")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the replicates")
-    parser.add_argument("--checkpoints", type=Path, metavar="DIR", help="to resume or extend from")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(known):
         parser.error(f"no experiment is named {', '.join(unknown)}")
-    experiments = Experiments(arguments.data, arguments.scale, arguments.checkpoints)
+    experiments = Experiments(arguments.data, arguments.scale)
     for name in arguments.names or known[:-1]:
         getattr(experiments, name)()
 

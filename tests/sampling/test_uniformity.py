@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.special import gammaln
+from scipy.stats import beta, kstest
 
 from optinfer import sampling
 
@@ -51,6 +52,15 @@ def test_thin_distant_rotated_simplex(walk):
     A, b = simplex(3)
     points = WALKS[walk](A @ to_simplex, b + A @ to_simplex @ shift, None).points
     assert_moments((points - shift) @ to_simplex.T, 1 / 4, 1 / 10, 1 / 20)
+
+
+def test_vaidya_chains_in_single_precision_stay_uniform():
+    # Exact starts, some very near a face, make the last states independent exact draws.
+    starts = np.random.default_rng(0).dirichlet(np.ones(17), 1000)[:, :16]
+    last = sampling.vaidya_walk(*simplex(16), starts, 400, lazy=False, thin=400, rng=0).pooled
+    assert np.all(last != starts)
+    gaps = np.column_stack([last, 1 - last.sum(axis=1)])
+    assert kstest(gaps.ravel(), beta(1, 16).cdf).pvalue > 0.001
 
 
 def test_large_simplex():
@@ -111,25 +121,27 @@ def test_boundary_weight_measures_from_the_nearer_bound():
     assert_means(1 - np.abs(x - 6), 1 / 2 - 1 / np.expm1(2))
 
 
-def test_vaidya_acceptance_matches_the_paper_s_formulas():
+# From 16 dimensions the metric is factored in single precision.
+@pytest.mark.parametrize("d", [3, 16])
+def test_vaidya_acceptance_matches_the_paper_s_formulas(d):
     rng = np.random.default_rng(0)
-    A, b = simplex(3)
+    A, b = simplex(d)
 
-    def metric(x):
+    def factor(x):
+        """R such that RᵀR is the proposal's precision."""
         rows = A / (b - x @ A.T)[..., None]
         leverage = np.sum(np.linalg.qr(rows)[0] ** 2, axis=-1, keepdims=True)
-        return rows.swapaxes(1, 2) @ (rows * (leverage + 3 / 4)) * np.sqrt(12) / 0.5**2
+        return np.linalg.qr(rows * np.sqrt(leverage + d / (d + 1)), "r") * A.size**0.25 / 0.5
 
-    def log_density(V, step):
-        return (np.linalg.slogdet(V)[1] - np.einsum("ni,nij,nj->n", step, V, step)) / 2
+    def log_density(R, step):
+        return np.linalg.slogdet(R)[1] - np.sum((R @ step[..., None]) ** 2, axis=(1, 2)) / 2
 
-    x = rng.dirichlet(np.ones(4), 40_000)[:, :3]
-    factors = np.linalg.cholesky(np.linalg.inv(metric(x)))
-    step = (factors @ rng.standard_normal((len(x), 3, 1)))[..., 0]
-    ratio = np.exp(log_density(metric(x + step), step) - log_density(metric(x), step))
+    x = rng.dirichlet(np.ones(d + 1), 20_000)[:, :d]
+    step = np.linalg.solve(factor(x), rng.standard_normal((len(x), d, 1)))[..., 0]
+    ratio = np.exp(log_density(factor(x + step), step) - log_density(factor(x), step))
     expected = np.mean(np.minimum(ratio, 1) * np.all((x + step) @ A.T < b, axis=1))
     for lazy in (True, False):
-        run = sampling.vaidya_walk(A, b, x[:50], 2000, lazy=lazy, rng=0)
+        run = sampling.vaidya_walk(A, b, x[:500], 200, lazy=lazy, rng=0)
         assert run.acceptance == pytest.approx(expected, abs=0.01)
         moved = np.diff(run.points, axis=1).any(axis=2).mean()
         assert moved == pytest.approx(expected / (1 + lazy), abs=0.01)

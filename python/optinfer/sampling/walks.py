@@ -1,6 +1,7 @@
 """Random walks whose points are, in the long run, uniform on a region."""
 
 import contextlib
+import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -202,9 +203,13 @@ class _Chains:
         starts, seed = np.atleast_2d(self.starts), draw_seed(np.random.default_rng(rng))
         total = len(starts) * (self.burn_in + self.n_kept * self.thin)
         bars: list[Any] = []
+        began = time.monotonic()
         with contextlib.ExitStack() as stack:
-            # A short run never reports, and so never pays for a bar.
+
             def report(done: int) -> None:
+                # Importing tqdm would double the time of a short run.
+                if time.monotonic() - began < 0.3:
+                    return
                 if not bars:
                     bars.append(stack.enter_context(progress_bar(total, name)))
                 bars[0].update(done - bars[0].n)

@@ -1,17 +1,22 @@
 // The Vaidya walk on a polytope (Chen, Dwivedi, Wainwright and Yu, 2018).
 #pragma once
 
-#include <Eigen/Cholesky>
 #include <stdexcept>
 
 #include "optinfer/sampling/chains.hpp"
 #include "optinfer/sampling/frame.hpp"
+#include "optinfer/sampling/vaidya_metric.hpp"
 
 namespace optinfer::sampling {
 
-// For n half-spaces in d dimensions, with slacks s and leverage scores σ, the metric at x is
-// V = Σ (σ_i + d/n) a_i a_iᵀ / s_i², and the proposal is normal with covariance r² V⁻¹ / √(nd).
+// For n half-spaces in d dimensions, the proposal is normal with covariance r² V⁻¹ / √(nd).
+//
+// Large metrics are factored in single precision, twice as fast, wherever that keeps three digits.
+// The walk stays exact: the factor depends on the point alone, and both the proposal and the
+// Metropolis ratio use it, in double precision.
 class VaidyaWalk {
+  static constexpr Index kLeastSingleSize = 16;
+
  public:
   struct Problem {
     Problem(RowMatrixView A, VectorView b, Frame frame_, double radius, bool lazy_)
@@ -19,12 +24,21 @@ class VaidyaWalk {
           rows(A * frame.axes),
           limits(b - A * frame.center),
           scale(radius / std::pow(static_cast<double>(A.size()), 0.25)),
-          lazy(lazy_) {}
+          lazy(lazy_) {
+      const Vector norms = rows.rowwise().norm().cwiseMax(1e-300);
+      rows.array().colwise() /= norms.array();
+      limits.array() /= norms.array();
+      // Subnormal numbers are slow on many processors.
+      if (rows.cols() >= kLeastSingleSize) {
+        single_rows = (rows.array().abs() < 1e-12).select(0, rows).cast<float>();
+      }
+    }
 
     double flops_per_step() const { return 1e3 + 3.0 * rows.size() * rows.cols(); }
 
     Frame frame;
     Matrix rows;
+    Eigen::MatrixXf single_rows;
     Vector limits;
     double scale;
     bool lazy;  // hold still half of the time, as the proof of the mixing time assumes
@@ -73,34 +87,21 @@ class VaidyaWalk {
 
   // Fills in the metric. False if the state is outside, or within rounding of a face.
   bool measure(State& state) {
-    const Matrix& rows = problem_.rows;
-    weights_ = problem_.limits;
-    weights_.noalias() -= rows * state.z;
-    if (!(weights_.minCoeff() > 0)) return false;
-    weights_ = weights_.cwiseInverse();
-    if (!factor_weighted_gram(state.factor)) return false;
-
-    state.factor.triangularView<Eigen::Lower>().transpose().solveInPlace<Eigen::OnTheRight>(
-        scaled_);
-    leverage_.setConstant(rows.rows(), static_cast<double>(rows.cols()) / rows.rows());
-    for (Index j = 0; j < rows.cols(); ++j) leverage_ += scaled_.col(j).cwiseAbs2();
-    weights_.array() *= leverage_.array().sqrt();
-    if (!factor_weighted_gram(state.factor)) return false;
+    slacks_ = problem_.limits;
+    slacks_.noalias() -= problem_.rows * state.z;
+    if (!(slacks_.minCoeff() > 0)) return false;
+    const bool quick = problem_.single_rows.size() > 0 &&
+                       single_.factorize(problem_.single_rows, slacks_, 1e-4f, state.factor);
+    if (!quick && !double_.factorize(problem_.rows, slacks_, 0, state.factor)) return false;
     state.half_log_det = state.factor.diagonal().array().log().sum();
     return std::isfinite(state.half_log_det);
   }
 
-  bool factor_weighted_gram(Matrix& factor) {
-    scaled_ = weights_.asDiagonal() * problem_.rows;
-    factor.setZero(scaled_.cols(), scaled_.cols());
-    factor.selfadjointView<Eigen::Lower>().rankUpdate(scaled_.transpose());
-    return Eigen::LLT<Eigen::Ref<Matrix>>(factor).info() == Eigen::Success;
-  }
-
   const Problem& problem_;
   State here_, there_;
-  Vector point_, move_, weights_, leverage_;
-  Matrix scaled_;
+  Vector point_, move_, slacks_;
+  VaidyaMetric<float> single_;
+  VaidyaMetric<double> double_;
 };
 
 }  // namespace optinfer::sampling
