@@ -11,6 +11,7 @@ from optinfer import kernels
 from optinfer._typing import Array
 from optinfer.kernels.measurements import as_measurements
 from optinfer.numerics.integration.domains import Box, Domain
+from optinfer.numerics.integration.halves import HalvedCholesky, factor_by_halves
 from optinfer.numerics.integration.integrals import Stationary, Wiener, double_integral, kernel_mean
 from optinfer.numerics.integration.mirror import MirroredCholesky, is_mirrored
 
@@ -34,6 +35,16 @@ def trend_basis(kernel: kernels.Kernel, domain: Domain, nodes: Array, trend: boo
     return basis
 
 
+def _structured_factor(
+    kernel: kernels.Kernel, nodes: Array, nugget: float
+) -> MirroredCholesky | HalvedCholesky | None:
+    if not isinstance(kernel, Stationary):
+        return None
+    if is_mirrored(nodes):
+        return MirroredCholesky(kernel, nodes, nugget)
+    return factor_by_halves(kernel, nodes, nugget)
+
+
 class Regression:
     """Conditioning on values at the nodes, under the kernel plus a trend with a flat prior."""
 
@@ -45,10 +56,8 @@ class Regression:
             raise ValueError(f"{kernel} needs at least {basis.shape[1]} nodes; got {len(nodes)}")
         nugget = NUGGET * math.sqrt(len(nodes))
         self._at = as_measurements("x", nodes)
-        self.factor = (
-            MirroredCholesky(kernel, nodes, nugget)
-            if isinstance(kernel, Stationary) and is_mirrored(nodes)
-            else kernels.Cholesky(kernel(self._at), nugget=nugget, overwrite=True, warn=False)
+        self.factor = _structured_factor(kernel, nodes, nugget) or kernels.Cholesky(
+            kernel(self._at), nugget=nugget, overwrite=True, warn=False
         )
         self._q, self._r = np.linalg.qr(self.factor.whiten(basis)) if trend else (basis, basis[:0])
 
