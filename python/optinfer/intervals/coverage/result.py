@@ -1,6 +1,6 @@
 """The result of a coverage study."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,6 +11,8 @@ from optinfer._checks import as_probability
 from optinfer._display import format_table
 from optinfer._typing import Array
 from optinfer.intervals.coverage.records import COVERED, EMPTY, FAILED, PENDING, Layout, Records
+
+_PIECE = 2**14
 
 
 class Failure(NamedTuple):
@@ -90,18 +92,12 @@ class CoverageStudy:
         An empty interval has length zero and a failed one is left out. One unbounded interval
         makes the mean infinite.
         """
-        return self._over_lengths(np.mean)
+        return self._over_lengths(0)
 
     @property
     def mean_length_error(self) -> Any:
         """The standard error of `mean_length`."""
-
-        def error(lengths: Array) -> float:
-            if len(lengths) == 1 or np.isinf(lengths.max()):
-                return np.inf
-            return float(lengths.std(ddof=1) / np.sqrt(len(lengths)))
-
-        return self._over_lengths(error)
+        return self._over_lengths(1)
 
     @property
     def n_empty(self) -> Any:
@@ -202,19 +198,33 @@ class CoverageStudy:
         with np.errstate(invalid="ignore"):
             return np.asarray(hits / self._count(lambda outcome: outcome != PENDING))
 
-    def _over_lengths(self, statistic: Callable[[Array], Any]) -> Any:
-        low, high = self._records.low, self._records.high
+    def _over_lengths(self, which: int) -> Any:
+        outcome, low, high = self._records.outcome, self._records.low, self._records.high
         if low is None or high is None:
             return None
-        values = np.full(self._layout.shape, np.nan)
+        values = np.empty(self._layout.shape)
         for cell in np.ndindex(values.shape):
-            outcome = self._records.outcome[cell]
-            lengths = high[cell] - low[cell]
-            lengths[outcome == EMPTY] = 0
-            lengths = lengths[(outcome != PENDING) & (outcome != FAILED)]
-            if len(lengths):
-                values[cell] = statistic(lengths)
+            values[cell] = _length_and_error(outcome[cell], low[cell], high[cell])[which]
         return self._shaped(values)
+
+
+def _length_and_error(outcome: Array, low: Array, high: Array) -> tuple[float, float]:
+    """Return the mean length and its standard error, without a copy of all the lengths."""
+
+    def pieces() -> Iterator[Array]:
+        for start in range(0, len(outcome), _PIECE):
+            part = slice(start, start + _PIECE)
+            lengths = np.where(outcome[part] == EMPTY, 0, high[part] - low[part])
+            yield lengths[(outcome[part] != PENDING) & (outcome[part] != FAILED)]
+
+    n = sum(map(len, pieces()))
+    if n == 0:
+        return np.nan, np.nan
+    mean = sum(lengths.sum() for lengths in pieces()) / n
+    if n == 1 or np.isinf(mean):
+        return mean, np.inf
+    squares = sum(np.square(lengths - mean).sum() for lengths in pieces())
+    return mean, np.sqrt(squares / (n - 1) / n)
 
 
 def _printed(row: dict[str, Any]) -> dict[str, Any]:
