@@ -15,12 +15,9 @@ from optinfer.intervals.sampled.quantiles import QuantileEstimator, QuantileRegr
 from optinfer.intervals.sampled.region import dense_solver, region_of
 from optinfer.intervals.sampled.samplers import HitAndRunSampler, Sampler
 from optinfer.intervals.sampled.survey import QuantileSurvey, take_survey
-from optinfer.intervals.statistic import TIE, Statistic
+from optinfer.intervals.statistic import LEAST_MISS, TIE, Statistic
 from optinfer.intervals.tasks import run_tasks
 from optinfer.models.base import Model
-
-# Beyond this, a quantile at each of many points takes more draws than is practical.
-_LEAST_MISS = 5e-5
 
 _OPTIONS = """
 
@@ -124,9 +121,9 @@ class Sampled(Method):
                 f"eta must be less than 1 - confidence_level, which is {request.miss:g} for each "
                 f"interval; got {self.eta:g}"
             )
-        if request.miss - self._eta(request) < _LEAST_MISS:
+        if request.miss - self._eta(request) < LEAST_MISS:
             raise ValueError(
-                f'"{self.name}" needs 1 - confidence_level - eta of at least {_LEAST_MISS:g} for '
+                f'"{self.name}" needs 1 - confidence_level - eta of at least {LEAST_MISS:g} for '
                 f'each interval; got {request.miss - self._eta(request):g}. Use "calibrated"'
             )
 
