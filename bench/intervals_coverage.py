@@ -48,7 +48,9 @@ def poisson(level: float, data: Path | None) -> Iterator[Row]:
         # Every fifth bin holds the events of five.
         sparse = np.zeros(80)
         sparse[2::5] = problem.x_true.reshape(16, 5).sum(axis=1)
-        for name, x in (("smooth", problem.x_true), ("sparse", sparse)):
+        # Two of the three spikes lie just outside the functional's bin.
+        spikes = events / 3 * np.isin(np.arange(80), [22, 47, 56])
+        for name, x in (("smooth", problem.x_true), ("sparse", sparse), ("spikes", spikes)):
             yield f"Poisson, {events} events, {name}", problem.model, x, problem.h
 
 
@@ -72,12 +74,15 @@ def main() -> None:
     parser.add_argument("--data", type=Path)
     parser.add_argument("--levels", type=float, nargs="+", default=[0.68, 0.95])
     parser.add_argument("--whole", type=int, default=200, help="replicates with whole intervals")
+    parser.add_argument("--only", default="", help="run the rows whose name holds this text")
     parser.add_argument("--workers", type=int)
     arguments = parser.parse_args()
     print("| truth | level | OSB | default, test | default, whole | length / SSB's |")
     print("|---|---|---|---|---|---|")
     for level in arguments.levels:
         for row, (name, *problem) in enumerate(STUDIES[arguments.study](level, arguments.data)):
+            if arguments.only not in name:
+                continue
             options = {"confidence_level": level, "workers": arguments.workers}
             test = intervals.coverage_study(
                 *problem, method=["osb", "calibrated"], lengths=False, rng=[row, 0], **options

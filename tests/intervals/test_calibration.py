@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import scipy.stats
+from inverse_problems import random_problem
 
 from optinfer import examples, intervals, models
 from optinfer.intervals import confidence_interval
@@ -178,3 +179,13 @@ def test_pvalue_agrees_with_the_interval_and_closed_forms():
     bounded = examples.bounded_mean().model
     assert intervals.pvalue(bounded, [3], [1], 0).pvalue == pytest.approx(scipy.stats.norm.sf(3))
     assert intervals.pvalue(bounded, [3], [1], -1).pvalue == 0
+
+
+def test_interval_follows_a_threshold_that_rises_outward():
+    """Near OSB's end the quantile is barely above the LLR, and it is much larger at the truth."""
+    model, h = random_problem("laplace", 100)
+    x = 80 * np.eye(18)[10]
+    Y, mu = model.simulate(x, 600, rng=2), h @ x
+    llr = intervals.llr(model, Y, h, mu)
+    inside = Y[np.argsort(np.abs(llr - np.quantile(llr, 0.6)))[:12]]
+    assert confidence_interval(model, inside, h, confidence_level=0.68, rng=0).contains(mu).all()

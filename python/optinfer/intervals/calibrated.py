@@ -122,43 +122,62 @@ def _outermost_threshold(test: SliceTest, end: int) -> Threshold:
         return floor
     if not test.affordable:
         return Threshold(test.ceiling, 0.0, False)
-    point, estimate = test.explore(mu, None)
-    best, level = floor, max(estimate, test.floor)
-    while True:
-        found, point = _settle(test, end, level, point)
-        best = max(best, found)
-        further = _look_further(test, end, best.value, level, point)
-        if further is None:
-            return _scan_gaps(test, end, best, point)
-        level, point = further
+    point, estimate = test.explore(mu, None, afresh=True)
+    best, point = _settle(test, end, max(estimate, test.floor), point, floor)
+    tried = 0.0
+    while further := _look_further(test, end, best.value, tried, point):
+        tried, point = further
+        best, point = _settle(test, end, tried, point, best, probing=True)
+    return _scan_gaps(test, end, best, point)
 
 
-def _settle(test: SliceTest, end: int, level: float, point: Array) -> tuple[Threshold, Array]:
-    """Iterate from the value whose LLR is `level` to one that meets its own threshold."""
-    thorough, accepted = True, 0.0
+def _settle(
+    test: SliceTest, end: int, level: float, point: Array, held: Threshold, *, probing: bool = False
+) -> tuple[Threshold, Array]:
+    """Iterate from the value whose LLR is `level` to one that meets its own threshold.
+
+    LLRs up to `held` are accepted already. A probe that finds no more leaves it at that. Else
+    the answer is bracketed, because the threshold can drop off a cliff between two values.
+    """
+    thorough, accepted, rejected = True, held.value, np.inf
     while True:
         mu, closed = test.crossing(end, level)
         if np.isinf(mu):
             # The LLR levels off, so the threshold at the last point decides.
-            return test.threshold(point), point
-        point, estimate = test.explore(mu, point, thorough=thorough)
+            return max(held, test.threshold(point)), point
+        level = min(level, test.observed(mu)) if closed else level
+        point, estimate = test.explore(mu, point, afresh=thorough, afar=thorough)
         thorough, last = False, closed or level >= test.ceiling
-        if estimate > 1.1 * level and not last:
+        if estimate > 1.1 * level and np.isinf(rejected) and not last:
             level = min(1.04 * estimate, test.ceiling)
             continue
         found = test.threshold(point)
-        if last or found.value <= level + 2 * found.error + TIE:
-            return found._replace(value=max(found.value, accepted)), point
-        accepted, level = level, min(1.04 * max(found.value, level), test.ceiling)
+        margin = 2 * found.error + TIE
+        if found.value < 0.95 * level - margin:
+            if probing and found.value < (1.0 if test.shallow else 1.1) * accepted:
+                return held, point
+            rejected = level
+        elif found.value > level + margin and not last:
+            accepted, probing = level, False
+        else:
+            found = test.steadied(found, end, point)
+            return found._replace(value=float(np.clip(found.value, accepted, rejected))), point
+        if accepted >= 0.9 * rejected:
+            return found._replace(value=max(accepted, rejected)), point
+        level = min(1.04 * found.value, test.ceiling)
+        if np.isfinite(rejected):
+            level = float(np.clip(level, *np.quantile([accepted, rejected], [0.4, 0.8])))
 
 
 def _look_further(
-    test: SliceTest, end: int, threshold: float, searched: float, point: Array
+    test: SliceTest, end: int, threshold: float, tried: float, point: Array
 ) -> tuple[float, Array] | None:
-    """Return an LLR beyond `threshold` whose value may be accepted, with the point that says so."""
-    level = max(threshold, searched)
-    mu, closed = test.crossing(end, threshold)
-    for factor in (1.6, 2.0, 2.5, 3.0):
+    """Return an LLR beyond `threshold` and `tried` that may be accepted, and the point to test it.
+
+    A threshold that rises outward can keep pace with the LLR for a long way, or overtake it again.
+    """
+    level, (mu, closed) = threshold, test.crossing(end, threshold)
+    for probe, factor in enumerate((1.5, 1.7, 2.5, 3.0)):
         if closed or level >= test.ceiling:
             break
         level = min(factor * level, test.ceiling)
@@ -166,11 +185,15 @@ def _look_further(
         if np.isinf(mu):
             break
         observed = test.observed(mu)
-        point, estimate = test.explore(mu, point, quick=True)
-        if estimate > 0.9 * observed > 0.9 * searched * (1 + 1e-3):
-            return observed, point
-        # No threshold has been seen to outgrow the LLR from this far behind.
-        if estimate < 0.3 * observed:
+        point, estimate = test.explore(mu, point, afresh=probe == 0)
+        hint = min(1.04 * estimate, observed)
+        # Where the LLR is shallow a small gain moves the end far, and is worth a second look.
+        if probe == 0 and test.shallow and not tried:
+            return min(max(hint, 1.1 * threshold), observed), point
+        promising = estimate > min(1.2 * threshold, 0.9 * observed)
+        if promising and hint > max(threshold, 1.1 * tried):
+            return hint, point
+        if estimate < 0.45 * observed:
             break
     return None
 

@@ -19,6 +19,9 @@ from optinfer.intervals.statistic import (
     order_statistic,
 )
 
+# The Monte Carlo error to aim for in an endpoint, as a share of the length.
+_STEADY = 0.007
+
 
 class SliceTest:
     """The test of functional `j` on observation `i` of a request.
@@ -27,6 +30,8 @@ class SliceTest:
     ----------
     floor, ceiling : float
         Limits of the threshold: the classical one, and one that holds at every truth.
+    shallow : bool
+        Whether the endpoint has proved sensitive to its threshold.
     """
 
     def __init__(
@@ -54,6 +59,7 @@ class SliceTest:
         best = float(solver.fit(self._data).deviance[0])
         self._region = BergerBoosSet.of(solver, self._data[0], best, eta, reach=self.ceiling + 0.5)
         self._draws = draws_for(self.miss, 450 * effort * solver.thrift)
+        self.shallow = False
         self.affordable = request.miss >= LEAST_MISS
 
     def crossing(self, end: int, level: float) -> tuple[float, bool]:
@@ -68,19 +74,22 @@ class SliceTest:
         return float(self.statistic.of(fits, mu)[0])
 
     def explore(
-        self, mu: float, carried: Array | None, *, thorough: bool = False, quick: bool = False
+        self, mu: float, carried: Array | None, *, afresh: bool = False, afar: bool = False
     ) -> tuple[Array, float]:
-        """Return the worst point found on a slice, and a rough estimate of its quantile."""
+        """Return the worst point found on a slice, and a rough estimate of its quantile.
+
+        It climbs from the `carried` point of another slice; if `afresh`, briefly from the best fit
+        too; and if `afar`, from every start.
+        """
         ascent = self.ascent(mu)
-        if quick or carried is None:
+        if not afar:
             ascent = replace(ascent, draws=ascent.draws * 2 // 3)
-        start = ascent.anchor if carried is None else ascent.project(carried)
-        points = [
-            ascent.climb(start, LONG[:3] if quick else SHORT if carried is not None else LONG[1:5])
-        ]
-        if thorough:
+        points = [] if carried is None else [ascent.climb(ascent.project(carried), SHORT)]
+        if afar:
             points += self.fresh_points(ascent)
-        point, values = ascent.best_of(points, ascent.draws * (3 if len(points) > 1 else 2))
+        elif afresh:
+            points.append(ascent.climb(ascent.anchor, LONG[1:5]))
+        point, values = ascent.best_of(points, 3 * ascent.draws)
         return point, self._rough_quantile(values)
 
     def accepts(self, mu: float) -> bool:
@@ -116,9 +125,27 @@ class SliceTest:
         ascent = self.ascent(mu)
         return ascent.best_of(self.fresh_points(ascent), 3 * ascent.draws)[0]
 
-    def threshold(self, point: Array) -> Threshold:
+    def steadied(self, found: Threshold, end: int, point: Array) -> Threshold:
+        """Simulate again, and more, where a shallow LLR turns a small error into a long move."""
+        solver, h = self.statistic.solver, self.statistic.h
+        levels = np.maximum(found.value + np.array([0, found.error]), self.floor)
+        ends = solver.extremes(
+            self._data.repeat(2, axis=0), h, levels[:, None, None], relative=True
+        )
+        values = ends.values[:, 0]
+        if not np.isfinite(values).all():
+            return found
+        shift, wanted = np.ptp(values[:, end]), _STEADY * np.ptp(values[0]) / np.sqrt(self._effort)
+        if shift <= 1.25 * wanted:
+            return found
+        self.shallow = True
+        return self.threshold(point, min((shift / wanted) ** 2, 8))
+
+    def threshold(self, point: Array, multiple: float = 1.0) -> Threshold:
         """Return the quantile from draws that played no part in choosing `point`."""
-        found = order_statistic(self.statistic.simulate(point, self._draws, self._rng), self.miss)
+        found = order_statistic(
+            self.statistic.simulate(point, round(multiple * self._draws), self._rng), self.miss
+        )
         return found._replace(value=min(found.value, self.ceiling))
 
     def ascent(self, mu: float, enough: float = np.inf) -> Ascent:
