@@ -33,6 +33,13 @@ def gram_cases(n: int, d: int) -> Iterator[Case]:
     yield Case("Gaussian Gram", size, gaussian, "RBF", partial(sk.RBF(scale), X), close)
     pairwise = partial(rbf_kernel, X, gamma=0.5 / scale**2)
     yield Case("Gaussian Gram", size, gaussian, "rbf_kernel", pairwise, close)
+    if d > 3:
+
+        def from_products(ours: np.ndarray, products: np.ndarray) -> bool:
+            norms = products.diagonal()
+            return close(ours[0], np.exp((products[0] - (norms + norms[0]) / 2) / scale**2))
+
+        yield Case("Gaussian Gram", size, gaussian, "X @ X.T alone", lambda: X @ X.T, from_products)
     matern = partial(kernels.Matern(2.5, scale), X, workers=WORKERS)
     yield Case("Matérn Gram", size, matern, "Matern", partial(sk.Matern(scale, nu=2.5), X), close)
 
@@ -69,6 +76,15 @@ def regression_cases(n: int) -> Iterator[Case]:
     yield Case("predict", size, partial(ours.predict, Z), name, partial(peer.predict, Z), close)
     with_std = (partial(model.predict, Z, return_std=True) for model in (ours, peer))
     yield Case("predict with deviation", size, next(with_std), name, next(with_std), close)
+    lower, cross = np.asfortranarray(ours.posterior_.factor.lower), kernel(Z, X).T
+    yield Case(
+        "predict with deviation",
+        size,
+        partial(ours.predict, Z, return_std=True),
+        "dtrtrs alone",
+        partial(lapack.dtrtrs, lower, cross, lower=True),
+        lambda a, b: close(a[1] ** 2, 1 - np.einsum("ij,ij->j", b[0], b[0])),
+    )
 
 
 def tuning_case(n: int) -> Case:

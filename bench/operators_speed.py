@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 from harness import Case, run
+from kernels_speed import WORKERS
 from scipy.interpolate import RectBivariateSpline
+from scipy.linalg import cho_factor, cho_solve
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
@@ -36,12 +39,14 @@ def gamma(n: int) -> float:
 
 
 def fixed(**options: Any) -> KernelOperator:
-    return KernelOperator(kernels.Gaussian(), preconditioner="none", nugget=NUGGET, **options)
+    return KernelOperator(
+        kernels.Gaussian(), preconditioner="none", nugget=NUGGET, workers=WORKERS, **options
+    )
 
 
 def tuning_cases(n: int) -> Iterator[Case]:
     def ours() -> Any:
-        return KernelOperator().fit(U[:n], V[:n])
+        return KernelOperator(workers=WORKERS).fit(U[:n], V[:n])
 
     def likelihood() -> Any:
         return GaussianProcessRegressor(Matern(10.0, nu=2.5), normalize_y=True).fit(U[:n], V[:n])
@@ -91,6 +96,22 @@ def limit_cases(n: int) -> Iterator[Case]:
     )
 
 
+def fit_limit_case(n: int) -> Case:
+    """One factorization and its solves, on a Gram matrix that is given."""
+    gram = rbf_kernel(U[:n], gamma=gamma(n)) + NUGGET * np.eye(n)
+    mean, cross = V[:n].mean(axis=0), rbf_kernel(U_TEST, U[:n], gamma=gamma(n))
+    return Case(
+        "KernelOperator, fit with given settings",
+        f"{n} pairs",
+        lambda: fixed(n_tuning=n).fit(U[:n], V[:n]),
+        "Cholesky and solves alone (limit)",
+        lambda: cho_solve(
+            cho_factor(gram.T, lower=True, check_finite=False), V[:n] - mean, check_finite=False
+        ),
+        lambda ours, weights: np.allclose(ours.predict(U_TEST), cross @ weights + mean, atol=1e-6),
+    )
+
+
 def inducing_case(n: int) -> Case:
     peer = make_pipeline(Nystroem(gamma=gamma(n), n_components=500, random_state=0), Ridge(NUGGET))
     return Case(
@@ -123,6 +144,7 @@ def cases() -> Iterator[Case]:
     for n in (500, 5000):
         yield from fixed_cases(n)
         yield from limit_cases(n)
+        yield fit_limit_case(n)
     yield from map(inducing_case, (2000, 20_000))
     yield from map(recovery_case, (100, 1000))
 

@@ -78,6 +78,12 @@ void bind_kernels(py::module_ module) {
                  });
                });
              });
+  module.def("solve_triangular",
+             [](const Eigen::Ref<const Matrix>& lower, Eigen::Ref<Matrix> b, bool transpose) {
+               const std::optional<Lapack> lapack = scipy_lapack();
+               if (lapack) run_released(1, [&](auto&) { lapack->solve(lower, b, transpose); });
+               return lapack.has_value();
+             });
 
   py::class_<SparseOptions>(module, "SparseOptions", py::module_local())
       .def(py::init<Index, double, double>());

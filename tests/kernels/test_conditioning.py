@@ -68,3 +68,17 @@ def test_a_fit_holds_one_matrix():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.1 * 8 * 1000**2
+
+
+@pytest.mark.parametrize("columns", [1, 16, 45])
+@pytest.mark.parametrize("n", [1, 32, 33, 150])
+def test_triangular_solves_match_numpy_and_keep_their_input(n, columns):
+    rng = np.random.default_rng(n)
+    root, b = rng.normal(size=(n, n)), np.asfortranarray(rng.normal(size=(n, columns)))
+    gram, kept = root @ root.T + np.eye(n), b.copy()
+    factor, lower = K.Cholesky(gram, nugget=0), np.linalg.cholesky(gram)
+    assert_allclose(factor.whiten(b), np.linalg.solve(lower, b), atol=1e-11)
+    assert_allclose(factor.whiten(b, transpose=True), np.linalg.solve(lower.T, b), atol=1e-11)
+    assert_allclose(factor.inverse_diagonal(), np.linalg.inv(gram).diagonal(), rtol=1e-10)
+    K.Posterior(factor, b).variance(b.T, 1.0)
+    assert (b == kept).all()

@@ -82,3 +82,11 @@ def test_a_matrix_larger_than_the_cache_with_unaligned_rows():
     x = np.random.default_rng(0).random(2101)
     assert_array_equal(K.Brownian()(x), np.minimum.outer(x, x))
     assert_array_equal(K.Brownian()(x, x[:2003]), np.minimum.outer(x, x[:2003]))
+
+
+def test_the_exponential_is_right_to_the_last_places_and_then_zero():
+    squares = np.r_[0, np.geomspace(1e-20, 1415, 5000), np.linspace(0, 1415, 5000)]
+    values = K.Gaussian().from_squared_distances(squares)
+    assert_allclose(values, np.exp(-squares / 2), rtol=5e-16)
+    for kernel in (K.Gaussian(), K.Matern(4.5)):
+        assert_array_equal(kernel.from_squared_distances([0, 1e6, 1e30, 1e300]), [1, 0, 0, 0])

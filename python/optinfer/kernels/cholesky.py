@@ -34,6 +34,14 @@ def _as_array_in_own_order(name: str, value: ArrayLike, ndim: tuple[int, ...]) -
     return as_array(name, value, ndim=ndim)
 
 
+def _solve_in_place(lower: Array, b: Array, transpose: bool) -> Array:
+    # The core's solve pays only for many columns, and declines a BLAS with 64-bit integers.
+    if b.size >= 16 * len(b) and _core.kernels.solve_triangular(lower, b, transpose):
+        return b
+    solution: Array = lapack.dtrtrs(lower, b, lower=True, trans=transpose, overwrite_b=True)[0]
+    return solution
+
+
 class Cholesky:
     """The factor ``L Lᵀ = Θ + diag(noise) + η diag(Θ)`` of a Gram matrix Θ.
 
@@ -84,7 +92,7 @@ class Cholesky:
         # Column-major for LAPACK. L is the lower triangle; the rest is not used.
         self._factor = matrix if matrix.flags.f_contiguous else matrix.T
         self.nugget: float = _core.kernels.cholesky(
-            self._factor, np.resize(noise, len(matrix)), nugget, MAX_NUGGET
+            self._factor, np.full(len(matrix), noise), nugget, MAX_NUGGET
         )
         if np.isnan(self.nugget):
             raise np.linalg.LinAlgError(
@@ -111,8 +119,11 @@ class Cholesky:
         b = _as_array_in_own_order("b", b, (1, 2))
         if len(b) != len(self):
             raise ValueError(f"b must have {len(self)} rows; got shape {b.shape}")
-        solution: Array = lapack.dtrtrs(self._factor, b, lower=True, trans=transpose)[0]
-        return solution
+        return self._whiten_in_place(b.copy("F"), transpose)
+
+    def _whiten_in_place(self, b: Array, transpose: bool = False) -> Array:
+        """`whiten` a column-major array that needs no checks and may be lost."""
+        return _solve_in_place(self._factor, b, transpose)
 
     def solve(self, b: ArrayLike) -> Array:
         """Return ``(L Lᵀ)⁻¹ b``."""
@@ -131,5 +142,11 @@ class Cholesky:
 
     def inverse_diagonal(self) -> Array:
         """Return the diagonal of ``(L Lᵀ)⁻¹``, in half the time of the whole."""
-        inverse = lapack.dtrtri(self._factor, lower=True)[0]
-        return np.array([column[j:] @ column[j:] for j, column in enumerate(inverse.T)])
+        n = len(self)
+        out, width = np.empty(n), max(64, n // 8)
+        # A column of L⁻¹ is zero above the diagonal, so it needs only the rest of L.
+        for j in range(0, n, width):
+            units = np.eye(n - j, min(width, n - j), order="F")
+            columns = _solve_in_place(self._factor[j:, j:], units, False)
+            out[j : j + width] = np.einsum("ij,ij->j", columns, columns)
+        return out

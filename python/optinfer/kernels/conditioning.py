@@ -11,6 +11,7 @@ from optinfer._typing import Array
 from optinfer.kernels.base import Inputs, Kernel
 from optinfer.kernels.cholesky import Cholesky
 from optinfer.kernels.measurements import as_measurements
+from optinfer.kernels.threads import serial_blas
 
 
 class LeaveOneOut(NamedTuple):
@@ -82,7 +83,11 @@ class Posterior:
 
     def variance(self, cross: ArrayLike, prior_variance: ArrayLike) -> Array:
         """Return the posterior variances, of shape (m,), from the prior ones."""
-        whitened = self.factor.whiten(self._as_cross(cross).T)
+        return self._variance(self._as_cross(cross).copy(), prior_variance)
+
+    def _variance(self, cross: Array, prior_variance: ArrayLike) -> Array:
+        """`variance`, from a matrix that needs no checks and may be lost."""
+        whitened = self.factor._whiten_in_place(cross.T)
         explained = np.einsum("ij,ij->j", whitened, whitened)
         prior = as_array("prior_variance", prior_variance, ndim=(0, 1))
         if prior.size not in (1, len(explained)):
@@ -98,13 +103,16 @@ class Posterior:
         It works in blocks, so memory does not grow with the number of points.
         """
         targets, size = as_measurements("X", X), max(1024, 2**23 // len(self.factor))
+        if (count := len(as_measurements("measured", measured))) != len(self.factor):
+            raise ValueError(f"measured must have {len(self.factor)} rows; got {count}")
         blocks = (targets[start : start + size] for start in range(0, len(targets), size))
-        return np.concatenate(
-            [
-                self.variance(kernel(b, measured, workers=workers), kernel.diagonal(b))
-                for b in blocks
-            ]
-        )
+        with serial_blas(len(targets) * count**2):
+            return np.concatenate(
+                [
+                    self._variance(kernel(b, measured, workers=workers), kernel.diagonal(b))
+                    for b in blocks
+                ]
+            )
 
     def covariance(self, cross: ArrayLike, prior_covariance: ArrayLike) -> Array:
         """Return the posterior covariance, of shape (m, m), from the prior one."""

@@ -17,8 +17,8 @@ from optinfer import _core
 from optinfer._checks import as_array, as_count, as_positive, as_real
 from optinfer._resources import resolve_workers
 from optinfer._typing import Array
-from optinfer.kernels.base import Family, Kernel, compile_node
-from optinfer.kernels.measurements import Measurements, as_points
+from optinfer.kernels.base import Family, Inputs, Kernel, compile_node
+from optinfer.kernels.measurements import Measurements, as_measurements, as_points
 
 LengthScale = float | Sequence[float] | Array
 
@@ -127,6 +127,15 @@ class _Scaled(_Leaf):
 
 class Radial(_Scaled):
     """A kernel that depends on the distance alone, and is one at distance zero."""
+
+    def diagonal(self, X: Inputs, *, workers: int | None = None) -> Array:
+        """Return the diagonal of the Gram matrix of `X`: the prior variances."""
+        rows = as_measurements("X", X)
+        if rows.orders.any():
+            return super().diagonal(rows, workers=workers)
+        self._compile_for(rows)
+        resolve_workers(workers)
+        return rows.value**2
 
     def from_squared_distances(self, squares: ArrayLike, *, workers: int | None = None) -> Array:
         """Return the kernel's values at unscaled squared distances. It needs one length scale.

@@ -96,7 +96,7 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
         check_is_fitted(self, "posterior_")
         if return_std and return_cov:
             raise ValueError("ask for return_std or return_cov, not both")
-        points = validate_data(self, X, reset=False, dtype=np.float64)
+        points = self._new_points(X)
         kernel, posterior, workers = self.kernel_, self.posterior_, self.workers
         mean = kernel.apply(points, self.X_, posterior.weights, workers=workers)
         mean = mean * self._unit + self._offset
@@ -114,6 +114,13 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
         check_is_fitted(self, "posterior_")
         residuals, variances = self.posterior_.leave_one_out()
         return LeaveOneOut(residuals * self._unit, np.multiply.outer(variances, self._unit**2))
+
+    def _new_points(self, X: Any) -> Any:
+        # On a clean array, scikit-learn's checks would take as long as a small prediction.
+        plain = type(X) is np.ndarray and X.dtype == float and "feature_names_in_" not in vars(self)
+        if plain and X.shape[1:] == self.X_.shape[1:] and len(X) and np.isfinite(X).all():
+            return X
+        return validate_data(self, X, reset=False, dtype=np.float64)
 
 
 def _warn_if_uncorrelated(kernel: Kernel, gram: Array) -> None:

@@ -15,6 +15,7 @@ from optinfer._resources import require_memory, resolve_workers
 from optinfer._typing import Array
 from optinfer.kernels import Constant, Kernel, Measurements, Radial, Sum
 from optinfer.kernels.cholesky import report_nugget
+from optinfer.kernels.threads import serial_blas
 from optinfer.operators import storage
 from optinfer.operators._arrays import shuffled
 from optinfer.operators.meshes import Grid, MeshLike, as_mesh, check_shape, extent, mesh_shape
@@ -120,7 +121,9 @@ class KernelOperator(BaseEstimator):  # type: ignore[misc]
             _side("input", inputs, self.input_mesh, self.input_kernel, plan.symmetries),
             _side("output", outputs, self.output_mesh, self.output_kernel, plan.symmetries),
         )
-        self._adopt(train(inputs, outputs, sides, plan))
+        rank = min(len(inputs), plan.n_inducing or len(inputs))
+        with serial_blas(len(inputs) * rank * (rank + inputs[0].size + outputs[0].size)):
+            self._adopt(train(inputs, outputs, sides, plan))
         if plan.nugget is not None:
             report_nugget(plan.nugget, self.nugget_)
         return self
@@ -150,12 +153,14 @@ class KernelOperator(BaseEstimator):  # type: ignore[misc]
         size = np.prod(model.output.shape if transfer is None else mesh_shape(transfer.target))
         job = f"predicting {len(inputs)} outputs"
         require_memory(16.0 * (1 + return_std) * len(inputs) * size, job, "predict in batches")
-        mean = model.predict(inputs, self.workers)
+        with serial_blas(len(inputs) * self.inference_flops_):
+            mean = model.predict(inputs, self.workers)
         if transfer is not None:
             mean = transfer(mean)
         if not return_std:
             return mean[0] if single else mean
-        std = model.deviation(inputs, transfer, self.workers)
+        with serial_blas(len(inputs) * len(model.experts[0].regression.weights) ** 2):
+            std = model.deviation(inputs, transfer, self.workers)
         return (mean[0], std[0]) if single else (mean, std)
 
     def error_bound(self, U: ArrayLike, *, norm: float) -> Array:

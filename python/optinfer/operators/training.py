@@ -9,6 +9,7 @@ import numpy as np
 from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.kernels import Kernel
+from optinfer.kernels.threads import serial_blas
 from optinfer.operators._arrays import magnitude, row_norms, shuffled
 from optinfer.operators.alignment import INPUT, OUTPUT, Alignment
 from optinfer.operators.compression import compress
@@ -53,7 +54,8 @@ def train(inputs: Array, outputs: Array, sides: tuple[Side, Side], plan: Plan) -
     sample = InputSample(pairs.posed(INPUT, chosen), meshes[0])
     unit = magnitude(outputs)
     objective = Objective(sample, pairs.posed(OUTPUT, chosen) / unit, plan.workers)
-    candidates = tune(objective, plan.preconditioner, plan.kernel, plan.nugget)
+    with serial_blas(len(chosen) ** 3):
+        candidates = tune(objective, plan.preconditioner, plan.kernel, plan.nugget)
     if alignment is not None:
         unaligned = InputSample(inputs[chosen], meshes[0]), outputs[chosen] / unit
         _check_symmetries(objective, Objective(*unaligned, plan.workers), candidates[0])

@@ -15,6 +15,7 @@ from optinfer._typing import Array, Seed
 from optinfer.kernels import Kernel, Matern, Radial
 from optinfer.kernels.base import as_kernel
 from optinfer.kernels.cholesky import report_nugget
+from optinfer.kernels.threads import serial_blas
 from optinfer.pde.checks import check_collocation, check_fresh, fresh_residuals
 from optinfer.pde.collocation import Equation, Residual, System
 from optinfer.pde.domains import Domain, as_domain
@@ -143,7 +144,7 @@ def solve(
     system = System(equations)
     options, seed = (nugget, neighbors, resolve_workers(workers)), draw_seed(generator)
     solver = _linear_solver(method, system, kernel, *options)
-    with progress_bar(None, "solving") as bar:
+    with progress_bar(None, "solving") as bar, serial_blas(total**3):
         result = iterate(solver, _first_state(solver, guess), tolerance, max_iterations, bar.update)
         fresh = fresh_residuals(system, result, seed)
         if adapt and (fitted := fit_scales(solver, result, method == "sparse")) != kernel:

@@ -37,6 +37,32 @@ inline double cholesky(Eigen::Ref<Matrix> matrix, VectorView noise, double nugge
   }
 }
 
+// The most rows that `substitute` takes.
+inline constexpr Index kSubstitution = 32;
+
+// Overwrites b by L⁻¹ b or L⁻ᵀ b for a small L, vectorised across the columns of b.
+inline void substitute(const Eigen::Ref<const Matrix>& lower, Eigen::Ref<Matrix> b,
+                       bool transpose) {
+  constexpr Index kWidth = 32;
+  const Index n = lower.rows();
+  Eigen::Matrix<double, kWidth, kSubstitution> x = decltype(x)::Zero();
+  for (Index start = 0; start < b.cols(); start += kWidth) {
+    auto part = b.middleCols(start, std::min(kWidth, b.cols() - start));
+    x.topLeftCorner(part.cols(), n) = part.transpose();
+    for (Index step = 0; step < n; ++step) {
+      const Index i = transpose ? n - 1 - step : step;
+      Eigen::Vector<double, kWidth> sum = x.col(i);
+      if (transpose) {
+        for (Index k = i + 1; k < n; ++k) sum -= lower(k, i) * x.col(k);
+      } else {
+        for (Index k = 0; k < i; ++k) sum -= lower(i, k) * x.col(k);
+      }
+      x.col(i) = sum * (1 / lower(i, i));
+    }
+    part = x.topLeftCorner(part.cols(), n).transpose();
+  }
+}
+
 // The BLAS and LAPACK routines of a blocked factorization, found at run time: no library is linked.
 struct Lapack {
   using Flag = const char*;
@@ -63,6 +89,25 @@ struct Lapack {
       trsm("R", "L", "T", "N", &below, &width, &one, pivot, &stride, pivot + width, &stride);
     }
     return info == 0;
+  }
+
+  // Overwrites b by L⁻¹ b or L⁻ᵀ b. Halving L leaves nearly all the work to `gemm`, which OpenBLAS
+  // runs up to five times as fast as `trsm`.
+  void solve(const Eigen::Ref<const Matrix>& lower, Eigen::Ref<Matrix> b, bool transpose) const {
+    const Index n = lower.rows();
+    if (n <= kSubstitution) return substitute(lower, b, transpose);
+    // The half that is solved first, and the other. Cuts at multiples of 16 suit vector kernels.
+    const int cut = static_cast<int>((n + 31) / 32 * 16), rest = static_cast<int>(n) - cut;
+    const int first = transpose ? cut : 0, second = transpose ? 0 : cut;
+    int known = transpose ? rest : cut, unknown = transpose ? cut : rest;
+    int count = static_cast<int>(b.cols()), stride = static_cast<int>(b.outerStride());
+    int lower_stride = static_cast<int>(lower.outerStride());
+    double one = 1, minus = -1;
+    solve(lower.block(first, first, known, known), b.middleRows(first, known), transpose);
+    gemm(transpose ? "T" : "N", "N", &unknown, &count, &known, &minus,
+         const_cast<double*>(lower.data()) + cut, &lower_stride, &b(first, 0), &stride, &one,
+         &b(second, 0), &stride);
+    solve(lower.block(second, second, unknown, unknown), b.middleRows(second, unknown), transpose);
   }
 };
 

@@ -93,9 +93,11 @@ inline Matrix gram_times(const Kernel& kernel, const Measurements& left, const M
   const Plan plan = make_plan(kernel, left, right);
   const Index across = tile_count(right.size());
   Matrix out = Matrix::Zero(left.size(), weights.cols());
-  parallel_for(tile_count(left.size()), kTileGrain / across, execution, [&](Index t, Worker&) {
+  std::vector<Matrix> tiles(execution.workers);
+  const Index grain = 2 * kTileGrain / across;
+  parallel_for(tile_count(left.size()), grain, execution, [&](Index t, Worker& worker) {
     const Span rows = tile_span(t, left.size());
-    Matrix tile;
+    Matrix& tile = tiles[worker.id()];
     for (Index c = 0; c < across; ++c) {
       const Span columns = tile_span(c, right.size());
       plan.fill(rows, columns, tile);

@@ -16,6 +16,7 @@ struct LeafSide : Measurements {
   Vector half_norms;  // |x|² / 2
   Vector trace;       // of C
   bool plain;         // point values with coefficient one
+  bool isotropic;     // a + c Δ under a radial kernel, which then depends on the distance alone
 
   LeafSide(const Kernel& leaf, const Measurements& source, const Vector& centre) {
     const Index n = source.size(), d = std::ssize(leaf.dims);
@@ -42,6 +43,8 @@ struct LeafSide : Measurements {
     for (Index k = 0; k < d; ++k) half_norms += 0.5 * points.col(k).cwiseAbs2();
     for (Index k = 0; k < diagonal.cols() && leaf.radial(); ++k) trace += diagonal.col(k);
     plain = order() == 0 && (value.array() == 1).all();
+    isotropic = leaf.radial() && !gradient.size() && !mixed.size();
+    for (Index k = 1; k < diagonal.cols(); ++k) isotropic &= diagonal.col(k) == diagonal.col(0);
   }
 };
 
@@ -77,7 +80,9 @@ class Leaf {
     Derivatives f;
     for (Index j = 0; j < columns.size; ++j) {
       profile(kernel_, tile.col(j).array(), order, f);
-      if (order > 0) {
+      if (order > 0 && left_.isotropic && right_.isotropic) {
+        apply_laplacians(rows, columns.start + j, f, tile.col(j).data());
+      } else if (order > 0) {
         tile.col(j) = differentiate(rows, columns.start + j, f);
       } else if (left_.plain && right_.plain) {
         tile.col(j) = f[0];
@@ -144,13 +149,17 @@ class Leaf {
     const auto x = left_.points.middleRows(rows.start, rows.size);
     const auto y = right_.points.middleRows(columns.start, columns.size);
     tile.resize(rows.size, columns.size);
-    if (!kernel_.radial() || x.cols() >= kWide) tile.noalias() = x * y.transpose();
+    if (!kernel_.radial() || x.cols() >= kWide) inner_products(x, y, tile);
     if (!kernel_.radial()) return;
     for (Index j = 0; j < columns.size; ++j) {
       auto s = tile.col(j).array();
       if (x.cols() < kWide) {
         s = 0.5 * (x.col(0).array() - y(j, 0)).square();
-        for (Index k = 1; k < x.cols(); ++k) s += 0.5 * (x.col(k).array() - y(j, k)).square();
+        for (Index k = 1; k < x.cols(); ++k) {
+          simd_for(rows.size, [s = s.data(), x = x.col(k).data(), y = y(j, k)](Index i) {
+            s[i] += 0.5 * (x[i] - y) * (x[i] - y);
+          });
+        }
         continue;
       }
       const double norm = right_.half_norms[columns.start + j];
@@ -221,7 +230,27 @@ class Leaf {
     return sum;
   }
 
-  // Adds the coefficients of b in that rule, times `weights`, to the columns of `out`.
+  // That rule for a + c Δ on both sides, in one pass. It replaces the arguments s by the entries.
+  void apply_laplacians(Span rows, Index j, const Derivatives& f, double* s) const {
+    const double d = static_cast<double>(left_.dimension());
+    const double a2 = right_.value[j], c2 = right_.order() ? right_.diagonal(j, 0) : 0;
+    const double* a = &left_.value[rows.start];
+    const double *f0 = f[0].data(), *f1 = f[1].data(), *f2 = f[2].data();
+    const auto once = [=](Index i) { return d * f1[i] + 2 * s[i] * f2[i]; };
+    if (!left_.order()) {
+      return simd_for(rows.size, [=](Index i) { s[i] = a[i] * (a2 * f0[i] + c2 * once(i)); });
+    }
+    const double* c = &left_.diagonal(rows.start, 0);
+    if (!right_.order()) {
+      return simd_for(rows.size, [=](Index i) { s[i] = a2 * (a[i] * f0[i] + c[i] * once(i)); });
+    }
+    simd_for(rows.size, [=, f3 = f[3].data(), f4 = f[4].data()](Index i) {
+      const double twice = (d + 2) * (d * f2[i] + 4 * s[i] * f3[i]) + 4 * s[i] * s[i] * f4[i];
+      s[i] = a[i] * a2 * f0[i] + (a[i] * c2 + a2 * c[i]) * once(i) + c[i] * c2 * twice;
+    });
+  }
+
+  // Adds the coefficients of b in the chain rule, times `weights`, to the columns of `out`.
   void add_gradient_column(Span rows, Index j, const Derivatives& f, const Column& weights,
                            Matrix& out) const {
     const LeafSide& r = right_;

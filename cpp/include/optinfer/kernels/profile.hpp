@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "optinfer/kernels/kernel.hpp"
+#include "optinfer/kernels/simd.hpp"
 
 namespace optinfer::kernels {
 
@@ -22,12 +23,17 @@ inline void matern(double nu, const Column& s, int order, Derivatives& f) {
   static constexpr double kBessel[5][5] = {
       {1}, {1, 1}, {3, 3, 1}, {15, 15, 6, 1}, {105, 105, 45, 10, 1}};
   const int p = static_cast<int>(nu);
-  const Column t = (4 * nu * s).sqrt().min(800.0);
-  const Column decay = (-t).exp();
+  Column t = (4 * nu * s).min(800.0 * 800.0), tail(s.size());
+  simd_for(s.size(), [t = t.data()](Index i) { t[i] = std::sqrt(t[i]); });
+  simd_for(s.size(), [t = t.data(), out = tail.data()](Index i) { out[i] = decay(t[i]); });
   double factor = 1 / kBessel[p][0];
   for (int k = 0; k <= order; ++k, factor *= -2 * nu) {
     const double* c = kBessel[k <= p ? p - k : k - p - 1];
-    f[k] = factor * decay * (c[0] + t * (c[1] + t * (c[2] + t * (c[3] + t * c[4]))));
+    f[k].resize(s.size());
+    simd_for(s.size(), [=, t = t.data(), tail = tail.data(), out = f[k].data()](Index i) {
+      out[i] =
+          factor * tail[i] * (c[0] + t[i] * (c[1] + t[i] * (c[2] + t[i] * (c[3] + t[i] * c[4]))));
+    });
     // These poles are always multiplied by a higher power of the distance, so any cap is exact.
     for (int power = 2 * (k - p) - 1; power > 0; --power) f[k] /= t.max(1e-30);
   }
@@ -59,7 +65,8 @@ inline void polynomial(int degree, const Column& base, int order, Derivatives& f
 inline void profile(const Kernel& leaf, const Column& s, int order, Derivatives& f) {
   switch (leaf.family) {
     case Family::kGaussian:
-      f[0] = (-s).exp();
+      f[0].resize(s.size());
+      simd_for(s.size(), [s = s.data(), out = f[0].data()](Index i) { out[i] = decay(s[i]); });
       for (int k = 1; k <= order; ++k) f[k] = -f[k - 1];
       return;
     case Family::kMatern:
