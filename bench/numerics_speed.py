@@ -59,6 +59,14 @@ def quadrature(n: int) -> Iterator[Case]:
     )
     rough = np.abs(y)
     yield Case(
+        "bayesian_quadrature, one kernel fitted",
+        size,
+        lambda: numerics.bayesian_quadrature(x, rough, kernel=kernels.Matern(1.5), domain=(0, 1)),
+        "scikit-learn, one kernel",
+        lambda: scikit_learn_rule(x, rough),
+        close,
+    )
+    yield Case(
         "bayesian_quadrature, default (five kernels fitted)",
         size,
         lambda: numerics.bayesian_quadrature(x, rough, domain=(0, 1)),

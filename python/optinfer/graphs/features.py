@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from scipy.linalg import lapack
 
 from optinfer._typing import Array
 from optinfer.kernels import Gaussian
@@ -34,13 +35,25 @@ def chunks(n: int) -> Iterator[slice]:
 
 def triangular_root(matrix: Array) -> Array:
     """Return R of the QR factorisation: the columns' inner products, without squaring."""
-    return np.asarray(np.linalg.qr(matrix, mode="r"))
+    if not (size := min(matrix.shape)):
+        return np.zeros((0, matrix.shape[1]))
+    # The recursive routine is several times faster than the usual one on tall matrices.
+    return np.asarray(np.triu(lapack.dgeqrt(min(size, 16), matrix)[0][:size]))
+
+
+def median(x: Array) -> float:
+    """A vectorised sort is faster than the selection in `numpy.median`."""
+    ordered = np.sort(x)
+    return float(ordered[(len(x) - 1) // 2] / 2 + ordered[len(x) // 2] / 2)
 
 
 def typical_spread(x: Array) -> float:
     """Return a standard deviation that outliers do not inflate, nor many equal values shrink."""
-    deviations = np.abs(x - np.median(x))
-    return float(np.quantile(deviations[deviations > 1e-12], 0.68))
+    deviations = np.sort(np.abs(x - median(x)))
+    deviations = deviations[deviations.searchsorted(1e-12, "right") :]
+    k, fraction = divmod(0.68 * (len(deviations) - 1), 1)
+    pair = deviations[int(k) : int(k) + 2]
+    return float(pair[0] + fraction * (pair[-1] - pair[0]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +72,11 @@ class SmoothBasis:
 
     @classmethod
     def fit(cls, x: Array) -> "SmoothBasis":
-        median = float(np.median(x))
-        spread = typical_spread(x)
-        warped = _compress(x, median, spread)
+        middle, spread = median(x), typical_spread(x)
+        warped = _compress(x, middle, spread)
         count = min(40, 3 + int(np.ptp(warped) / 0.3))
         centers = np.linspace(warped.min(), warped.max(), count)
-        raw = cls(median, spread, centers, np.eye(1 + _DEGREE + count))(x)
+        raw = cls(middle, spread, centers, np.eye(1 + _DEGREE + count))(x)
         factor = triangular_root(raw.T) / math.sqrt(len(x))
         # A variable with k values has only k - 1 functions beside the constant.
         independent = np.abs(factor.diagonal()[: _DEGREE + 1]) > 1e-7
@@ -75,7 +87,7 @@ class SmoothBasis:
         modes = (axes[sizes > 1e-6] / sizes[sizes > 1e-6, None])[:_MAX_MODES]
         trend = modes @ (inverse @ factor[:k, _DEGREE + 1 :]).T
         modes = np.hstack([-trend, np.zeros((len(modes), _DEGREE + 1 - k)), modes])
-        return cls(median, spread, centers, np.vstack([polynomials[1:], modes]))
+        return cls(middle, spread, centers, np.vstack([polynomials[1:], modes]))
 
     def __len__(self) -> int:
         return len(self.rotation)

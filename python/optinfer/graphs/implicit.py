@@ -11,7 +11,7 @@ from scipy import linalg
 
 from optinfer._checks import as_count, as_positive
 from optinfer._typing import Array
-from optinfer.graphs.features import Terms, chunks, triangular_root, typical_spread
+from optinfer.graphs.features import Terms, chunks, median, triangular_root, typical_spread
 from optinfer.graphs.table import Name, Table, named_columns, read_columns
 from optinfer.graphs.threads import serial_blas
 
@@ -105,8 +105,8 @@ def implicit_relations(table: Any, *, degree: int = 2, tolerance: float = 0.05) 
     # Equations are sparsest about zero, but powers of a variable far from it are nearly collinear.
     origins = np.array(
         [
-            round(float(median), -math.floor(math.log10(scale))) * (abs(median) > 30 * scale)
-            for median, scale in zip(np.median(x, axis=1), scales, strict=True)
+            round(middle, -math.floor(math.log10(scale))) * (abs(middle) > 30 * scale)
+            for middle, scale in zip(map(median, x), scales, strict=True)
         ]
     )
     space = _Polynomials((x - origins[:, None]) / scales[:, None], degree)
@@ -145,8 +145,8 @@ class _Polynomials:
         # A triangular root of the covariance (7.19) keeps the digits that the matrix would lose.
         self.root = np.zeros((0, m))
         for rows in chunks(n):
-            features = self.terms.evaluate(list(self.x[:, None]), n, rows)
-            self.root = triangular_root(np.vstack([self.root, features.T]))
+            features = self.terms.evaluate([self.x], n, rows)
+            self.root = triangular_root(np.hstack([self.root.T, features]).T)
         position = {monomial: k for k, monomial in enumerate(self.monomials)}
         # Entry (j, l, k) is the coefficient of monomial l in the derivative of k by variable j.
         self.derivatives = np.zeros((d, sum(len(p) < self.degree for p in self.monomials), m))
@@ -158,46 +158,50 @@ class _Polynomials:
 
     def echelon_form(self, tolerance: float) -> list[tuple[list[int], Array, float]]:
         """Return the monomials, coefficients and distance of each equation."""
-        free, leading, found = [0], list[Counter[int]](), []
-        q, r = np.linalg.qr(self.root[:, :1])
-        for k, monomial in enumerate(self.monomials[1:], 1):
-            if any(term <= Counter(monomial) for term in leading):
-                continue
-            column = self.root[:, k]
-            projection = q.T @ column
-            projection += q.T @ (column - q @ projection)
-            rest = column - q @ projection
-            size = float(np.linalg.norm(rest))
-            coefficients = np.append(-linalg.solve_triangular(r, projection), 1)
-            if size <= tolerance * np.linalg.norm(self.slopes[:, [*free, k]] @ coefficients):
-                support = self._fewest_terms(free, k, size)
-                coefficients, distance, runner_up = self._least_component(support)
-                # Among many terms some sum is always small. An equation stands apart from the rest.
-                is_isolated = len(support) * distance <= runner_up
-                if is_isolated and self._median_distance(support, coefficients) <= tolerance:
-                    found.append((support, coefficients, distance))
-                    leading.append(Counter(monomial))
-                    continue
-            free.append(k)
-            q = np.column_stack([q, rest / size])
-            r = np.block([[r, projection[:, None]], [np.zeros(len(r)), size]])
+        kept, found, last = list(range(len(self.monomials))), [], 0
+        while candidate := self._next_dependent(kept, last, tolerance):
+            last, size = candidate
+            support = self._fewest_terms(kept[: kept.index(last)], last, size)
+            coefficients, distance, runner_up = self._least_component(support)
+            # Among many terms some sum is always small. An equation stands apart from the rest.
+            is_isolated = len(support) * distance <= runner_up
+            if is_isolated and self._median_distance(support, coefficients) <= tolerance:
+                found.append((support, coefficients, distance))
+                leading = Counter(self.monomials[last])
+                kept = [k for k in kept if k < last or not leading <= Counter(self.monomials[k])]
         return found
+
+    def _next_dependent(
+        self, kept: list[int], last: int, tolerance: float
+    ) -> tuple[int, float] | None:
+        """Return the first monomial after `last` that those before it nearly give, and the rest."""
+        r = triangular_root(self.root[:, kept])
+        sizes = r.diagonal()
+        # Columns after an exact dependence may overflow, but are not looked at.
+        with np.errstate(all="ignore"):
+            unit = r / np.where(sizes == 0, 1, sizes)[:, None]
+            coefficients = linalg.lapack.dtrtri(unit, unitdiag=True)[0]
+            np.fill_diagonal(coefficients, 1)
+            slopes = np.linalg.norm(self.slopes[:, kept] @ coefficients, axis=0)
+        hits = np.flatnonzero((np.array(kept) > last) & (np.abs(sizes) <= tolerance * slopes))
+        return (kept[hits[0]], abs(sizes[hits[0]])) if len(hits) else None
 
     def _fewest_terms(self, free: list[int], leading: int, residual: float) -> list[int]:
         """Drop terms for as long as the residual grows by no more than chance, or a tenth."""
         allowed = residual**2 * (1.1 + 3 * len(free) / self.x.shape[1])
         allowed += 1e-20 * np.sum(self.root[:, leading] ** 2)
-        kept = [*free, leading]
-        r = triangular_root(self.root[:, kept])
+        kept = np.array([*free, leading])
         while len(kept) > 1:
+            r = triangular_root(self.root[:, kept])
             inverse = linalg.lapack.dtrtri(r[:-1, :-1])[0]
             rises = (inverse @ r[:-1, -1]) ** 2 / (inverse**2).sum(axis=1)
-            k = int(rises.argmin())
-            if r[-1, -1] ** 2 + rises[k] > allowed:
+            if rises.min() > (room := allowed - r[-1, -1] ** 2):
                 break
-            del kept[k]
-            r = linalg.qr_delete(np.eye(len(r)), r, k, which="col")[1][:-1]
-        return kept
+            # The least useful term goes, with as many more as together take half the room.
+            order = np.argsort(-rises)
+            joint = np.cumsum(triangular_root(r[:, [*order, -1]])[-2::-1, -1] ** 2)
+            kept = np.delete(kept, order[-max(np.sum(joint <= room / 2), 1) :])
+        return list(kept)
 
     def _least_component(self, support: list[int]) -> tuple[Array, float, float]:
         """Return the polynomial of least variance for its slope, its distance and the next one's.
@@ -214,9 +218,11 @@ class _Polynomials:
         """A few outliers can make a mean square small, as they do that of x y; not a median."""
         n, lower = self.x.shape[1], self.derivatives.shape[1]
         distances = np.empty(n)
+        used = [*range(lower), *support]
+        terms = Terms(self.terms.factors[used], self.terms.weights[used], self.terms.owners)
         for rows in chunks(n):
-            features = self.terms.evaluate(list(self.x[:, None]), n, rows)
+            features = terms.evaluate([self.x], n, rows)
             slopes = self.derivatives[:, :, support] @ coefficients @ features[:lower]
             steepness = np.maximum(np.linalg.norm(slopes, axis=0), 1e-300)
-            distances[rows] = np.abs(coefficients @ features[support]) / steepness
-        return float(np.median(distances))
+            distances[rows] = np.abs(coefficients @ features[lower:]) / steepness
+        return median(distances)

@@ -76,6 +76,8 @@ def _as_column(name: Name, column: Any, allow_gaps: bool) -> Array:
                     f"column {name!r} holds {'a date or time' if is_time else kind} in row {row} "
                     f"({str(cell)[:40]!r}); convert the column to numbers or leave it out"
                 )
+    elif not gaps.any() and np.isfinite(values := raw.astype(float)).all():
+        return values
     values = np.full(len(raw), np.nan)
     values[~gaps] = raw[~gaps]
     for bad, cause in ((np.isinf(values), "infinite"), (np.isnan(values), "missing")):

@@ -45,6 +45,13 @@ def _structured_factor(
     return factor_by_halves(kernel, nodes, nugget)
 
 
+def _qr(columns: Array) -> tuple[Array, Array]:
+    if columns.shape[1] > 1:
+        return np.linalg.qr(columns)
+    length = np.sqrt(columns.T @ columns)
+    return columns / length, length
+
+
 class Regression:
     """Conditioning on values at the nodes, under the kernel plus a trend with a flat prior."""
 
@@ -59,7 +66,7 @@ class Regression:
         self.factor = _structured_factor(kernel, nodes, nugget) or kernels.Cholesky(
             kernel(self._at), nugget=nugget, overwrite=True, warn=False
         )
-        self._q, self._r = np.linalg.qr(self.factor.whiten(basis)) if trend else (basis, basis[:0])
+        self._q, self._r = _qr(self.factor.whiten(basis)) if trend else (basis, basis[:0])
 
     def _whiten(self, values: Array) -> Array:
         white = self.factor.whiten(values - self.trend * values.mean())
