@@ -72,8 +72,8 @@ def cases() -> Iterator[Case]:
             ],
             "scikit-learn Gaussian process",
             lambda x=x, y=y: regressed(x, y),
-            # Two different priors: they agree to within half the noise.
-            lambda ours, peer: np.std((ours - peer)[ours != peer]) < 0.05,
+            # Two different priors: every entry agrees to within half the noise.
+            lambda ours, peer: np.abs(ours - peer).max() < 0.05,
         )
 
 

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.integrate import solve_ivp
 
 from optinfer import examples, graphs, kernels
 from optinfer.graphs import Known, Unknown
@@ -22,6 +23,8 @@ def test_circuit_laws_from_sparse_currents_and_voltages():
         seen = ~result.missing[name]
         np.testing.assert_array_equal(result.table[name][seen], circuit.table[name][seen])
         assert not result.std[name][seen].any()
+        errors = np.abs(result.table[name] - circuit.truth[name])
+        assert np.mean((errors < 2 * result.std[name])[~seen]) > 0.85
     assert len(result.plot().axes) == 5
 
 
@@ -54,6 +57,29 @@ def test_noise_level_and_error_bars_match_the_simulation(kernel):
     assert np.std((result.table["y"] - y)[gaps] / result.std["y"][gaps]) == pytest.approx(1, 0.2)
     assert np.std(result.table["slope"] - np.cos(x)) < 0.1
     assert result.functions["y"](1.0) == pytest.approx(np.sin(1), abs=0.05)
+
+
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_two_std_hold_about_95_percent_of_a_pendulums_entries(noise):
+    t = np.linspace(0, 8, 60)
+    swing = solve_ivp(
+        lambda _, s: [s[1], -np.sin(s[0])], (0, 8), [2, 0], "DOP853", t, rtol=1e-11, atol=1e-12
+    )
+    truth = {"angle": swing.y[0], "speed": swing.y[1], "force": -np.sin(swing.y[0])}
+    edges = [
+        Unknown("angle", "t", derivative="speed"),
+        Unknown("speed", "t", derivative="force"),
+        Unknown("force", "angle"),
+    ]
+    scores = []
+    for rng in map(np.random.default_rng, range(3)):
+        seen = {k: truth[k] + rng.normal(0, noise, len(t)) for k in ("angle", "speed")}
+        result = graphs.complete({"t": t} | with_gaps(seen, 0.6, rng), edges)
+        for name, gaps in ((k, result.missing[k]) for k in truth):
+            scores.extend(np.abs(result.table[name] - truth[name])[gaps] / result.std[name][gaps])
+    assert np.mean(np.less(scores, 2)) > 0.92
+    # Exact data get wider bars than they need, as no noise level falls below 1e-5.
+    assert np.median(scores) > (0.25 if noise else 0.05)
 
 
 def test_guess_picks_a_branch():

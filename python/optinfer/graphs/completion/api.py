@@ -12,6 +12,7 @@ from optinfer._display import format_table
 from optinfer._typing import Array
 from optinfer.graphs.completion.edges import Known, Mode, Unknown
 from optinfer.graphs.completion.solver import Equation, Solver
+from optinfer.graphs.completion.uncertainty import standard_errors
 from optinfer.graphs.table import Name, list_names, named_columns, read_columns
 from optinfer.graphs.threads import serial_blas
 
@@ -40,8 +41,9 @@ class Completion:
     table : dict
         Every variable's column. Measured entries are unchanged.
     std : dict
-        The standard deviation of each entry in the Laplace approximation; zero where measured.
-        It describes one solution, and says nothing of others far from it.
+        The standard error of each entry; zero where measured. It allows for the uncertainty of
+        the functions, of their smoothness and of the noise levels. It describes one solution, and
+        says nothing of others far from it.
     missing : dict
         Which entries were filled in.
     functions : dict
@@ -131,7 +133,7 @@ def complete(
     n_iterations = solver.solve()
     return Completion(
         dict(zip(names, np.where(missing, solver.z, z).T.copy(), strict=True)),
-        dict(zip(names, solver.standard_deviations().T.copy(), strict=True)),
+        dict(zip(names, standard_errors(solver).T.copy(), strict=True)),
         dict(zip(names, missing.T.copy(), strict=True)),
         {e.output: RecoveredFunction(tuple(e.sources), m) for e, m in solver.functions.items()},
         [(names[j], float(level)) for j, level in zip(solver.outputs, solver.noise, strict=True)],
@@ -191,8 +193,10 @@ def _first_estimate(z: Array, equations: list[Equation]) -> Array:
             if (wanted := ready & np.isnan(z[:, output])).any():
                 if isinstance(edge, Known):
                     values = edge(z[wanted][:, inputs])
-                else:
+                elif np.isnan(z[:, output]).all() or any(output in e.inputs for e in equations):
                     values = _interpolate(equation, equations, z, ready)[wanted]
+                else:
+                    continue  # Nothing depends on this variable, so any start will do.
                 z[wanted, output] = np.where(np.isfinite(values), values, np.nan)
     return z
 

@@ -13,7 +13,7 @@ from optinfer.kernels import Constant, Gaussian, Kernel, Measurements
 from optinfer.kernels.base import as_kernel
 
 # In standard deviations of the inputs. The data decide how much of each scale a function has.
-_LENGTH_SCALES = (3.0, 0.9, 0.27, 0.08)
+_LENGTH_SCALES = (2.56, 1.28, 0.64, 0.32, 0.16, 0.08)
 _MAX_CENTERS, _SAMPLE = 100, 600
 
 
@@ -138,5 +138,5 @@ def prior_kernels(edge: Unknown, spread: Array) -> list[Kernel]:
     if edge.kernel is not None:
         return [Constant(), edge.kernel]
     # A hundred centers cannot cover several dimensions at the finest scales.
-    scales = _LENGTH_SCALES[: max(5 - len(spread), 2)]
+    scales = _LENGTH_SCALES[: max(8 - 2 * len(spread), 3)]
     return [Constant(), *(Gaussian(length_scale=scale * spread) for scale in scales)]

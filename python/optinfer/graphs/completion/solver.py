@@ -14,14 +14,19 @@ from optinfer._errors import ConvergenceError
 from optinfer._resources import progress_bar, require_memory
 from optinfer._typing import Array
 from optinfer.graphs.completion.edges import Known, Mode, Unknown, prior_kernels
+from optinfer.graphs.completion.laplace import Laplace, Rows
 from optinfer.graphs.table import Name
-from optinfer.kernels import Cholesky, Measurements
+from optinfer.kernels import Measurements
 
 # Relative to a variable's size: the noise at first and at least, and the width of the prior of a
 # variable that is never measured.
-_FIRST_NOISE, _LEAST_NOISE, _VAGUE = 0.1, 1e-5, 100.0
+FIRST_NOISE, _LEAST_NOISE, _VAGUE = 0.1, 1e-5, 100.0
 _TUNING_STEPS, _MAX_STEPS = 60, 400
 _REVIEWS = (3, 7, 12, 20, 35)
+# The search skips the weights that cannot change the cost by this much: most of them.
+_FAINT = 1e-3
+# Each mode is charged up to this many more degrees of freedom, so that none stays to fit noise.
+_ENTRY_FEE = 2.0
 
 Functions = dict[Unknown, list[Mode]]
 
@@ -40,19 +45,6 @@ class Equation(NamedTuple):
             return self.edge(x)
         sites = self.sites(x)
         return np.asarray(sum(mode(sites) for mode in functions[self.edge]))
-
-
-class _Rows(NamedTuple):
-    """Each row's residuals, and the QR factors of their derivatives by its missing entries."""
-
-    residuals: Array
-    span: Array
-    complement: Array
-    inverse: Array
-
-    def step(self, residuals: Array) -> Array:
-        step: Array = -(self.inverse @ (self.span.swapaxes(1, 2) @ residuals[..., None]))[..., 0]
-        return step
 
 
 @dataclass
@@ -74,18 +66,28 @@ class Solver:
         self.outputs = [equation.output for equation in self.equations]
         self.functions: Functions = {}
         self._measure_latent()
-        self.noise = _FIRST_NOISE * self.size[self.outputs]
+        self.noise = FIRST_NOISE * self.size[self.outputs]
         for edge, output, inputs, _ in self.equations:
             if isinstance(edge, Unknown) and edge not in self.functions:
                 x = self.z[:, inputs]
                 constant, *others = [
-                    Mode.spanning(kernel, x, self.size[output] / 3 ** max(k - 2, 0))
+                    Mode.spanning(kernel, x, self.size[output] / 2 ** max(k - 3, 0))
                     for k, kernel in enumerate(prior_kernels(edge, self._spread(inputs)))
                 ]
                 level = self.z[:, output].mean()
                 amplitude = abs(level) + self.size[output]
                 constant = replace(constant, weights=np.array([level]), amplitude=amplitude)
                 self.functions[edge] = [constant, *others]
+        # Without gaps in any input the entries solve a linear problem, with no local minima.
+        self.is_linear = not any(self.missing[:, e.inputs].any() for e in self.equations)
+        count = len(_scaled_weights(self.functions)) + len(self.names)
+        needed = 40 * len(self.z) * (len(self.equations) + len(self.names)) * count
+        require_memory(needed, "the completion", "use fewer rows")
+        self._fixed_features = {
+            k: self._features(equation)
+            for k, equation in enumerate(self.equations)
+            if isinstance(equation.edge, Unknown) and not self.missing[:, equation.inputs].any()
+        }
 
     def solve(self) -> int:
         """Return the number of steps taken."""
@@ -119,9 +121,17 @@ class Solver:
         spread = np.where(self.latent, self.z.std(axis=0), self.size)
         return np.where(spread > 1e-9 * self.size, spread, self.size)[columns]
 
+    def _features(self, equation: Equation) -> Array:
+        assert isinstance(equation.edge, Unknown)
+        sites = equation.sites(self.z[:, equation.inputs])
+        return np.hstack([mode.features(sites) for mode in self.functions[equation.edge]])
+
     def _misfits(self, z: Array, functions: Functions) -> Array:
         fitted = [
-            equation.evaluate(functions, z[:, equation.inputs]) for equation in self.equations
+            self._fixed_features[k] @ np.concatenate([m.weights for m in functions[equation.edge]])
+            if k in self._fixed_features and isinstance(equation.edge, Unknown)
+            else equation.evaluate(functions, z[:, equation.inputs])
+            for k, equation in enumerate(self.equations)
         ]
         misfits: Array = (z[:, self.outputs] - np.column_stack(fitted)) / self.noise
         return misfits
@@ -138,7 +148,7 @@ class Solver:
             )
         return np.minimum(costs, 1e290)
 
-    def _linearise(self, z: Array, functions: Functions) -> _Rows:
+    def _linearise(self, z: Array, functions: Functions) -> Rows:
         (n, d), e = z.shape, len(self.equations)
         jacobian = np.zeros((n, e + d, d))
         for k, equation in enumerate(self.equations):
@@ -156,7 +166,7 @@ class Solver:
         jacobian[:, e:] = np.eye(d)
         q, r = np.linalg.qr(jacobian, mode="complete")
         inverse = np.linalg.inv(r[:, :d]) * (self.missing * self.width)[..., None]
-        return _Rows(
+        return Rows(
             np.nan_to_num(self._residuals(z, functions), posinf=0, neginf=0),
             q[..., :d],
             q[..., d:],
@@ -182,66 +192,39 @@ class Solver:
     def _design(self) -> Array:
         """Return the derivatives of the misfits by the weights, in units of their amplitudes."""
         count = sum(len(mode.weights) for mode in _modes(self.functions))
-        shape = len(self.z), len(self.equations), count
-        needed = 32 * shape[0] * (shape[1] + len(self.names)) * (count + len(self.names))
-        require_memory(needed, "the completion", "use fewer rows")
-        design, start = np.zeros(shape), 0
+        design, start = np.zeros((len(self.z), len(self.equations), count)), 0
         for edge, modes in self.functions.items():
-            for mode in modes:
-                columns = slice(start, start := start + len(mode.weights))
-                for k, equation in enumerate(self.equations):
-                    if equation.edge == edge:
-                        features = mode.features(equation.sites(self.z[:, equation.inputs]))
-                        design[:, k, columns] = -mode.amplitude / self.noise[k] * features
+            amplitudes = np.repeat([m.amplitude for m in modes], [len(m.weights) for m in modes])
+            columns = slice(start, start := start + len(amplitudes))
+            for k, equation in enumerate(self.equations):
+                if equation.edge == edge:
+                    fixed = self._fixed_features.get(k)
+                    features = self._features(equation) if fixed is None else fixed
+                    design[:, k, columns] = features * (-amplitudes / self.noise[k])
         return design
 
-    def _posterior(self) -> tuple[_Rows, Array, Array, Array]:
-        """Linearise, and eliminate the missing entries.
-
-        Return the rows, the design before and after that, and the covariance of the weights.
-        """
-        rows, design = self._linearise(self.z, self.functions), self._design()
-        n, e, m = design.shape
-        reduced = rows.complement[:, :e].swapaxes(1, 2) @ design
-        flat = reduced.reshape(n * e, m)
-        precision = flat.T @ flat + np.eye(m)
-        covariance = Cholesky(precision, nugget=1e-15, warn=False).inverse() if m else precision
-        return rows, design, reduced, covariance
-
-    def standard_deviations(self) -> Array:
-        """Return each entry's uncertainty: what it has given the functions, and through them."""
-        rows, design, _, covariance = self._posterior()
-        pull = rows.inverse @ (rows.span[:, : design.shape[1]].swapaxes(1, 2) @ design)
-        variances = (rows.inverse**2).sum(axis=2) + _quadratic_forms(pull, covariance)
-        return np.asarray(np.sqrt(np.maximum(variances, 0)))
+    def posterior(self, faint: float = 0.0) -> Laplace:
+        """Return the Gaussian approximation about the current estimate."""
+        rows = self._linearise(self.z, self.functions)
+        return Laplace(rows, self._design(), _scaled_weights(self.functions), faint)
 
     def _step(self, tune: bool) -> tuple[float, float]:
         """Take one step. Return the fall in the cost, and the largest change in a noise level."""
-        rows, design, reduced, covariance = self._posterior()
-        n, e, m = design.shape
-        weights = _scaled_weights(self.functions)
-        residuals = (rows.residuals[:, None] @ rows.complement).ravel()
-        weight_step = -covariance @ (residuals @ reduced.reshape(n * e, m) + weights)
-        moved = rows.residuals.copy()
-        moved[:, :e] += design @ weight_step
-        row_step = rows.step(moved)
-
+        posterior = self.posterior(_FAINT)
+        rows, weights = posterior.rows, posterior.weights
+        weight_step, row_step = posterior.steps()
         cost, gain = np.sum(rows.residuals**2) + weights @ weights, 0.0
         for length in 0.4 ** np.arange(8):
             trial = weights + length * weight_step
             functions = _with_weights(self.functions, trial)
-            z, costs = self._refine(self.z + length * row_step, functions, 1)
+            z, costs = self._refine(self.z + length * row_step, functions, int(not self.is_linear))
             if (fall := cost - costs.sum() - trial @ trial) > 0:
                 self.z, self.functions, gain = z, functions, float(fall)
                 break
 
         if not tune:
             return gain, 0.0
-        free = rows.complement[:, :e]
-        spare = (free**2).sum(axis=(0, 2)) - _quadratic_forms(free @ reduced, covariance).sum(
-            axis=0
-        )
-        return gain, self._tune(spare, 1 - covariance.diagonal())
+        return gain, self._tune(posterior.spare().sum(axis=0), posterior.determined())
 
     def _tune(self, spare: Array, determined: Array) -> float:
         """Match each level to its squares, given how many degrees of freedom they have."""
@@ -254,6 +237,7 @@ class Solver:
             least = 1e-6 * max(mode.amplitude for mode in modes[1:])
             for k, mode in enumerate(modes):
                 freedom = determined[start : (start := start + len(mode.weights))].sum()
+                freedom += _ENTRY_FEE * min(freedom, 1)
                 factor = _adjustment(np.sum((mode.weights / mode.amplitude) ** 2), freedom)
                 if k > 0:
                     modes[k] = replace(mode, amplitude=max(float(mode.amplitude * factor), least))
@@ -262,6 +246,8 @@ class Solver:
     def _review(self, count: int) -> None:
         """Follow the inputs with the features, and let rows escape from local minima."""
         self._measure_latent()
+        if self.is_linear:
+            return
         for edge, _, inputs, is_derivative in self.equations:
             if isinstance(edge, Unknown) and not is_derivative and self.missing[:, inputs].any():
                 pairs = zip(
@@ -282,12 +268,6 @@ def _adjustment(squares: Array | float, freedom: Array | float) -> Array:
     """Return the factor for a standard deviation. Without any evidence it is one."""
     factor: Array = np.clip(np.sqrt((squares + 1e-6) / (np.maximum(freedom, 0) + 1e-6)), 0.5, 2)
     return factor
-
-
-def _quadratic_forms(vectors: Array, matrix: Array) -> Array:
-    flat = vectors.reshape(vectors.shape[0] * vectors.shape[1], len(matrix))
-    forms: Array = np.einsum("ij,ij->i", flat @ matrix, flat).reshape(vectors.shape[:2])
-    return forms
 
 
 def _modes(functions: Functions) -> list[Mode]:
