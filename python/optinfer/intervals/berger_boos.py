@@ -31,3 +31,11 @@ class BergerBoosSet:
     def contains(self, x: Array) -> Array:
         """Return which of the allowed points `x` (n, p) belong."""
         return np.asarray(self.solver.deviance(x, self.data) <= self.level)
+
+
+def check_eta(eta: float | None, miss: float) -> None:
+    if eta is not None and eta >= miss:
+        raise ValueError(
+            f"eta must be less than 1 - confidence_level, which is {miss:g} for each interval; "
+            f"got {eta:g}"
+        )

@@ -8,6 +8,7 @@ import numpy as np
 
 from optinfer._checks import as_positive, as_probability
 from optinfer._typing import Array
+from optinfer.intervals.berger_boos import check_eta
 from optinfer.intervals.method import Ends, Method, Request
 from optinfer.intervals.one_parameter import OneParameter
 from optinfer.intervals.slice_test import SliceTest
@@ -101,11 +102,7 @@ class Calibrated(Method):
         return Ends.at(request, whole)
 
     def _eta(self, request: Request) -> float:
-        if self.eta is not None and self.eta >= request.miss:
-            raise ValueError(
-                f"eta must be less than 1 - confidence_level, which is {request.miss:g} for each "
-                f"interval; got {self.eta:g}"
-            )
+        check_eta(self.eta, request.miss)
         # The search is less sure with counts. The set seldom misses, so this is mostly a margin.
         return self.eta or request.miss / (8 if request.solver.may_tie else 16)
 

@@ -92,6 +92,8 @@ def _tabulate(request: Request, j: int, effort: float, seed: int) -> QuantileTab
     found = run_tasks(request, search, range(len(mu)))
     points, thresholds = zip(*run_tasks(request, finish, range(len(mu))), strict=True)
     quantile, error, tied = (np.array(column) for column in zip(*thresholds, strict=True))
+    # One table serves every observation, so its Monte Carlo error does not average out.
+    quantile = quantile + 2 * error * ~tied
     # Between slices a discrete quantile can jump, so it takes the largest of its neighbours.
     padded = np.pad(quantile, 1, mode="edge")
     envelope = np.max([padded[:-2], quantile, padded[2:]], axis=0)

@@ -10,6 +10,7 @@ import numpy as np
 from optinfer._checks import as_count, as_probability
 from optinfer._typing import Array, Seed
 from optinfer.intervals.arguments import as_quantity, make_request
+from optinfer.intervals.berger_boos import check_eta
 from optinfer.intervals.method import Ends, Method, Request
 from optinfer.intervals.sampled.quantiles import QuantileEstimator, QuantileRegression
 from optinfer.intervals.sampled.region import dense_solver, region_of
@@ -116,11 +117,7 @@ class Sampled(Method):
         dense_solver(request.model)
         if request.h.matrix is None:
             raise TypeError(f'h must be linear for "{self.name}"; "calibrated" takes a callable')
-        if self.eta is not None and self.eta >= request.miss:
-            raise ValueError(
-                f"eta must be less than 1 - confidence_level, which is {request.miss:g} for each "
-                f"interval; got {self.eta:g}"
-            )
+        check_eta(self.eta, request.miss)
         if request.miss - self._eta(request) < LEAST_MISS:
             raise ValueError(
                 f'"{self.name}" needs 1 - confidence_level - eta of at least {LEAST_MISS:g} for '
