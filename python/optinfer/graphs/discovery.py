@@ -16,7 +16,7 @@ from optinfer.graphs.redundancy import find_redundancy
 from optinfer.graphs.results import Edge, FittedFunction, Hypergraph, PruningCurve, Relation
 from optinfer.graphs.stepwise import Stepwise
 from optinfer.graphs.table import Name, Table, as_names
-from optinfer.graphs.threads import serial_blas
+from optinfer.kernels.threads import serial_blas
 
 Method = Stepwise | Threshold | Inflection
 METHODS: dict[str, Method] = {

@@ -13,7 +13,7 @@ from optinfer._checks import as_count, as_positive
 from optinfer._typing import Array
 from optinfer.graphs.features import Terms, chunks, median, triangular_root, typical_spread
 from optinfer.graphs.table import Name, Table, named_columns, read_columns
-from optinfer.graphs.threads import serial_blas
+from optinfer.kernels.threads import serial_blas
 
 _MAX_TERMS = 1000
 Monomial = tuple[int, ...]

@@ -14,7 +14,7 @@ from optinfer.graphs.completion.edges import Known, Mode, Unknown
 from optinfer.graphs.completion.solver import Equation, Solver
 from optinfer.graphs.completion.uncertainty import standard_errors
 from optinfer.graphs.table import Name, list_names, named_columns, read_columns
-from optinfer.graphs.threads import serial_blas
+from optinfer.kernels.threads import serial_blas
 
 
 @dataclass(frozen=True, eq=False)
