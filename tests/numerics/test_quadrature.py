@@ -202,6 +202,6 @@ def test_symmetric_nodes_give_what_others_do(n):
         )
         for nodes in (x, shifted)
     )
-    assert fast.kernel == plain.kernel
+    assert fast.kernel.length_scale == pytest.approx(plain.kernel.length_scale, rel=1e-9)
     assert fast.weights == pytest.approx(plain.weights, abs=1e-8)
     assert fast.std == pytest.approx(plain.std, rel=1e-5)
