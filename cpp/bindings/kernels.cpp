@@ -1,3 +1,4 @@
+#include <pybind11/gil_safe_call_once.h>
 #include <pybind11/stl.h>
 
 #include "common.hpp"
@@ -10,7 +11,7 @@ namespace optinfer::bindings {
 using namespace kernels;
 
 // SciPy's BLAS and LAPACK, unless their signatures show integers other than `int`.
-static std::optional<Lapack> scipy_lapack() {
+static std::optional<Lapack> find_lapack() {
   bool plain_ints = true;
   const auto find = [&]<class Routine>(Routine& routine, const char* library, const char* name) {
     const py::capsule capsule = py::module_::import(library).attr("__pyx_capi__")[name];
@@ -23,6 +24,52 @@ static std::optional<Lapack> scipy_lapack() {
   find(lapack.gemm, "scipy.linalg.cython_blas", "dgemm");
   find(lapack.trsm, "scipy.linalg.cython_blas", "dtrsm");
   return plain_ints ? std::optional(lapack) : std::nullopt;
+}
+
+static const std::optional<Lapack>& scipy_lapack() {
+  constinit static py::gil_safe_call_once_and_store<std::optional<Lapack>> found;
+  return found.call_once_and_store_result(find_lapack).get_stored();
+}
+
+// Arrays are read and made by hand here: pybind11's casters for Eigen outlast a small Gram matrix.
+static void require_doubles(const py::array& array) {
+  if (!py::isinstance<py::array_t<double>>(array) || array.ndim() < 1 || array.ndim() > 2) {
+    throw py::type_error("expected a vector or matrix of float64");
+  }
+}
+
+// A copy of a vector or matrix with any strides; None gives an empty one.
+static Matrix to_matrix(const std::optional<py::array>& array) {
+  if (!array) return {};
+  require_doubles(*array);
+  const auto* data = static_cast<const double*>(array->data());
+  Matrix out(array->shape(0), array->ndim() == 2 ? array->shape(1) : 1);
+  const Index down = array->strides(0) / 8, across = array->strides(array->ndim() - 1) / 8;
+  if (out.cols() > 1 && array->flags() & py::array::c_style) {
+    transpose_into(Eigen::Map<const Matrix>(data, out.cols(), out.rows()), out);
+    return out;
+  }
+  for (Index j = 0; j < out.cols(); ++j) {
+    for (Index i = 0; i < out.rows(); ++i) out(i, j) = data[i * down + j * across];
+  }
+  return out;
+}
+
+// The memory of a contiguous array, as a column-major matrix: the transpose of a row-major one.
+static Eigen::Map<Matrix> memory_of(const py::array& array) {
+  require_doubles(array);
+  const bool by_rows = array.flags() & py::array::c_style;
+  if (!by_rows && !(array.flags() & py::array::f_style)) throw py::type_error("not contiguous");
+  const Index rows = array.shape(0), columns = array.ndim() == 2 ? array.shape(1) : 1;
+  auto* data = static_cast<double*>(const_cast<void*>(array.data()));
+  return {data, by_rows ? columns : rows, by_rows ? rows : columns};
+}
+
+// A row-major array that starts on a cache line, so that whole lines can be written.
+static py::array aligned_empty(Index rows, Index columns) {
+  py::array_t<double> memory(rows * columns + 8);
+  const auto skip = -reinterpret_cast<std::uintptr_t>(memory.data()) % 64 / 8;
+  return py::array_t<double>({rows, columns}, memory.data() + skip, memory);
 }
 
 void bind_kernels(py::module_ module) {
@@ -38,23 +85,41 @@ void bind_kernels(py::module_ module) {
       .value("BROWNIAN", Family::kBrownian)
       .value("INTEGRATED_BROWNIAN", Family::kIntegratedBrownian);
   py::class_<Kernel>(module, "Kernel", py::module_local())
-      .def(py::init<Family, double, double, std::vector<Index>, Vector, std::vector<Kernel>>());
+      .def(py::init([](Family family, double shape, double offset, std::vector<Index> dims,
+                       const std::vector<double>& scales, std::vector<Kernel> parts) {
+        const Eigen::Map<const Vector> lengths(scales.data(), std::ssize(scales));
+        return Kernel{family, shape, offset, std::move(dims), lengths, std::move(parts)};
+      }));
+  using Optional = const std::optional<py::array>&;
   py::class_<Measurements>(module, "Measurements", py::module_local())
-      .def(py::init<Matrix, Vector, Matrix, Matrix, Matrix>());
+      .def(py::init([](const py::array& points, const py::array& value, Optional gradient,
+                       Optional diagonal, Optional mixed) {
+        return Measurements{to_matrix(points), to_matrix(value), to_matrix(gradient),
+                            to_matrix(diagonal), to_matrix(mixed)};
+      }))
+      .def("survey", [](const Measurements& set) {
+        return std::tuple(set.order(), set.points.minCoeff(), set.points.maxCoeff());
+      });
 
-  module.def("gram", [](const Kernel& kernel, const Measurements& left, const Measurements* right,
-                        Eigen::Ref<Matrix> out, int workers) {
-    run_released(workers, [&](const Execution& execution) {
-      right ? gram(kernel, left, *right, out, execution) : gram(kernel, left, out, execution);
+  module.def("all_finite", [](const py::array& array) {
+    return all_finite(memory_of(array).data(), array.size());
+  });
+  module.def("gram", [](const Kernel& kernel, const Measurements& rows, const Measurements& columns,
+                        int workers) {
+    const py::array result = aligned_empty(rows.size(), columns.size());
+    auto out = memory_of(result);
+    run_released(workers, [&](auto& on) {
+      &rows == &columns ? gram(kernel, rows, out, on) : gram(kernel, columns, rows, out, on);
     });
+    return result;
   });
   module.def("gram_diagonal", [](const Kernel& kernel, const Measurements& set, int workers) {
     return run_released(workers, [&](auto& on) { return gram_diagonal(kernel, set, on); });
   });
   module.def("gram_times", [](const Kernel& kernel, const Measurements& left,
-                              const Measurements& right, const Matrix& weights, int workers) {
-    return run_released(workers,
-                        [&](auto& on) { return gram_times(kernel, left, right, weights, on); });
+                              const Measurements& right, const py::array& weights, int workers) {
+    const Matrix by = to_matrix(weights);
+    return run_released(workers, [&](auto& on) { return gram_times(kernel, left, right, by, on); });
   });
   module.def("apply_profile", [](const Kernel& leaf, Eigen::Ref<Vector> squares, int workers) {
     run_released(workers, [&](auto& on) { apply_profile(leaf, squares, on); });
@@ -69,18 +134,21 @@ void bind_kernels(py::module_ module) {
     return run_released(workers,
                         [&](auto& on) { return parameter_gradient(kernel, points, weights, on); });
   });
-  module.def("cholesky",
-             [](Eigen::Ref<Matrix> matrix, VectorView noise, double nugget, double max_nugget) {
-               const std::optional<Lapack> lapack = scipy_lapack();
-               return run_released(1, [&](const Execution& execution) {
-                 return cholesky(matrix, noise, nugget, max_nugget, [&](Eigen::Ref<Matrix> a) {
-                   return lapack ? lapack->factorize(a, execution) : factorize_by_eigen(a);
-                 });
-               });
-             });
+  module.def("ends_are_symmetric",
+             [](const py::array& matrix) { return ends_are_symmetric(memory_of(matrix)); });
+  module.def("cholesky", [](const py::array& array, Optional noise, double nugget, double most) {
+    const std::optional<Lapack>& lapack = scipy_lapack();
+    auto matrix = memory_of(array);
+    const Vector variances = noise ? Vector(to_matrix(noise)) : Vector::Zero(matrix.rows());
+    return run_released(1, [&](const Execution& execution) {
+      return cholesky(matrix, variances, nugget, most, [&](Eigen::Ref<Matrix> a) {
+        return lapack ? lapack->factorize(a, execution) : factorize_by_eigen(a);
+      });
+    });
+  });
   module.def("solve_triangular",
              [](const Eigen::Ref<const Matrix>& lower, Eigen::Ref<Matrix> b, bool transpose) {
-               const std::optional<Lapack> lapack = scipy_lapack();
+               const std::optional<Lapack>& lapack = scipy_lapack();
                if (lapack) run_released(1, [&](auto&) { lapack->solve(lower, b, transpose); });
                return lapack.has_value();
              });

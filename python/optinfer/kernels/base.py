@@ -14,7 +14,7 @@ from optinfer import _core
 from optinfer._checks import as_array, as_choice, as_positive
 from optinfer._resources import require_memory, resolve_workers
 from optinfer._typing import Array
-from optinfer.kernels.measurements import Measurements, as_measurements
+from optinfer.kernels.measurements import Measurements, as_measurements, as_points, as_rows
 
 Inputs: TypeAlias = "ArrayLike | Measurements"
 Family = _core.kernels.Family
@@ -41,57 +41,44 @@ class Kernel(abc.ABC):
     ) -> Array:
         """Return the Gram matrix of `X` with `Y`, or with itself, of shape (len(X), len(Y))."""
         rows = as_measurements("X", X)
-        columns = rows if Y is None else as_measurements("Y", Y)
-        kernel = self._compile_for(rows, columns)
-        shape = len(rows), len(columns)
+        sets = (rows,) if Y is None else (rows, as_measurements("Y", Y))
+        n, m = len(rows), len(sets[-1])
         advice = "use Kernel.apply or SparseCholesky, or fewer points"
-        require_memory(8 * shape[0] * shape[1], f"a {shape[0]} x {shape[1]} Gram matrix", advice)
-        out = _aligned_empty(shape)
-        # The core is column-major, so it fills the transpose.
-        other = None if Y is None else rows._compile()
-        _core.kernels.gram(kernel, columns._compile(), other, out.T, resolve_workers(workers))
-        return out
+        require_memory(8 * n * m, f"a {n} x {m} Gram matrix", advice)
+        kernel, compiled = self._compile_for(*sets)
+        return _core.kernels.gram(kernel, compiled[0], compiled[-1], resolve_workers(workers))
 
     def diagonal(self, X: Inputs, *, workers: int | None = None) -> Array:
         """Return the diagonal of the Gram matrix of `X`: the prior variances."""
-        rows = as_measurements("X", X)
-        kernel = self._compile_for(rows)
-        return _core.kernels.gram_diagonal(kernel, rows._compile(), resolve_workers(workers))
+        kernel, (rows,) = self._compile_for(as_measurements("X", X))
+        return _core.kernels.gram_diagonal(kernel, rows, resolve_workers(workers))
 
     def apply(
         self, X: Inputs, Y: Inputs, weights: ArrayLike, *, workers: int | None = None
     ) -> Array:
         """Return ``kernel(X, Y) @ weights`` without holding the matrix."""
         rows, columns = as_measurements("X", X), as_measurements("Y", Y)
-        weights = as_array("weights", weights, ndim=(1, 2))
-        if len(weights) != len(columns):
-            raise ValueError(f"weights must have {len(columns)} rows; got shape {weights.shape}")
-        product = _core.kernels.gram_times(
-            self._compile_for(rows, columns),
-            rows._compile(),
-            columns._compile(),
-            weights.reshape(len(weights), -1),
-            resolve_workers(workers),
-        )
+        weights = as_rows("weights", weights, len(columns))
+        size = len(rows) * weights[0].size
+        require_memory(8 * size, f"a product of {size} entries", "apply to fewer points at a time")
+        kernel, (left, right) = self._compile_for(rows, columns)
+        product = _core.kernels.gram_times(kernel, left, right, weights, resolve_workers(workers))
         return product.reshape(len(rows), *weights.shape[1:])
 
     def apply_gradient(
         self, X: ArrayLike, Y: Inputs, weights: ArrayLike, *, workers: int | None = None
     ) -> Array:
         """Return the gradient of ``x ↦ kernel(x, Y) @ weights`` at each point of `X`, as rows."""
-        rows, columns = Measurements(X, gradient=1.0), as_measurements("Y", Y)
-        weights = as_array("weights", weights, ndim=1)
-        if len(weights) != len(columns):
-            raise ValueError(f"weights must have {len(columns)} rows; got shape {weights.shape}")
-        kernel, threads = self._compile_for(rows, columns), resolve_workers(workers)
-        return _core.kernels.point_gradient(
-            kernel, rows.points, columns._compile(), weights, threads
-        )
+        rows, columns = Measurements(as_points("X", X), gradient=1.0), as_measurements("Y", Y)
+        weights = as_rows("weights", weights, len(columns), ndim=1)
+        kernel, (_, right) = self._compile_for(rows, columns)
+        threads = resolve_workers(workers)
+        return _core.kernels.point_gradient(kernel, rows.points, right, weights, threads)
 
     @property
     def parameters(self) -> Array:
         """The positive numbers that tuning adjusts: constants and length scales, left to right."""
-        return np.concatenate([np.empty(0), *(leaf._own_parameters() for leaf in self._leaves())])
+        return np.array([value for leaf in self._leaves() for value in leaf._own_parameters()])
 
     def with_parameters(self, parameters: ArrayLike) -> Self:
         """Return this kernel with other `parameters`."""
@@ -128,20 +115,24 @@ class Kernel(abc.ABC):
     def __rmul__(self, other: float) -> "Kernel":
         return Product._of(other, self)
 
-    def _compile_for(self, *sets: Measurements) -> _core.kernels.Kernel:
-        """Check that this kernel can take these measurements, and return its form in the core."""
-        if len({part.dimension for part in sets}) > 1:
-            got = " and ".join(str(part.dimension) for part in sets)
+    def _compile_for(
+        self, *sets: Measurements
+    ) -> tuple[_core.kernels.Kernel, list[_core.kernels.Measurements]]:
+        """Check that this kernel can take one or two sets, and return their forms in the core."""
+        dimension = sets[0].dimension
+        if sets[-1].dimension != dimension:
+            got = f"{dimension} and {sets[-1].dimension}"
             raise ValueError(f"both sets of points must have the same dimension; got {got}")
-        for part in {id(part): part for part in sets}.values():
-            for leaf in self._leaves():
-                leaf._check(part)
-        return self._compile(sets[0].dimension)
+        kernel, compiled = self._compile(dimension), [part._compile() for part in sets]
+        for part, form in zip(sets, compiled, strict=True):
+            self._check(part, *form.survey())
+        return kernel, compiled
 
     @abc.abstractmethod
     def _compile(self, dimension: int) -> _core.kernels.Kernel: ...
 
-    def _check(self, measurements: Measurements) -> None:
+    def _check(self, measurements: Measurements, order: int, least: float, most: float) -> None:
+        """Refuse what this kernel cannot take, given bounds on the orders and coordinates."""
         return
 
     def _leaves(self) -> Iterator["Kernel"]:
@@ -151,21 +142,14 @@ class Kernel(abc.ABC):
         """Return a leaf's length scale in each coordinate; infinite where it has none."""
         return np.full(dimension, np.inf)
 
-    def _own_parameters(self) -> Array:
-        return np.empty(0)
+    def _own_parameters(self) -> tuple[float, ...]:
+        return ()
 
     def _suggested_parameters(self, points: Array) -> Array:
-        return self._own_parameters()
+        return np.array(self._own_parameters())
 
     def _replace_parameters(self, values: Iterator[float]) -> Self:
         return self
-
-
-def _aligned_empty(shape: tuple[int, int]) -> Array:
-    """Return a matrix that starts on a cache line, so that the core can write whole lines."""
-    memory = np.empty(shape[0] * shape[1] + 8)
-    start = -memory.ctypes.data % 64 // 8
-    return memory[start : start + len(memory) - 8].reshape(shape)
 
 
 def as_kernel(name: str, value: Any) -> Kernel:
@@ -177,7 +161,7 @@ def as_kernel(name: str, value: Any) -> Kernel:
 def compile_node(
     family: _core.kernels.Family, parts: Sequence[_core.kernels.Kernel] = (), shape: float = 1.0
 ) -> _core.kernels.Kernel:
-    return _core.kernels.Kernel(family, shape, 0.0, [], np.empty(0), parts)
+    return _core.kernels.Kernel(family, shape, 0.0, (), (), parts)
 
 
 @dataclass(frozen=True)
@@ -192,8 +176,8 @@ class Constant(Kernel):
     def _compile(self, dimension: int) -> _core.kernels.Kernel:
         return compile_node(Family.CONSTANT, shape=self.value)
 
-    def _own_parameters(self) -> Array:
-        return np.array([self.value])
+    def _own_parameters(self) -> tuple[float, ...]:
+        return (self.value,)
 
     def _replace_parameters(self, values: Iterator[float]) -> Self:
         return type(self)(next(values))
@@ -220,6 +204,10 @@ class _Combination(Kernel):
 
     def _compile(self, dimension: int) -> _core.kernels.Kernel:
         return compile_node(self._family, [part._compile(dimension) for part in self.parts])
+
+    def _check(self, measurements: Measurements, order: int, least: float, most: float) -> None:
+        for part in self.parts:
+            part._check(measurements, order, least, most)
 
     def _leaves(self) -> Iterator[Kernel]:
         for part in self.parts:

@@ -1,5 +1,6 @@
 """The dense Cholesky factor of a Gram matrix, with the adaptive nugget."""
 
+import math
 import warnings
 
 import numpy as np
@@ -29,9 +30,20 @@ def report_nugget(requested: float, used: float) -> None:
 
 def _as_array_in_own_order(name: str, value: ArrayLike, ndim: tuple[int, ...]) -> Array:
     """Check an array without copying one that is column-major, as LAPACK wants it."""
-    if isinstance(value, np.ndarray) and value.ndim == 2 and value.flags.f_contiguous:
-        return as_array(name, value.T).T
+    if type(value) is np.ndarray and value.dtype == float and value.flags.forc:
+        usable = value.ndim in ndim and value.size and _core.kernels.all_finite(value)
+        if usable:
+            return value
     return as_array(name, value, ndim=ndim)
+
+
+def _as_variances(noise: ArrayLike, count: int) -> Array | None:
+    if isinstance(noise, float) and noise == 0:
+        return None
+    noise = as_array("noise", noise, ndim=(0, 1))
+    if noise.min() < 0 or noise.size not in (1, count):
+        raise ValueError(f"noise must be 1 or {count} variances; got {noise}")
+    return np.full(count, noise)
 
 
 def _solve_in_place(lower: Array, b: Array, transpose: bool) -> Array:
@@ -80,21 +92,15 @@ class Cholesky:
         matrix = _as_array_in_own_order("gram", gram, (2,))
         if matrix.shape[0] != matrix.shape[1]:
             raise ValueError(f"gram must be square; got shape {matrix.shape}")
-        # The ends show a matrix with one triangle filled, for far less than a full comparison.
-        ends = np.abs(matrix[[0, -1]] - matrix[:, [0, -1]].T)
-        if ends.max() > 1e-6 * np.abs(matrix.diagonal()).max():
+        if not _core.kernels.ends_are_symmetric(matrix):
             raise ValueError("gram must be symmetric, with both triangles filled")
-        noise = as_array("noise", noise, ndim=(0, 1))
-        if noise.min() < 0 or noise.size not in (1, len(matrix)):
-            raise ValueError(f"noise must be 1 or {len(matrix)} variances; got {noise}")
+        variances = _as_variances(noise, len(matrix))
         if not (overwrite and matrix.flags.writeable):
             matrix = matrix.copy("K")
         # Column-major for LAPACK. L is the lower triangle; the rest is not used.
         self._factor = matrix if matrix.flags.f_contiguous else matrix.T
-        self.nugget: float = _core.kernels.cholesky(
-            self._factor, np.full(len(matrix), noise), nugget, MAX_NUGGET
-        )
-        if np.isnan(self.nugget):
+        self.nugget: float = _core.kernels.cholesky(self._factor, variances, nugget, MAX_NUGGET)
+        if math.isnan(self.nugget):
             raise np.linalg.LinAlgError(
                 f"gram is not positive semidefinite: a nugget of {MAX_NUGGET:g} does not mend it"
             )
@@ -127,7 +133,7 @@ class Cholesky:
 
     def solve(self, b: ArrayLike) -> Array:
         """Return ``(L Lᵀ)⁻¹ b``."""
-        return self.whiten(self.whiten(b), transpose=True)
+        return self._whiten_in_place(self.whiten(b), transpose=True)
 
     def inverse(self) -> Array:
         """Return ``(L Lᵀ)⁻¹``."""

@@ -62,9 +62,9 @@ class Posterior:
         if len(values) != len(gram):
             raise ValueError(f"values must have {len(gram)} rows; got shape {values.shape}")
         self.factor = gram
-        whitened = gram.whiten(values)
+        whitened = gram._whiten_in_place(values.copy("F"))
         self.squared_norm: Array = np.einsum("i...,i...->...", whitened, whitened)
-        self.weights = gram.whiten(whitened, transpose=True)
+        self.weights = gram._whiten_in_place(whitened, transpose=True)
 
     @property
     def nugget(self) -> float:

@@ -56,13 +56,14 @@ class _Leaf(Kernel):
     def _columns(self, dimension: int) -> list[int]:
         if self.dims is None:
             return list(range(dimension))
-        columns: list[int] = np.atleast_1d(self.dims).tolist()
+        columns = list(vars(self)["dims"])
         if max(columns) >= dimension:
             raise ValueError(f"{self} reads column {max(columns)}, but points have {dimension}")
         return columns
 
-    def _check(self, measurements: Measurements) -> None:
-        order = measurements.orders[self._columns(measurements.dimension)].max()
+    def _check(self, measurements: Measurements, order: int, least: float, most: float) -> None:
+        if order > self.smoothness:
+            order = measurements.orders[self._columns(measurements.dimension)].max()
         if order > self.smoothness:
             raise ValueError(
                 f"{self} is too rough for derivatives of order {order}; "
@@ -76,22 +77,25 @@ class _Scaled(_Leaf):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        scales = as_array("length_scale", vars(self)["length_scale"], ndim=(0, 1))
+        given = vars(self)["length_scale"]
+        if type(given) is float and 0 < given < math.inf:
+            return
+        scales = as_array("length_scale", given, ndim=(0, 1))
         if scales.min() <= 0:
             raise ValueError(f"length_scale must be positive; got {scales}")
         vars(self)["length_scale"] = tuple(scales.tolist()) if scales.ndim else float(scales)
 
-    def _check(self, measurements: Measurements) -> None:
-        super()._check(measurements)
-        largest = max(measurements.points.max(), -measurements.points.min())
-        scales = self._own_parameters()
-        # Fourth powers of distances occur, and the degree of a polynomial.
-        power = self._shape_and_offset()[0] if self._family == Family.POLYNOMIAL else 0
-        limit = 10 ** (140 / max(power, 2))
-        if largest / limit > scales.min():
+    def _check(self, measurements: Measurements, order: int, least: float, most: float) -> None:
+        super()._check(measurements, order, least, most)
+        largest, limit = max(most, -least), self._largest_coordinate()
+        if largest / limit > min(self._own_parameters()):
             reach = np.abs(measurements.points).max(axis=0) / limit
             if (reach > self._scales(measurements.dimension)).any():
                 raise ValueError(f"{self} overflows at coordinates as large as {largest:g}")
+
+    def _largest_coordinate(self) -> float:
+        """Return it in length scales. Fourth powers of distances occur."""
+        return 1e70
 
     def _shape_and_offset(self) -> tuple[float, float]:
         return 1.0, 0.0
@@ -108,8 +112,9 @@ class _Scaled(_Leaf):
         scales[self._columns(dimension)] = self._own_parameters()
         return scales
 
-    def _own_parameters(self) -> Array:
-        return np.array(vars(self)["length_scale"], ndmin=1)
+    def _own_parameters(self) -> tuple[float, ...]:
+        scales = vars(self)["length_scale"]
+        return scales if isinstance(scales, tuple) else (scales,)
 
     def _suggested_parameters(self, points: Array) -> Array:
         columns = points[:, self._columns(points.shape[1])]
@@ -131,7 +136,7 @@ class Radial(_Scaled):
     def diagonal(self, X: Inputs, *, workers: int | None = None) -> Array:
         """Return the diagonal of the Gram matrix of `X`: the prior variances."""
         rows = as_measurements("X", X)
-        if rows.orders.any():
+        if not rows.gradient is rows.second is None:
             return super().diagonal(rows, workers=workers)
         self._compile_for(rows)
         resolve_workers(workers)
@@ -142,7 +147,7 @@ class Radial(_Scaled):
 
         For wide inputs this makes a search over length scales cheap: see `squared_distances`.
         """
-        if len(self.parameters) > 1 or self.dims is not None:
+        if len(self._own_parameters()) > 1 or self.dims is not None:
             raise ValueError(f"distances determine only a kernel with one length scale; got {self}")
         out = as_array("squares", squares).copy()
         _core.kernels.apply_profile(self._compile(1), out.reshape(-1), resolve_workers(workers))
@@ -234,6 +239,9 @@ class Polynomial(_Scaled):
     def _shape_and_offset(self) -> tuple[float, float]:
         return self.degree, self.offset
 
+    def _largest_coordinate(self) -> float:
+        return math.pow(10, 140 / max(self.degree, 2))
+
 
 @dataclass(frozen=True, repr=False)
 class _Wiener(_Leaf):
@@ -243,18 +251,19 @@ class _Wiener(_Leaf):
         super().__post_init__()
         object.__setattr__(self, "origin", as_real("origin", self.origin))
 
-    def _check(self, measurements: Measurements) -> None:
-        super()._check(measurements)
-        least = measurements.points[:, self._columns(measurements.dimension)].min()
+    def _check(self, measurements: Measurements, order: int, least: float, most: float) -> None:
+        super()._check(measurements, order, least, most)
+        if least < self.origin:
+            least = measurements.points[:, self._columns(measurements.dimension)].min()
         if least < self.origin:
             raise ValueError(f"{self} is defined from its origin on; got a point at {least}")
 
     def _compile(self, dimension: int) -> _core.kernels.Kernel:
         factors = [
-            _core.kernels.Kernel(self._family, 1.0, self.origin, [k], np.ones(1), [])
+            _core.kernels.Kernel(self._family, 1.0, self.origin, [k], [1.0], [])
             for k in self._columns(dimension)
         ]
-        return compile_node(Family.PRODUCT, factors)
+        return compile_node(Family.PRODUCT, factors) if factors[1:] else factors[0]
 
 
 class Brownian(_Wiener):

@@ -1,5 +1,6 @@
 """Linear measurements of a function: values and derivatives at points."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,8 +19,28 @@ def as_points(name: str, value: ArrayLike) -> Array:
     return points[:, None] if points.ndim == 1 else points
 
 
-def _broadcast(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Array:
+def as_rows(name: str, value: ArrayLike, count: int, ndim: int | tuple[int, ...] = (1, 2)) -> Array:
+    """Return an array with a row for each of `count` measurements."""
+    array = as_array(name, value, ndim=ndim)
+    if len(array) != count:
+        raise ValueError(f"{name} must have {count} rows; got shape {array.shape}")
+    return array
+
+
+def _repeat(number: float, shape: tuple[int, ...]) -> Array:
+    """`numpy.broadcast_to` for a number, in a tenth of its time."""
+    return np.ndarray(shape, float, np.float64(number), 0, (0,) * len(shape))
+
+
+def broadcast(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Array:
+    """Return `value`, checked, as a read-only array of this shape."""
+    if isinstance(value, float) and math.isfinite(value):
+        return _repeat(value, shape)
     array = as_array(name, value)
+    if array.shape == shape:
+        view = array.view()
+        view.setflags(write=False)
+        return view
     try:
         return np.broadcast_to(array, shape)
     except ValueError:
@@ -68,29 +89,34 @@ class Measurements:
         points = as_points("points", points)
         n, d = points.shape
         if value is None:
-            value = float(all(part is None for part in (gradient, laplacian, second, hessian)))
+            value = float(gradient is laplacian is second is hessian is None)
         unmixed, mixed = [], None
         if laplacian is not None:
-            unmixed.append(
-                np.broadcast_to(_broadcast("laplacian", laplacian, (n,))[:, None], (n, d))
-            )
+            unmixed.append(broadcast("laplacian", laplacian, (n,))[:, None].repeat(d, axis=1))
         if second is not None:
-            unmixed.append(_broadcast("second", second, (n, d)))
+            unmixed.append(broadcast("second", second, (n, d)))
         if hessian is not None:
-            hessian = _broadcast("hessian", hessian, (n, d, d))
+            hessian = broadcast("hessian", hessian, (n, d, d))
             unmixed.append(np.einsum("nkk->nk", hessian))
             rows, columns = np.tril_indices(d, -1)
             mixed = (hessian[:, rows, columns] + hessian[:, columns, rows]) / 2
         self._set(
             points,
-            _broadcast("value", value, (n,)),
-            None if gradient is None else _broadcast("gradient", gradient, (n, d)),
+            broadcast("value", value, (n,)),
+            None if gradient is None else broadcast("gradient", gradient, (n, d)),
             sum(unmixed[1:], unmixed[0]) if unmixed else None,
             mixed,
         )
 
-    def _set(self, *arrays: Any) -> "Measurements":
-        vars(self).update(zip(self.__dataclass_fields__, arrays, strict=True))
+    def _set(
+        self,
+        points: Array,
+        value: Array,
+        gradient: Array | None = None,
+        second: Array | None = None,
+        mixed: Array | None = None,
+    ) -> "Measurements":
+        vars(self).update(points=points, value=value, gradient=gradient, second=second, mixed=mixed)
         return self
 
     def _arrays(self) -> list[Any]:
@@ -102,7 +128,7 @@ class Measurements:
         if len(dimensions := {part.dimension for part in sets}) != 1:
             raise ValueError(f"sets must share one dimension; got {sorted(dimensions)}")
 
-        def join(arrays: Sequence[Any]) -> Array | None:
+        def join(arrays: Sequence[Any]) -> Any:
             shape = next((array.shape[1:] for array in arrays if array is not None), None)
             if shape is None:
                 return None
@@ -118,7 +144,7 @@ class Measurements:
             raise ValueError(
                 f"rows must be a slice or an array that takes at least one; got {rows}"
             )
-        arrays = (None if array is None else array[rows] for array in self._arrays())
+        arrays: list[Any] = [None if array is None else array[rows] for array in self._arrays()]
         return object.__new__(type(self))._set(*arrays)
 
     def __len__(self) -> int:
@@ -146,8 +172,9 @@ class Measurements:
         return orders
 
     def _compile(self) -> _core.kernels.Measurements:
-        arrays = (np.empty((0, 0)) if array is None else array for array in self._arrays())
-        return _core.kernels.Measurements(*arrays)
+        return _core.kernels.Measurements(
+            self.points, self.value, self.gradient, self.second, self.mixed
+        )
 
 
 def as_measurements(name: str, value: "ArrayLike | Measurements") -> Measurements:
@@ -155,4 +182,4 @@ def as_measurements(name: str, value: "ArrayLike | Measurements") -> Measurement
     if isinstance(value, Measurements):
         return value
     points = as_points(name, value)
-    return object.__new__(Measurements)._set(points, np.ones(len(points)), None, None, None)
+    return object.__new__(Measurements)._set(points, _repeat(1.0, points.shape[:1]))

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optinfer import _core
-from optinfer._checks import as_array, as_count, as_positive
+from optinfer._checks import as_count, as_positive
 from optinfer._resources import require_memory, resolve_workers
 from optinfer._typing import Array
 from optinfer.kernels.base import Inputs, Kernel, as_kernel
 from optinfer.kernels.cholesky import MAX_NUGGET, report_nugget
-from optinfer.kernels.measurements import Measurements, as_measurements
+from optinfer.kernels.measurements import Measurements, as_measurements, as_rows
 
 
 class SparseCholesky:
@@ -52,7 +52,7 @@ class SparseCholesky:
         workers: int | None = None,
     ) -> None:
         self._kernel, measurements = as_kernel("kernel", kernel), as_measurements("X", X)
-        compiled, n = kernel._compile_for(measurements), len(measurements)
+        compiled, n = kernel._compile_for(measurements)[0], len(measurements)
         self._neighbors = min(as_count("neighbors", neighbors), n)
         self._nugget = as_positive("nugget", nugget, allow_zero=True)
         self._workers = workers
@@ -106,29 +106,24 @@ class SparseCholesky:
 
         `values` has shape (n,) or (n, k). Twice `neighbors` measurements are used.
         """
-        targets, values = as_measurements("X", X), self._as_values("values", values)
+        targets, values = as_measurements("X", X), as_rows("values", values, len(self))
+        kernel, (known, asked) = self._kernel._compile_for(self._measurements, targets)
         mean, variance = _core.kernels.predict_locally(
-            self._kernel._compile_for(self._measurements, targets),
-            self._measurements._compile(),
+            kernel,
+            known,
             self._measurements.points * self._metric,
             values[self.order].reshape(len(self), -1),
-            targets._compile(),
+            asked,
             targets.points * self._metric,
             _core.kernels.SparseOptions(2 * self._neighbors, self._nugget, MAX_NUGGET),
             resolve_workers(self._workers),
         )
         return mean.reshape(len(targets), *values.shape[1:]), variance
 
-    def _as_values(self, name: str, value: ArrayLike) -> Array:
-        array = as_array(name, value, ndim=(1, 2))
-        if len(array) != len(self):
-            raise ValueError(f"{name} must have {len(self)} rows; got shape {array.shape}")
-        return array
-
     def _product(
         self, product: Callable[[Array, Array, Array, Array], Array], b: ArrayLike
     ) -> Array:
-        b = self._as_values("b", b)
+        b = as_rows("b", b, len(self))
         out = np.empty_like(b)
         for column, result in zip(b.reshape(len(b), -1).T, out.reshape(len(b), -1).T, strict=True):
             result[self.order] = product(self._starts, self._rows, self._values, column[self.order])

@@ -25,9 +25,15 @@ def _blas() -> Any:
 @contextlib.contextmanager
 def serial_blas(flops: float = 0.0) -> Iterator[None]:
     """Limit the BLAS to one thread, unless a step of the job takes many `flops`."""
-    with contextlib.ExitStack() as stack:
-        # Whoever finds the limit in place must not "restore" it after its owner has lifted it.
-        with _lock:
-            if flops < _LONG_JOB and any(lib["num_threads"] > 1 for lib in _blas().info()):
-                stack.enter_context(_blas().limit(limits=1))
+    # Whoever finds the limit in place must not "restore" it after its owner has lifted it.
+    with _lock:
+        libraries = _blas().lib_controllers if flops < _LONG_JOB else []
+        counts = [(library, library.get_num_threads() or 1) for library in libraries]
+        limited = [(library, count) for library, count in counts if count > 1]
+        for library, _ in limited:
+            library.set_num_threads(1)
+    try:
         yield
+    finally:
+        for library, count in limited:
+            library.set_num_threads(count)

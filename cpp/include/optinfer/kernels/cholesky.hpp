@@ -15,6 +15,15 @@ inline bool factorize_by_eigen(Eigen::Ref<Matrix> matrix) {
   return Eigen::LLT<Eigen::Ref<Matrix>>(matrix).info() == Eigen::Success;
 }
 
+// The first and last rows show a matrix with one triangle filled, for far less than all would.
+inline bool ends_are_symmetric(const Eigen::Ref<const Matrix>& matrix) {
+  const double tolerance = 1e-6 * matrix.diagonal().cwiseAbs().maxCoeff();
+  const auto agrees = [&](Index i) {
+    return (matrix.col(i) - matrix.row(i).transpose()).cwiseAbs().maxCoeff() <= tolerance;
+  };
+  return agrees(0) && agrees(matrix.rows() - 1);
+}
+
 // Factors Θ + diag(noise) + η diag(Θ) into the lower triangle of `matrix`, which holds all of Θ.
 // On failure η grows tenfold and Θ is restored from the upper triangle, so no copy is needed.
 // Returns the η that worked, or NaN if none up to `max_nugget` did.

@@ -106,6 +106,27 @@ inline void inner_products(const Eigen::Ref<const Matrix>& x, const Eigen::Ref<c
   out.noalias() = x * y.transpose();
 }
 
+// Whether no value is NaN or infinite, in one pass.
+inline bool all_finite(const double* values, Index count) {
+  return (Eigen::Map<const Eigen::ArrayXd>(values, count) * 0).sum() == 0;
+}
+
+// Sets `to`, which has the right size, to fromᵀ. Eigen vectorises only a transpose in place.
+inline void transpose_into(const Eigen::Ref<const Matrix>& from, Eigen::Ref<Matrix> to) {
+  const Index rows = from.rows() / 4 * 4, columns = from.cols() / 8 * 8;
+  for (Index j = 0; j < columns; j += 8) {
+    for (Index i = 0; i < rows; i += 4) {
+      for (const Index k : {j, j + 4}) {
+        Eigen::Matrix4d block = from.block<4, 4>(i, k);
+        block.transposeInPlace();
+        to.block<4, 4>(k, i) = block;
+      }
+    }
+  }
+  to.rightCols(from.rows() - rows) = from.bottomRows(from.rows() - rows).transpose();
+  for (Index j = columns; j < from.cols(); ++j) to.row(j) = from.col(j);
+}
+
 // exp(-x) for x ≥ 0, to one unit in the last place; zero where that would be subnormal. It has no
 // branch or call, so a loop around it vectorises.
 inline double decay(double x) {
