@@ -55,7 +55,9 @@ def save(tmp_path):
         "```csv\n1234.5|-2\n0.25|4\n5|6\n```\n",
     ],
 )
-def test_ways_to_save_one_matrix(save, text):
+@pytest.mark.parametrize("short", [0, 2000])
+def test_ways_to_save_one_matrix(save, monkeypatch, text, short):
+    monkeypatch.setattr("optinfer.cli.files.text._SHORT_FILE", short)
     np.testing.assert_array_equal(read_matrix(save(text)), MATRIX)
 
 
@@ -82,20 +84,59 @@ def test_ways_to_save_one_matrix(save, text):
         ("a,b\n5,2,3\n3,4,5\n", "header has 2 names for 3 columns"),
     ],
 )
-def test_errors_name_file_and_cause(save, text, cause):
+@pytest.mark.parametrize("short", [0, 2000])
+def test_errors_name_file_and_cause(save, monkeypatch, text, cause, short):
+    monkeypatch.setattr("optinfer.cli.files.text._SHORT_FILE", short)
     with pytest.raises(ValueError, match=rf"data\.csv: .*{cause}"):
         read_matrix(save(text))
 
 
 @pytest.mark.parametrize("separator", ", \t")
-def test_long_files(save, separator):
-    text = "Run 7\n\na,b\n" + "".join(f"{i}.5,1\n" for i in range(300)) + "\n# end\n"
+@pytest.mark.parametrize("end", ["", "# end"])
+def test_long_files(save, separator, end):
+    text = "Run 7\n\na,b\n" + "".join(f"{i}.5,1\n" for i in range(300)) + f"\n{end}\n"
     table = read_table(save(text.replace(",", separator)))
     assert table.names == ("a", "b")
     np.testing.assert_array_equal(table.numbers(), np.c_[np.arange(300) + 0.5, np.ones(300)])
     for cell, cause in (("nan", "the value is missing"), ("1_2", "'1_2' is text")):
         with pytest.raises(ValueError, match=f"line 306, column 'b': {cause}"):
             read_matrix(save(f"{text}1,{cell}\n".replace(",", separator)))
+
+
+@pytest.mark.parametrize("index", [range(300), [f"bin {i}, low" for i in range(300)]])
+@pytest.mark.parametrize("name", [None, "bin"])
+@pytest.mark.parametrize("width", [2, 70])
+def test_long_files_with_row_names(tmp_path, index, name, width):
+    values, path = np.random.default_rng(0).normal(size=(300, width)), tmp_path / "a.csv"
+    pd.DataFrame(values, index).add_prefix("c").to_csv(path, index_label=name)
+    table = read_table(path).without_labels()
+    assert (table.labels, table.names[0], table.line_of(299)) == (tuple(map(str, index)), "c0", 301)
+    np.testing.assert_array_equal(table.numbers(), values)
+
+
+def test_a_number_far_down_a_column_of_text(save):
+    with pytest.raises(ValueError, match="line 2, column 'a': 'low' is text"):
+        read_matrix(save("a,b\n" + "low,1\n" * 500 + "3,1\n"))
+
+
+def test_names_are_kept_in_one_spelling(save):
+    table = read_table(save('bin,"mass\nin kg"\nMue\u0308,－１．５\n')).without_labels()
+    assert (table.labels, table.names, table.values[0, 0]) == (("Muë",), ("mass in kg",), -1.5)
+
+
+def test_totals_are_refused(save):
+    with pytest.raises(ValueError, match="line 4 is the total of the rows above"):
+        read_table(save("bin,a,b\nlow,1,2\nhigh,3,4\nTotal,4,6\n")).refuse_totals()
+    read_table(save("bin,a,b\nlow,1,2\nhigh,3,4\ntotal rate,4,7\n")).refuse_totals()
+
+
+def test_a_misspelt_name_does_not_swap_values(save):
+    axis = Axis(2, ("soft", "hard"), "one for each column")
+    assert axis.read_value(str(save("sotf,hard\n1,2\n"))).tolist() == [1, 2]
+    with pytest.raises(ValueError, match=r"'hard' is not in the same place.*\['soft', 'sotf'\]"):
+        axis.read_value(str(save("hard,sotf\n2,1\n")))
+    counted = Axis(2, ("x0", "x1"), "one for each column")
+    assert counted.read_value(str(save("x1,x2\n1,2\n"))).tolist() == [1, 2]
 
 
 def test_other_encodings_are_refused(tmp_path):

@@ -8,8 +8,6 @@ example:
 """
 
 import argparse
-import errno
-import os
 from pathlib import Path
 from typing import Any
 
@@ -50,14 +48,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from optinfer import graphs
+    from optinfer.cli import output
     from optinfer.cli.files import read_table
 
-    table = read_table(args.table).drop(args.ignore)
-    for path in filter(None, (args.dot, args.plot, args.curves)):
-        if not path.parent.is_dir():
-            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path.parent))
-        if path.resolve() == Path(table.source).resolve():
-            raise ValueError(f"{path}: writing there would destroy the table")
+    output.check_outputs(args, [args.dot, args.plot, args.curves])
+    for path in filter(None, (args.plot, args.curves)):
+        output.check_plot(path)
+    table = read_table(args.table).refuse_totals().drop(args.ignore)
 
     def spelt(names: list[str]) -> Any:
         """Return the names as the file spells them; `index` refuses unknown and repeated ones."""

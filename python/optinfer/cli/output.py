@@ -38,15 +38,22 @@ def _same_file(a: Path, b: Path) -> bool:
     return a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve()
 
 
-def new_axes(path: Path, panels: int = 1) -> Any:
-    """Return the axes of a figure that needs no display, having checked that it can be saved."""
+def check_plot(path: Path) -> None:
+    """Refuse, before any long work, a plot that could not be saved."""
     try:
-        from matplotlib.figure import Figure
+        from matplotlib.backend_bases import FigureCanvasBase
     except ImportError:
         raise ImportError("plots need matplotlib: pip install matplotlib") from None
-    figure = Figure(figsize=(7.2, 3 + 1.3 * panels), dpi=150, layout="constrained")
-    if path.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
+    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
         raise ValueError(f"{path}: a plot's name must end in .png, .pdf or .svg")
+
+
+def new_axes(path: Path, panels: int = 1) -> Any:
+    """Return the axes of a figure that needs no display, having checked that it can be saved."""
+    check_plot(path)
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7.2, 3 + 1.3 * panels), dpi=150, layout="constrained")
     return figure.subplots(panels, sharex=True)
 
 

@@ -36,12 +36,21 @@ class Axis(NamedTuple):
     names: Names
     description: str
 
-    def order(self, names: Names) -> Any:
+    def order(self, source: str, names: Names) -> Any:
         """Return the index that sorts the same names into this order; others go by position."""
         ours, theirs = list(map(name_key, self.names or ())), list(map(name_key, names or ()))
+        place = {name: i for i, name in enumerate(theirs)}
         if len(set(ours)) == len(theirs) == self.size and set(ours) == set(theirs):
-            place = {name: i for i, name in enumerate(theirs)}
             return [place[name] for name in ours]
+        # Mere numbers may count from 0 in one file and from 1 in the other.
+        shared = [(i, name) for i, name in enumerate(ours) if name in place]
+        moved = [name for i, name in shared if theirs[i : i + 1] != [name]]
+        if moved and len({re.sub(r"\d+", "", name) for name in ours + theirs}) > 1:
+            odd = sorted(set(ours) ^ set(theirs))[:4]
+            raise ValueError(
+                f"{source}: {moved[0]!r} is not in the same place as in the response, and the names "
+                f"cannot be matched: {f'only one file has {odd}' if odd else 'some are repeated'}"
+            )
         return slice(None)
 
     def read_rows(self, source: str, *, allow_inf: bool = False) -> tuple[Array, Names]:
@@ -57,7 +66,7 @@ class Axis(NamedTuple):
                 f"{source}: expected a column or rows of {self.size} values, {self.description}; "
                 f"got {n_rows} rows of {n_columns}{hint}"
             )
-        return values[:, self.order(along)], names
+        return values[:, self.order(source, along)], names
 
     def read_value(self, text: str | None, default: Any = None, *, allow_inf: bool = False) -> Any:
         """Return the number that `text` spells, or the vector in the file that it names."""
@@ -75,7 +84,7 @@ class Axis(NamedTuple):
 class Problem:
     def __init__(self, args: argparse.Namespace) -> None:
         self._args = args
-        table = read_table(args.response).without_labels()
+        table = read_table(args.response).refuse_totals().without_labels()
         response = table.numbers()
         m, p = response.shape
         self.bins = Axis(m, table.labels, f"one for each row of {args.response}")
@@ -115,8 +124,8 @@ class Problem:
         table = read_table(args.cov).without_labels()
         cov = table.numbers()
         if cov.shape == (self.bins.size,) * 2:
-            cov = cov[self.bins.order(table.labels or table.header)]
-            cov = cov[:, self.bins.order(table.header or table.labels)]
+            cov = cov[self.bins.order(args.cov, table.labels or table.header)]
+            cov = cov[:, self.bins.order(args.cov, table.header or table.labels)]
         return models.LinearGaussian(response, cov=cov, **shared)
 
     def _constraints(self) -> Iterator[Any]:
@@ -137,7 +146,7 @@ class Problem:
                         f"{source}: expected rows of {p + 1} values, {description} and the limit; "
                         f"got {rows.shape[1]}"
                     )
-                order = self.parameters.order(table.header and table.header[:-1])
+                order = self.parameters.order(source, table.header and table.header[:-1])
                 limit = rows[:, -1]
                 yield LinearConstraint(rows[:, :-1][:, order], limit if equal else -np.inf, limit)
 

@@ -1,6 +1,7 @@
 """Cells of text as numbers, with a decimal point or a decimal comma."""
 
 import re
+import string
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,10 +9,11 @@ import numpy as np
 from optinfer._typing import Array
 
 _GAPS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", "-", "?"}
-# Typeset minus signs, the spaces and apostrophes between thousands, and Fortran's exponent.
-_PLAIN = str.maketrans({"−": "-", "\xa0": "_", "\u202f": "_", "'": "_", "D": "e", "d": "e"})
+# Typeset and full-width signs, the spaces and apostrophes between thousands, and Fortran's exponent.
+_PLAIN = str.maketrans("−－．\xa0\u202f'Dd", "--.___ee")
 _NUMBER = r"[-+]?([1-9]\d{0,2}([%s_]\d{3})+|\d*)(%s\d*)?([eE][-+]?\d+)?"
 _PATTERNS = {".": re.compile(_NUMBER % (",", r"\.")), ",": re.compile(_NUMBER % (".", ","))}
+_STARTS_NO_NUMBER = set(string.ascii_letters) - set("iI")
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 
 
@@ -21,6 +23,10 @@ def is_gap(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     return _parse(cell, ".") is not None or _parse(cell, ",") is not None
+
+
+def is_text(cell: str) -> bool:
+    return not is_gap(cell) and (cell[0] in _STARTS_NO_NUMBER or not is_number(cell))
 
 
 def _parse(cell: str, decimal: str) -> float | None:

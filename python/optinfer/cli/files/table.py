@@ -2,14 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from optinfer._typing import Array
 
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?|\d{1,2}:\d\d(:[\d.]+)?")
+_TOTAL = re.compile(r"\b(totals?|sum)\b", re.IGNORECASE)
 _COUNTERS = {"bin", "channel", "id", "index", "row", "unnamed: 0"}
 
 
@@ -30,8 +31,8 @@ class Table:
         The column names, if the file has them.
     text : tuple of dict
         For each column, its cells that hold text, by row.
-    lines : sequence of int, or None
-        The line of a text file on which each row stands.
+    line_of : callable
+        The line of a text file on which a row stands; 0 in other files.
     labels : tuple of str, or None
         The row names, if the file has them.
     """
@@ -40,7 +41,7 @@ class Table:
     values: Array
     header: tuple[str, ...] | None
     text: tuple[dict[int, str], ...]
-    lines: Sequence[int] | None = None
+    line_of: Callable[[int], int] = field(default=lambda row: 0)
     labels: tuple[str, ...] | None = None
 
     @property
@@ -78,7 +79,7 @@ class Table:
         n_rows, n_columns = self.values.shape
         first = self.values[:, 0]
         text = list(self.text)
-        if name_key(self.names[0]) in _COUNTERS and (np.diff(first) == 1).all():
+        if name_key(self.names[0]) in _COUNTERS and (first == first[0] + np.arange(n_rows)).all():
             text[0] = {i: f"{number:.0f}" for i, number in enumerate(first)}
         aside = [0] if len(text[0]) == n_rows else []
         aside += [j for j in range(len(aside), n_columns) if self._holds_words(j)]
@@ -87,6 +88,17 @@ class Table:
         naming = (tuple(text[j].values()) for j in aside if len(text[j]) == n_rows)
         rest = self._take([j for j in range(n_columns) if j not in aside])
         return replace(rest, labels=next(naming, self.labels), header=self.header and rest.header)
+
+    def refuse_totals(self) -> "Table":
+        """Return the table, unless its last row is a spreadsheet's sum of the others."""
+        last = len(self.values) - 1
+        words = [cells.get(last, "") for cells in self.text] + list(self.labels or ())[-1:]
+        if last > 1 and _TOTAL.search(" ".join(words)):
+            given, sums = self.values[last], self.values[:last].sum(axis=0)
+            known = np.isfinite(given + sums)
+            if known.any() and np.allclose(given[known], sums[known], rtol=0.01, atol=0):
+                raise ValueError(f"{self._row(last)} is the total of the rows above; delete it")
+        return self
 
     def numbers(self, *, allow_gaps: bool = False, allow_inf: bool = False) -> Array:
         """Return `values`, or raise an error that names the first cell that is no number."""
@@ -121,7 +133,10 @@ class Table:
             text=tuple(self.text[j] for j in columns),
         )
 
+    def _row(self, i: int) -> str:
+        line = self.line_of(i)
+        return f"{self.source}: line {line}" if line else f"{self.source}: row {i + 1}"
+
     def _place(self, i: int, j: int) -> str:
-        row = f"row {i + 1}" if self.lines is None else f"line {self.lines[i]}"
         column = repr(self.header[j]) if self.header else j + 1 + (self.labels is not None)
-        return f"{self.source}: {row}, column {column}"
+        return f"{self._row(i)}, column {column}"

@@ -4,19 +4,22 @@ import csv
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from optinfer.cli.files.cells import is_gap, is_number, parse_cells
+from optinfer.cli.files.cells import is_gap, is_number, is_text, parse_cells
 from optinfer.cli.files.table import Table
 
 # Spreadsheet errors such as #DIV/0! are cells, not comments.
 _COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|```|\"?sep=.\W*$)")
-_SAMPLE = 50
+_ENCODING = "utf-8-sig"
+_SAMPLE, _ROWS_SEEN = 50, 4  # lines
+_SHORT_FILE = 2000  # bytes
 
 
 class _Row(NamedTuple):
@@ -34,24 +37,81 @@ class _Row(NamedTuple):
 
 def read_text(path: Path) -> Table:
     try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
+        # A pipe has no size, and could not be read twice.
+        long = path.stat().st_size > _SHORT_FILE
+        return (long and _read_plain(path)) or _read_cells(path)
     except UnicodeDecodeError:
         raise ValueError(f"{path}: not UTF-8 text; save it as CSV UTF-8, .npy or .npz") from None
-    comments = {i + 1: line for i, line in enumerate(lines) if _COMMENT.match(line)}
-    for number in comments:
-        lines[number - 1] = ""
-    try:
-        separator = _find_separator(lines)
-        if len(lines) > 4 * _SAMPLE and (
-            table := _read_plain(str(path), lines, comments, separator)
-        ):
-            return table
-        return _read_cells(str(path), lines, comments, separator)
     except csv.Error as error:
         raise ValueError(f"{path}: not delimited text: {error}") from None
 
 
-def _read_cells(source: str, lines: list[str], comments: dict[int, str], separator: str) -> Table:
+def _read_cells(path: Path) -> Table:
+    lines, comments = _without_comments(path.read_text(encoding=_ENCODING))
+    return _parse(str(path), lines, comments, _find_separator(lines))
+
+
+def _read_plain(path: Path) -> Table | None:
+    """Read a file of numbers, and perhaps row names, in a fraction of the time and memory.
+
+    Its first lines give the layout, and NumPy reads the rest. None if any row is of another form.
+    """
+    names: list[str] = []
+
+    def keep_name(cell: str) -> float:
+        names.append(unicodedata.normalize("NFC", cell.strip()))
+        return np.nan
+
+    try:
+        with path.open(encoding=_ENCODING) as file:
+            opening = _opening(file)
+            lines, comments = _without_comments("".join(opening))
+            separator = _find_separator(lines[-_ROWS_SEEN:])
+            head = _parse(str(path), lines, comments, separator)
+            labelled, named = head.labels is not None, len(head.text[0]) == len(head.values)
+            values = np.loadtxt(
+                chain(opening[head.line_of(0) - 1 :], file),
+                delimiter=separator.strip(" ") or None,
+                comments=None,
+                quotechar='"',
+                converters={0: keep_name} if labelled or named else None,
+                encoding=None,
+                ndmin=2,
+            )
+    except ValueError:
+        return None
+    if values.shape[1] != len(head.names) + labelled or any(map(_COMMENT.match, names)):
+        return None
+    # Only an error needs a line's number.
+    table = replace(head, values=values, line_of=lambda row: _read_cells(path).line_of(row))
+    if labelled:
+        return replace(table, values=values[:, 1:], labels=tuple(names))
+    if named and not (len(head.names) > 1 and all(map(is_text, names))):
+        return None
+    return replace(table, text=(dict(enumerate(names)), *head.text[1:]))
+
+
+def _opening(file: Iterable[str]) -> list[str]:
+    """Return the first lines, up to a few that look like data."""
+    lines, run = [], 0
+    for line in islice(file, 4 * _SAMPLE):
+        lines.append(line)
+        run = run + 1 if line.rstrip()[-1:].isdigit() and not _COMMENT.match(line) else 0
+        if run == _ROWS_SEEN:
+            break
+    return lines
+
+
+def _without_comments(text: str) -> tuple[list[str], dict[int, str]]:
+    """Return the lines with the comments blank, and the comments by line number."""
+    lines = unicodedata.normalize("NFC", text).split("\n")
+    comments = {i + 1: line for i, line in enumerate(lines) if _COMMENT.match(line)}
+    for number in comments:
+        lines[number - 1] = ""
+    return lines, comments
+
+
+def _parse(source: str, lines: list[str], comments: dict[int, str], separator: str) -> Table:
     header, rows = _find_header(_split(lines, separator))
     if not rows:
         raise ValueError(f"{source}: there are no rows of data")
@@ -60,28 +120,16 @@ def _read_cells(source: str, lines: list[str], comments: dict[int, str], separat
     return _build_table(source, header, rows)
 
 
-def _read_plain(
-    source: str, lines: list[str], comments: dict[int, str], separator: str
-) -> Table | None:
-    """Read a long file of nothing but numbers with NumPy, in a fraction of the time and memory."""
-    try:
-        head = _read_cells(source, lines[:_SAMPLE], comments, separator)
-        first = head.lines[0] if head.lines else 1
-        numbers = [i for i in range(first, len(lines) + 1) if lines[i - 1]]
-        body = [lines[i - 1] for i in numbers]
-        values = np.loadtxt(body, delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
-    except ValueError:
-        return None
-    if values.shape != (len(numbers), len(head.names)):
-        return None
-    return replace(head, values=values, lines=numbers)
-
-
 def _split(lines: list[str], separator: str) -> list[_Row]:
     if separator == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return [_Row(reader.line_num, cells) for cells in reader if "".join(cells).strip()]
+    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    rows, line = [], 1
+    for cells in reader:
+        if "".join(cells).strip():
+            rows.append(_Row(line, cells))
+        line = reader.line_num + 1
+    return rows
 
 
 def _find_separator(lines: list[str]) -> str:
@@ -155,7 +203,7 @@ def _build_table(source: str, header: list[str] | None, rows: list[_Row]) -> Tab
             )
     lines, labels, names = [row.line for row in rows], None, None
     if header is not None:
-        header = [unicodedata.normalize("NFC", name.strip()) for name in header]
+        header = [name.strip().replace("\n", " ") for name in header]
         if len(header) == width - 1 and width - 1 in used:
             if is_number(rows[0].cells[0]) and rows[0].cells[0] != "1":
                 raise ValueError(f"{source}: the header has {width - 1} names for {width} columns")
@@ -175,4 +223,4 @@ def _build_table(source: str, header: list[str] | None, rows: list[_Row]) -> Tab
     if len(used) < width or any(len(cells) != width for cells in body):
         body = [[cells[j] if j < len(cells) else "" for j in used] for cells in body]
     values, text = parse_cells(source, body, lines)
-    return Table(source, values, names, text, lines, labels)
+    return Table(source, values, names, text, lines.__getitem__, labels)
