@@ -10,25 +10,16 @@ namespace optinfer::bindings {
 
 using namespace kernels;
 
-// SciPy's BLAS and LAPACK, unless their signatures show integers other than `int`.
-static std::optional<Lapack> find_lapack() {
-  bool plain_ints = true;
-  const auto find = [&]<class Routine>(Routine& routine, const char* library, const char* name) {
-    const py::capsule capsule = py::module_::import(library).attr("__pyx_capi__")[name];
-    plain_ints &= std::string_view(capsule.name()).find("char *, int *") != std::string_view::npos;
-    routine = reinterpret_cast<Routine>(capsule.get_pointer());
+// SciPy's `dgemm`, unless its signature shows integers other than `int`.
+static Gemm scipy_gemm() {
+  constinit static py::gil_safe_call_once_and_store<Gemm> found;
+  const auto find = [] {
+    const py::capsule capsule =
+        py::module_::import("scipy.linalg.cython_blas").attr("__pyx_capi__")["dgemm"];
+    const bool plain = std::string_view(capsule.name()).find("char *, int *") != std::string::npos;
+    return plain ? reinterpret_cast<Gemm>(capsule.get_pointer()) : nullptr;
   };
-  Lapack lapack;
-  find(lapack.potrf, "scipy.linalg.cython_lapack", "dpotrf");
-  find(lapack.syrk, "scipy.linalg.cython_blas", "dsyrk");
-  find(lapack.gemm, "scipy.linalg.cython_blas", "dgemm");
-  find(lapack.trsm, "scipy.linalg.cython_blas", "dtrsm");
-  return plain_ints ? std::optional(lapack) : std::nullopt;
-}
-
-static const std::optional<Lapack>& scipy_lapack() {
-  constinit static py::gil_safe_call_once_and_store<std::optional<Lapack>> found;
-  return found.call_once_and_store_result(find_lapack).get_stored();
+  return found.call_once_and_store_result(find).get_stored();
 }
 
 // Arrays are read and made by hand here: pybind11's casters for Eigen outlast a small Gram matrix.
@@ -63,6 +54,13 @@ static Eigen::Map<Matrix> memory_of(const py::array& array) {
   const Index rows = array.shape(0), columns = array.ndim() == 2 ? array.shape(1) : 1;
   auto* data = static_cast<double*>(const_cast<void*>(array.data()));
   return {data, by_rows ? columns : rows, by_rows ? rows : columns};
+}
+
+// The memory of a row-major array. A vector is one column.
+static Eigen::Map<RowMatrix> rows_of(const py::array& array) {
+  if (!(array.flags() & py::array::c_style)) throw py::type_error("not row-major");
+  auto memory = memory_of(array);
+  return {memory.data(), memory.cols(), memory.rows()};
 }
 
 // A row-major array that starts on a cache line, so that whole lines can be written.
@@ -118,7 +116,7 @@ void bind_kernels(py::module_ module) {
   });
   module.def("gram_times", [](const Kernel& kernel, const Measurements& left,
                               const Measurements& right, const py::array& weights, int workers) {
-    const Matrix by = to_matrix(weights);
+    const auto by = rows_of(weights);
     return run_released(workers, [&](auto& on) { return gram_times(kernel, left, right, by, on); });
   });
   module.def("apply_profile", [](const Kernel& leaf, Eigen::Ref<Vector> squares, int workers) {
@@ -137,26 +135,29 @@ void bind_kernels(py::module_ module) {
   module.def("ends_are_symmetric",
              [](const py::array& matrix) { return ends_are_symmetric(memory_of(matrix)); });
   module.def("cholesky", [](const py::array& array, Optional noise, double nugget, double most) {
-    const std::optional<Lapack>& lapack = scipy_lapack();
+    const Gemm gemm = scipy_gemm();
     auto matrix = memory_of(array);
     const Vector variances = noise ? Vector(to_matrix(noise)) : Vector::Zero(matrix.rows());
-    return run_released(1, [&](const Execution& execution) {
-      return cholesky(matrix, variances, nugget, most, [&](Eigen::Ref<Matrix> a) {
-        return lapack ? lapack->factorize(a, execution) : factorize_by_eigen(a);
-      });
-    });
+    return run_released(
+        1, [&](auto& on) { return cholesky(matrix, variances, nugget, most, gemm, on); });
   });
-  module.def("solve_triangular",
-             [](const Eigen::Ref<const Matrix>& lower, Eigen::Ref<Matrix> b, bool transpose) {
-               const std::optional<Lapack>& lapack = scipy_lapack();
-               if (lapack) run_released(1, [&](auto&) { lapack->solve(lower, b, transpose); });
-               return lapack.has_value();
-             });
+  module.def("solve_triangular", [](const py::array& factor, const py::array& b, bool transpose) {
+    const Gemm gemm = scipy_gemm();
+    const auto lower = memory_of(factor);
+    auto x = rows_of(b);
+    run_released(1, [&](auto&) { solve_rows(lower, x.transpose(), transpose, gemm); });
+  });
+  module.def(
+      "inverse_blocks", [](const py::array& factor, const std::vector<Index>& starts, Index size) {
+        const Gemm gemm = scipy_gemm();
+        const auto lower = memory_of(factor);
+        return run_released(1, [&](auto&) { return inverse_blocks(lower, starts, size, gemm); });
+      });
 
   py::class_<SparseOptions>(module, "SparseOptions", py::module_local())
       .def(py::init<Index, double, double>());
-  module.def("maximin_order", [](const RowMatrix& points, Index n_leading) {
-    return run_released(1, [&](auto&) { return maximin_order(points, n_leading); });
+  module.def("maximin_order", [](const RowMatrix& points, Index n_leading, Index most) {
+    return run_released(1, [&](auto&) { return maximin_order(points, n_leading, most); });
   });
   module.def("sparse_cholesky", [](const Kernel& kernel, const Measurements& set,
                                    const RowMatrix& coordinates, const SparseOptions& options,

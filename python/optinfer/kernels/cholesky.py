@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 from optinfer import _core
 from optinfer._checks import as_array, as_positive
 from optinfer._typing import Array
+from optinfer.kernels.measurements import as_rows
 
 MAX_NUGGET = 1e-4
 
@@ -28,13 +29,13 @@ def report_nugget(requested: float, used: float) -> None:
         )
 
 
-def _as_array_in_own_order(name: str, value: ArrayLike, ndim: tuple[int, ...]) -> Array:
-    """Check an array without copying one that is column-major, as LAPACK wants it."""
-    if type(value) is np.ndarray and value.dtype == float and value.flags.forc:
-        usable = value.ndim in ndim and value.size and _core.kernels.all_finite(value)
+def _as_matrix(gram: ArrayLike) -> Array:
+    """Check a matrix in one pass, and without copying one that is column-major."""
+    if type(gram) is np.ndarray and gram.dtype == float and gram.flags.forc:
+        usable = gram.ndim == 2 and gram.size and _core.kernels.all_finite(gram)
         if usable:
-            return value
-    return as_array(name, value, ndim=ndim)
+            return gram
+    return as_array("gram", gram, ndim=2)
 
 
 def _as_variances(noise: ArrayLike, count: int) -> Array | None:
@@ -44,14 +45,6 @@ def _as_variances(noise: ArrayLike, count: int) -> Array | None:
     if noise.min() < 0 or noise.size not in (1, count):
         raise ValueError(f"noise must be 1 or {count} variances; got {noise}")
     return np.full(count, noise)
-
-
-def _solve_in_place(lower: Array, b: Array, transpose: bool) -> Array:
-    # The core's solve pays only for many columns, and declines a BLAS with 64-bit integers.
-    if b.size >= 16 * len(b) and _core.kernels.solve_triangular(lower, b, transpose):
-        return b
-    solution: Array = lapack.dtrtrs(lower, b, lower=True, trans=transpose, overwrite_b=True)[0]
-    return solution
 
 
 class Cholesky:
@@ -89,7 +82,7 @@ class Cholesky:
         warn: bool = True,
     ) -> None:
         nugget = as_positive("nugget", nugget, allow_zero=True)
-        matrix = _as_array_in_own_order("gram", gram, (2,))
+        matrix = _as_matrix(gram)
         if matrix.shape[0] != matrix.shape[1]:
             raise ValueError(f"gram must be square; got shape {matrix.shape}")
         if not _core.kernels.ends_are_symmetric(matrix):
@@ -97,7 +90,7 @@ class Cholesky:
         variances = _as_variances(noise, len(matrix))
         if not (overwrite and matrix.flags.writeable):
             matrix = matrix.copy("K")
-        # Column-major for LAPACK. L is the lower triangle; the rest is not used.
+        # Column-major, for the core. L is the lower triangle; the rest is not used.
         self._factor = matrix if matrix.flags.f_contiguous else matrix.T
         self.nugget: float = _core.kernels.cholesky(self._factor, variances, nugget, MAX_NUGGET)
         if math.isnan(self.nugget):
@@ -122,14 +115,12 @@ class Cholesky:
 
     def whiten(self, b: ArrayLike, *, transpose: bool = False) -> Array:
         """Return ``L⁻¹ b``, or ``L⁻ᵀ b``, for `b` of shape (n,) or (n, k)."""
-        b = _as_array_in_own_order("b", b, (1, 2))
-        if len(b) != len(self):
-            raise ValueError(f"b must have {len(self)} rows; got shape {b.shape}")
-        return self._whiten_in_place(b.copy("F"), transpose)
+        return self._whiten_in_place(as_rows("b", b, len(self)).copy(), transpose)
 
     def _whiten_in_place(self, b: Array, transpose: bool = False) -> Array:
-        """`whiten` a column-major array that needs no checks and may be lost."""
-        return _solve_in_place(self._factor, b, transpose)
+        """`whiten` a row-major array that needs no checks and may be lost."""
+        _core.kernels.solve_triangular(self._factor, b, transpose)
+        return b
 
     def solve(self, b: ArrayLike) -> Array:
         """Return ``(L Lᵀ)⁻¹ b``."""
@@ -148,11 +139,10 @@ class Cholesky:
 
     def inverse_diagonal(self) -> Array:
         """Return the diagonal of ``(L Lᵀ)⁻¹``, in half the time of the whole."""
-        n = len(self)
-        out, width = np.empty(n), max(64, n // 8)
-        # A column of L⁻¹ is zero above the diagonal, so it needs only the rest of L.
-        for j in range(0, n, width):
-            units = np.eye(n - j, min(width, n - j), order="F")
-            columns = _solve_in_place(self._factor[j:, j:], units, False)
-            out[j : j + width] = np.einsum("ij,ij->j", columns, columns)
-        return out
+        return _core.kernels.inverse_blocks(self._factor, range(len(self)), 1).ravel()
+
+    def _inverse_blocks(self, starts: Array, size: int) -> Array:
+        """Return square blocks from the diagonal of the inverse. Late ones cost the least."""
+        order, blocks = np.argsort(starts), np.empty((len(starts), size * size))
+        blocks[order] = _core.kernels.inverse_blocks(self._factor, starts[order].tolist(), size)
+        return blocks.reshape(-1, size, size)

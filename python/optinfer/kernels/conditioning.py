@@ -62,7 +62,7 @@ class Posterior:
         if len(values) != len(gram):
             raise ValueError(f"values must have {len(gram)} rows; got shape {values.shape}")
         self.factor = gram
-        whitened = gram._whiten_in_place(values.copy("F"))
+        whitened = gram._whiten_in_place(values.copy())
         self.squared_norm: Array = np.einsum("i...,i...->...", whitened, whitened)
         self.weights = gram._whiten_in_place(whitened, transpose=True)
 
@@ -83,11 +83,11 @@ class Posterior:
 
     def variance(self, cross: ArrayLike, prior_variance: ArrayLike) -> Array:
         """Return the posterior variances, of shape (m,), from the prior ones."""
-        return self._variance(self._as_cross(cross).copy(), prior_variance)
+        return self._variance(self._as_cross(cross).T.copy(), prior_variance)
 
     def _variance(self, cross: Array, prior_variance: ArrayLike) -> Array:
-        """`variance`, from a matrix that needs no checks and may be lost."""
-        whitened = self.factor._whiten_in_place(cross.T)
+        """`variance`, from a transposed `cross` that needs no checks and may be lost."""
+        whitened = self.factor._whiten_in_place(cross)
         explained = np.einsum("ij,ij->j", whitened, whitened)
         prior = as_array("prior_variance", prior_variance, ndim=(0, 1))
         if prior.size not in (1, len(explained)):
@@ -103,13 +103,14 @@ class Posterior:
         It works in blocks, so memory does not grow with the number of points.
         """
         targets, size = as_measurements("X", X), max(1024, 2**23 // len(self.factor))
-        if (count := len(as_measurements("measured", measured))) != len(self.factor):
+        measured = as_measurements("measured", measured)
+        if (count := len(measured)) != len(self.factor):
             raise ValueError(f"measured must have {len(self.factor)} rows; got {count}")
         blocks = (targets[start : start + size] for start in range(0, len(targets), size))
         with serial_blas(len(targets) * count**2):
             return np.concatenate(
                 [
-                    self._variance(kernel(b, measured, workers=workers), kernel.diagonal(b))
+                    self._variance(kernel(measured, b, workers=workers), kernel.diagonal(b))
                     for b in blocks
                 ]
             )

@@ -140,7 +140,9 @@ def _coarse_to_fine(measurements: Measurements, coordinates: Array) -> Array:
     _, first, place = np.unique(coordinates[rows], axis=0, return_index=True, return_inverse=True)
     leaders = rows[np.sort(first)]
     ordered = leaders[
-        _core.kernels.maximin_order(coordinates[leaders], (~is_derivative[leaders]).sum())
+        _core.kernels.maximin_order(
+            coordinates[leaders], (~is_derivative[leaders]).sum(), len(leaders)
+        )
     ]
     rank = np.empty(len(rows), dtype=int)
     rank[ordered] = np.arange(len(ordered))

@@ -62,10 +62,8 @@ class ExactRegression:
 
     def leave_out(self, groups: Array, features: Array, targets: Array) -> LeaveOneOut:
         """Predict the first training row of each group from the rows outside the group."""
-        units = np.zeros((len(self.points), groups.size))
-        units[groups.ravel(), np.arange(groups.size)] = 1
-        whitened = self.factor.whiten(units).T.reshape(*groups.shape, -1)
-        return _leave_out(whitened @ whitened.swapaxes(1, 2), self.weights[groups])
+        precisions = self.factor._inverse_blocks(groups[:, 0], groups.shape[1])
+        return _leave_out(precisions, self.weights[groups])
 
 
 @dataclass(frozen=True)

@@ -32,5 +32,5 @@ def place(domain: Domain, part: str, n: int, spread: bool, rng: np.random.Genera
     sample = take(sample, np.sort(np.unique(sample.points, axis=0, return_index=True)[1]))
     if not thin:
         return sample
-    order = _core.kernels.maximin_order(sample.points / domain.extents, 0)
-    return take(sample, np.array(order[:n]))
+    order = _core.kernels.maximin_order(sample.points / domain.extents, 0, n)
+    return take(sample, np.array(order))

@@ -13,62 +13,89 @@ inline Span tile_span(Index tile, Index size) {
   return {tile * kTile, std::min(kTile, size - tile * kTile)};
 }
 // Tiles worth starting a thread for.
-inline constexpr Index kTileGrain = 8;
+inline constexpr Index kTileGrain = 16;
 
-// Copies a tile into `out` at (row, column). A matrix too large for the cache is written around it:
+// Tiles go straight into a matrix that fits the cache. A larger one is written around the cache:
 // an ordinary store would first read each line from memory, which costs as much as the kernel.
-inline void store(const Matrix& tile, Eigen::Ref<Matrix> out, Index row, Index column) {
+inline bool fits_cache(const Block& matrix) { return matrix.size() <= (1 << 22); }
+
+inline void stream(const ConstBlock& tile, Block out) {
 #ifdef EIGEN_VECTORIZE_AVX
-  if (out.size() > (1 << 22) && tile.rows() == kTile) {
-    for (Index j = 0; j < tile.cols(); ++j) {
-      const double* from = &tile(0, j);
-      double* to = &out(row, column + j);
-      Index i = 0;
-      for (; reinterpret_cast<std::uintptr_t>(to + i) % 64 != 0 && i < kTile; ++i) to[i] = from[i];
-      for (; i + 8 <= kTile; i += 8) {
-        _mm256_stream_pd(to + i, _mm256_loadu_pd(from + i));
-        _mm256_stream_pd(to + i + 4, _mm256_loadu_pd(from + i + 4));
-      }
-      for (; i < kTile; ++i) to[i] = from[i];
+  const Index n = tile.rows();
+  for (Index j = 0; j < tile.cols(); ++j) {
+    const double* from = tile.col(j).data();
+    double* to = &out(0, j);
+    Index i = 0;
+    for (; reinterpret_cast<std::uintptr_t>(to + i) % 64 != 0 && i < n; ++i) to[i] = from[i];
+    for (; i + 8 <= n; i += 8) {
+      _mm256_stream_pd(to + i, _mm256_loadu_pd(from + i));
+      _mm256_stream_pd(to + i + 4, _mm256_loadu_pd(from + i + 4));
     }
-    return _mm_sfence();
+    for (; i < n; ++i) to[i] = from[i];
   }
+  _mm_sfence();
+#else
+  out = tile;
 #endif
-  out.block(row, column, tile.rows(), tile.cols()) = tile;
+}
+
+inline Block block_of(Block matrix, Span rows, Span columns) {
+  return matrix.block(rows.start, columns.start, rows.size, columns.size);
 }
 
 // out(i, j) is the covariance of left[i] and right[j].
 inline void gram(const Kernel& kernel, const Measurements& left, const Measurements& right,
-                 Eigen::Ref<Matrix> out, const Execution& execution = {}) {
+                 Block out, const Execution& execution = {}) {
   const Plan plan = make_plan(kernel, left, right);
   const Index down = tile_count(left.size()), across = tile_count(right.size());
-  std::vector<Matrix> tiles(execution.workers);
+  std::vector<Scratch> scratch(execution.workers);
   parallel_for(down * across, kTileGrain, execution, [&](Index t, Worker& worker) {
     const Span rows = tile_span(t % down, left.size()), columns = tile_span(t / down, right.size());
-    Matrix& tile = tiles[worker.id()];
+    if (fits_cache(out)) return plan.fill(rows, columns, block_of(out, rows, columns));
+    const Block tile = scratch[worker.id()].matrix(rows.size, columns.size);
     plan.fill(rows, columns, tile);
-    store(tile, out, rows.start, columns.start);
+    stream(tile, block_of(out, rows, columns));
   });
 }
 
+// Fills a tile on the diagonal in strips, so that little above the diagonal is computed.
+inline void fill_symmetric(const Plan& plan, Span span, Block out) {
+  constexpr Index kStrip = 32;
+  for (Index j = span.start, end = span.start + span.size; j < end; j += kStrip) {
+    const Span strip{j, std::min(kStrip, end - j)}, rows{j, end - j};
+    const Span below{j + strip.size, rows.size - strip.size};
+    plan.fill(rows, strip, block_of(out, rows, strip));
+    transpose_into(block_of(out, below, strip), block_of(out, strip, below));
+    Block corner = block_of(out, strip, strip);
+    corner.triangularView<Eigen::StrictlyUpper>() = corner.transpose();
+  }
+}
+
 // The Gram matrix of one set. Half is computed, and the result is exactly symmetric.
-inline void gram(const Kernel& kernel, const Measurements& set, Eigen::Ref<Matrix> out,
+inline void gram(const Kernel& kernel, const Measurements& set, Block out,
                  const Execution& execution = {}) {
   const Plan plan = make_plan(kernel, set, set);
   const Index n = set.size(), count = tile_count(n);
-  std::vector<Matrix> tiles(execution.workers);
+  std::vector<std::array<Scratch, 2>> scratch(execution.workers);
   parallel_for(count * count, 2 * kTileGrain, execution, [&](Index t, Worker& worker) {
-    const Span rows = tile_span(t % count, n), columns = tile_span(t / count, n);
+    const Span rows = tile_span(t / count, n), columns = tile_span(t % count, n);
     if (rows.start < columns.start) return;
-    Matrix& tile = tiles[worker.id()];
-    plan.fill(rows, columns, tile);
-    if (rows.start == columns.start) {
-      tile.triangularView<Eigen::StrictlyUpper>() = tile.transpose();
-    } else {
-      store(tile, out, rows.start, columns.start);
-      tile.transposeInPlace();  // vectorised, unlike a transposing copy
+    if (rows.start == columns.start) return fill_symmetric(plan, rows, out);
+    Block below = block_of(out, rows, columns), above = block_of(out, columns, rows);
+    if (out.size() <= (1 << 18)) {
+      plan.fill(rows, columns, below);
+      return transpose_into(below, above);
     }
-    store(tile, out, columns.start, rows.start);
+    const Block tile = scratch[worker.id()][0].matrix(rows.size, columns.size);
+    plan.fill(rows, columns, tile);
+    if (fits_cache(out)) {
+      below = tile;
+      return transpose_into(tile, above);
+    }
+    const Block mirror = scratch[worker.id()][1].matrix(columns.size, rows.size);
+    transpose_into(tile, mirror);
+    stream(tile, below);
+    stream(mirror, above);
   });
 }
 
@@ -78,31 +105,33 @@ inline Vector gram_diagonal(const Kernel& kernel, const Measurements& set,
   constexpr Index kBlock = 8;  // a vector of entries costs little more than one
   const Plan plan = make_plan(kernel, set, set);
   Vector out(set.size());
-  std::vector<Matrix> tiles(execution.workers);
-  parallel_for((set.size() + kBlock - 1) / kBlock, 512, execution, [&](Index b, Worker& worker) {
+  parallel_for((set.size() + kBlock - 1) / kBlock, 512, execution, [&](Index b, Worker&) {
     const Span span{b * kBlock, std::min(kBlock, set.size() - b * kBlock)};
-    plan.fill(span, span, tiles[worker.id()]);
-    out.segment(span.start, span.size) = tiles[worker.id()].diagonal();
+    Eigen::Matrix<double, kBlock, kBlock> tile;
+    plan.fill(span, span, tile.topLeftCorner(span.size, span.size));
+    out.segment(span.start, span.size) = tile.diagonal().head(span.size);
   });
   return out;
 }
 
 // gram(left, right) * weights, without holding the matrix.
-inline Matrix gram_times(const Kernel& kernel, const Measurements& left, const Measurements& right,
-                         const Matrix& weights, const Execution& execution = {}) {
-  const Plan plan = make_plan(kernel, left, right);
-  const Index across = tile_count(right.size());
-  Matrix out = Matrix::Zero(left.size(), weights.cols());
-  std::vector<Matrix> tiles(execution.workers);
-  const Index grain = 2 * kTileGrain / across;
+inline RowMatrix gram_times(const Kernel& kernel, const Measurements& left,
+                            const Measurements& right, RowMatrixView weights,
+                            const Execution& execution = {}) {
+  // All is transposed, so that the columns of the weights lie side by side and vectorise.
+  const Plan plan = make_plan(kernel, right, left);
+  const Index depth = tile_count(right.size());
+  RowMatrix out(left.size(), weights.cols());
+  std::vector<Scratch> scratch(execution.workers);
+  const Index grain = 2 * kTileGrain / depth;
   parallel_for(tile_count(left.size()), grain, execution, [&](Index t, Worker& worker) {
-    const Span rows = tile_span(t, left.size());
-    Matrix& tile = tiles[worker.id()];
-    for (Index c = 0; c < across; ++c) {
-      const Span columns = tile_span(c, right.size());
-      plan.fill(rows, columns, tile);
-      out.middleRows(rows.start, rows.size).noalias() +=
-          tile * weights.middleRows(columns.start, columns.size);
+    const Span targets = tile_span(t, left.size());
+    auto sums = out.middleRows(targets.start, targets.size).transpose();
+    for (Index k = 0; k < depth; ++k) {
+      const Span known = tile_span(k, right.size());
+      const Block tile = scratch[worker.id()].matrix(known.size, targets.size);
+      plan.fill(known, targets, tile);
+      multiply({1, weights.middleRows(known.start, known.size).transpose(), tile}, sums, k > 0);
     }
   });
   return out;
@@ -115,9 +144,8 @@ inline void apply_profile(const Kernel& leaf, Eigen::Ref<Vector> squares,
   parallel_for(tile_count(squares.size()), kTileGrain * kTile, execution, [&](Index t, Worker&) {
     const Span span = tile_span(t, squares.size());
     auto part = squares.segment(span.start, span.size);
-    Derivatives f;
-    profile(leaf, factor * part.array().max(0.0), 0, f);
-    part = f[0];
+    part = factor * part.cwiseMax(0.0);
+    Profile(leaf, span.size).replace(part.data());
   });
 }
 

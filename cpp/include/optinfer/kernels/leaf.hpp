@@ -1,56 +1,17 @@
 // One tile of the Gram matrix of a single leaf kernel.
 #pragma once
 
-#include "optinfer/kernels/measurements.hpp"
+#include <memory>
+
+#include "optinfer/kernels/geometry.hpp"
 #include "optinfer/kernels/profile.hpp"
 
 namespace optinfer::kernels {
 
-// The rows or the columns of a tile.
-struct Span {
-  Index start, size;
-};
-
-// Measurements in the coordinates of a leaf: its dimensions alone, centred, of unit length scale.
-struct LeafSide : Measurements {
-  Vector half_norms;  // |x|² / 2
-  Vector trace;       // of C
-  bool plain;         // point values with coefficient one
-  bool isotropic;     // a + c Δ under a radial kernel, which then depends on the distance alone
-
-  LeafSide(const Kernel& leaf, const Measurements& source, const Vector& centre) {
-    const Index n = source.size(), d = std::ssize(leaf.dims);
-    const Vector scale = Vector::NullaryExpr(d, [&](Index k) { return leaf.length_scale(k); });
-    value = source.value;
-    points.resize(n, d);
-    if (source.gradient.size()) gradient.resize(n, d);
-    if (source.diagonal.size()) diagonal.resize(n, d);
-    if (source.mixed.size()) mixed.resize(n, d * (d - 1) / 2);
-    for (Index k = 0; k < d; ++k) {
-      const Index dim = leaf.dims[k];
-      points.col(k) = (source.points.col(dim).array() - centre[dim]) / scale[k];
-      if (gradient.size()) gradient.col(k) = source.gradient.col(dim) / scale[k];
-      if (diagonal.size()) diagonal.col(k) = source.diagonal.col(dim) / (scale[k] * scale[k]);
-      for (Index l = 0; l < k && mixed.size(); ++l) {
-        mixed.col(pair(k, l)) = source.mixed.col(pair(dim, leaf.dims[l])) / (scale[k] * scale[l]);
-      }
-    }
-    if (mixed.isZero(0)) mixed.resize(0, 0);
-    if (diagonal.isZero(0) && !mixed.size()) diagonal.resize(0, 0);
-    if (gradient.isZero(0)) gradient.resize(0, 0);
-    half_norms.setZero(n);
-    trace.setZero(n);
-    for (Index k = 0; k < d; ++k) half_norms += 0.5 * points.col(k).cwiseAbs2();
-    for (Index k = 0; k < diagonal.cols() && leaf.radial(); ++k) trace += diagonal.col(k);
-    plain = order() == 0 && (value.array() == 1).all();
-    isotropic = leaf.radial() && !gradient.size() && !mixed.size();
-    for (Index k = 1; k < diagonal.cols(); ++k) isotropic &= diagonal.col(k) == diagonal.col(0);
-  }
-};
-
 class Leaf {
   const Kernel& kernel_;
-  LeafSide left_, right_;
+  std::shared_ptr<const LeafSide> first_, second_;  // the same, for the Gram matrix of one set
+  const LeafSide &left_, &right_;
 
   template <class Array>
   static Eigen::Map<const Eigen::ArrayXd> of(const Array& array, Span rows, Index column = 0) {
@@ -69,44 +30,43 @@ class Leaf {
 
  public:
   Leaf(const Kernel& kernel, const Measurements& left, const Measurements& right)
-      : Leaf(kernel, left, right, centre(kernel, right)) {}
+      : Leaf(kernel, left, right, centre(kernel, left)) {}
 
   const Kernel& kernel() const { return kernel_; }
 
-  void fill(Span rows, Span columns, Matrix& tile) const {
+  void fill(Span rows, Span columns, Block tile) const {
     if (kernel_.brownian()) return fill_brownian(rows, columns, tile);
-    fill_arguments(rows, columns, tile);
     const int order = left_.order() + right_.order();
-    Derivatives f;
-    for (Index j = 0; j < columns.size; ++j) {
-      profile(kernel_, tile.col(j).array(), order, f);
-      if (order > 0 && left_.isotropic && right_.isotropic) {
-        apply_laplacians(rows, columns.start + j, f, tile.col(j).data());
-      } else if (order > 0) {
-        tile.col(j) = differentiate(rows, columns.start + j, f);
-      } else if (left_.plain && right_.plain) {
-        tile.col(j) = f[0];
-      } else {
-        tile.col(j) = right_.value[columns.start + j] * of(left_.value, rows) * f[0];
+    Profile f(kernel_, rows.size);
+    fill_arguments(kernel_, left_, right_, rows, columns, tile, [&](Index j, double* s) {
+      if (order == 0) {
+        f.replace(s);
+        if (left_.plain && right_.plain) return;
+        tile.col(j).array() *= right_.value[columns.start + j] * of(left_.value, rows);
+        return;
       }
-    }
+      f.evaluate(s, order);
+      if (left_.isotropic && right_.isotropic)
+        return apply_laplacians(rows, columns.start + j, f, s);
+      tile.col(j) = differentiate(rows, columns.start + j, f);
+    });
   }
 
   // Adds Σ_j adjoint(i, j) ∇ₓ tile(i, j) to row i of `out`. The left side must be plain.
   void add_point_gradient(Span rows, Span columns, const Matrix& adjoint, Matrix& out) const {
-    Matrix sum = Matrix::Zero(rows.size, left_.dimension()), tile;
+    Matrix sum = Matrix::Zero(rows.size, left_.dimension());
     if (kernel_.brownian()) {
       Column one = Column::Ones(rows.size), zero = 0 * one;
       for (Index j = 0; j < columns.size; ++j) {
         sum.array() += adjoint.col(j).array() * brownian(rows, columns.start + j, zero, one);
       }
     } else {
-      fill_arguments(rows, columns, tile);
-      Derivatives f;
-      for (Index j = 0; j < columns.size; ++j) {
-        profile(kernel_, tile.col(j).array(), right_.order() + 1, f);
+      Matrix tile(rows.size, columns.size);
+      Profile f(kernel_, rows.size);
+      fill_arguments(kernel_, left_, right_, rows, columns, tile, [&](Index j, double* s) {
+        f.evaluate(s, right_.order() + 1);
         add_gradient_column(rows, columns.start + j, f, adjoint.col(j).array(), sum);
-      }
+      });
     }
     for (Index k = 0; k < sum.cols(); ++k) {
       out.col(kernel_.dims[k]).segment(rows.start, rows.size) +=
@@ -118,59 +78,25 @@ class Leaf {
   void add_scale_gradient(Span rows, Span columns, const Matrix& adjoint, double* out) const {
     const Index count = kernel_.parameter_count();
     if (count == 0) return;
-    Matrix tile;
-    fill_arguments(rows, columns, tile);
-    Derivatives f;
-    for (Index j = 0; j < columns.size; ++j) {
-      profile(kernel_, tile.col(j).array(), 1, f);
+    Matrix tile(rows.size, columns.size);
+    Profile f(kernel_, rows.size);
+    fill_arguments(kernel_, left_, right_, rows, columns, tile, [&](Index j, double* s) {
+      f.evaluate(s, 1);
       const Column weights = f[1] * adjoint.col(j).array();
       if (count == 1) out[0] -= 2 * (weights * tile.col(j).array()).sum();
       for (Index k = 0, at = columns.start + j; k < count && count > 1; ++k) {
         out[k] += (kernel_.radial() ? 1 : -2) * (weights * u(rows, at, k) * v(rows, at, k)).sum();
       }
-    }
+    });
   }
 
  private:
-  // From this many dimensions on, distances come from a matrix product.
-  static constexpr Index kWide = 12;
-  static constexpr double kClose = 1e-2;
-
   Leaf(const Kernel& kernel, const Measurements& left, const Measurements& right, const Vector& at)
-      : kernel_(kernel), left_(kernel, left, at), right_(kernel, right, at) {}
-
-  static Vector centre(const Kernel& kernel, const Measurements& side) {
-    if (kernel.radial()) return side.points.colwise().mean();
-    return Vector::Constant(side.dimension(), kernel.brownian() ? kernel.offset : 0.0);
-  }
-
-  // Sets the tile to the profile's argument: r² / 2 or x·y.
-  void fill_arguments(Span rows, Span columns, Matrix& tile) const {
-    const auto x = left_.points.middleRows(rows.start, rows.size);
-    const auto y = right_.points.middleRows(columns.start, columns.size);
-    tile.resize(rows.size, columns.size);
-    if (!kernel_.radial() || x.cols() >= kWide) inner_products(x, y, tile);
-    if (!kernel_.radial()) return;
-    for (Index j = 0; j < columns.size; ++j) {
-      auto s = tile.col(j).array();
-      if (x.cols() < kWide) {
-        s = 0.5 * (x.col(0).array() - y(j, 0)).square();
-        for (Index k = 1; k < x.cols(); ++k) {
-          simd_for(rows.size, [s = s.data(), x = x.col(k).data(), y = y(j, k)](Index i) {
-            s[i] += 0.5 * (x[i] - y) * (x[i] - y);
-          });
-        }
-        continue;
-      }
-      const double norm = right_.half_norms[columns.start + j];
-      s = of(left_.half_norms, rows) + norm - s;
-      // The product cancels for close points, so those few are subtracted directly.
-      if (s.minCoeff() > kClose * norm) continue;
-      for (Index i = 0; i < rows.size; ++i) {
-        if (!(s[i] > kClose * norm)) s[i] = 0.5 * (x.row(i) - y.row(j)).squaredNorm();
-      }
-    }
-  }
+      : kernel_(kernel),
+        first_(std::make_shared<LeafSide>(kernel, left, at)),
+        second_(&left == &right ? first_ : std::make_shared<LeafSide>(kernel, right, at)),
+        left_(*first_),
+        right_(*second_) {}
 
   // The k-th entries of Cu and C'v, where a prime marks the measurement on the right.
   void left_curvature(Span rows, Index j, Index k, Column& cu) const {
@@ -188,7 +114,7 @@ class Leaf {
 
   // The chain rule for a + b·∇ + C:∇² in x and a' + b'·∇ + C':∇² in y, applied to f(s).
   // It costs O(d) unless a C has mixed terms.
-  Column differentiate(Span rows, Index j, const Derivatives& f) const {
+  Column differentiate(Span rows, Index j, const Profile& f) const {
     const LeafSide &l = left_, &r = right_;
     const double sign = this->sign();
     const Column zero = Column::Zero(rows.size);
@@ -231,7 +157,7 @@ class Leaf {
   }
 
   // That rule for a + c Δ on both sides, in one pass. It replaces the arguments s by the entries.
-  void apply_laplacians(Span rows, Index j, const Derivatives& f, double* s) const {
+  void apply_laplacians(Span rows, Index j, const Profile& f, double* s) const {
     const double d = static_cast<double>(left_.dimension());
     const double a2 = right_.value[j], c2 = right_.order() ? right_.diagonal(j, 0) : 0;
     const double* a = &left_.value[rows.start];
@@ -251,7 +177,7 @@ class Leaf {
   }
 
   // Adds the coefficients of b in the chain rule, times `weights`, to the columns of `out`.
-  void add_gradient_column(Span rows, Index j, const Derivatives& f, const Column& weights,
+  void add_gradient_column(Span rows, Index j, const Profile& f, const Column& weights,
                            Matrix& out) const {
     const LeafSide& r = right_;
     Column p2 = Column::Constant(rows.size, r.trace[j]), q2 = Column::Zero(rows.size), cv;
@@ -285,8 +211,7 @@ class Leaf {
                   b2 * a * (x - 0.5 * low) + b2 * b);
   }
 
-  void fill_brownian(Span rows, Span columns, Matrix& tile) const {
-    tile.resize(rows.size, columns.size);
+  void fill_brownian(Span rows, Span columns, Block tile) const {
     Column a = of(left_.value, rows), b = Column::Zero(rows.size);
     if (left_.gradient.size()) b = of(left_.gradient, rows);
     for (Index j = 0; j < columns.size; ++j) tile.col(j) = brownian(rows, columns.start + j, a, b);

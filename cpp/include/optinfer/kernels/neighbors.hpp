@@ -3,6 +3,7 @@
 
 #include <numeric>
 #include <queue>
+#include <utility>
 #include <vector>
 
 #include "optinfer/parallel.hpp"
@@ -21,7 +22,7 @@ class KdTree {
   }
 
   // Calls visit(hit) for each point of index below `limit` within squared distance `reach`, which
-  // the visitor may shrink.
+  // the visitor may shrink, and for some beyond it.
   template <class Visit>
   void search(const double* query, Index limit, const double& reach, Visit&& visit,
               Index at = 0) const {
@@ -33,7 +34,7 @@ class KdTree {
         for (Index k = 0; k < points_.cols(); ++k) {
           square += (points_(i, k) - query[k]) * (points_(i, k) - query[k]);
         }
-        if (square < reach) visit(Hit{square, order_[i]});
+        visit(Hit{square, order_[i]});
       }
       return;
     }
@@ -42,16 +43,21 @@ class KdTree {
     if (gap * gap < reach) search(query, limit, reach, visit, gap < 0 ? node.right : at + 1);
   }
 
-  // Up to `count` points of index below `limit`, the nearest first.
+  // Up to `count` points of index below `limit`: the nearest, with the farthest of them last.
   std::vector<Hit> nearest(const double* query, Index count, Index limit) const {
-    std::vector<Hit> hits;
-    hits.reserve(count + 1);
+    std::vector<Hit> hits(2 * count);
+    Index size = 0;
     double reach = kInfinity;
     search(query, limit, reach, [&](Hit hit) {
-      hits.insert(std::ranges::upper_bound(hits, hit), hit);
-      if (std::ssize(hits) > count) hits.pop_back();
-      if (std::ssize(hits) == count) reach = hits.back().first;
+      hits[size] = hit;
+      size += hit.first < reach;
+      if (size < 2 * count) return;
+      select(hits.data(), size, count - 1);
+      size = count;
+      reach = hits[count - 1].first;
     });
+    select(hits.data(), size, std::min(size, count) - 1);
+    hits.resize(std::min(size, count));
     return hits;
   }
 
@@ -62,6 +68,24 @@ class KdTree {
     Index axis = 0;
     double cut = 0;
   };
+
+  // std::nth_element without its unpredictable branches, which took most of a search's time.
+  static void select(Hit* hits, Index size, Index nth) {
+    for (Index begin = 0, end = size; end - begin > 1;) {
+      std::swap(hits[nth], hits[end - 1]);
+      const auto [square, point] = hits[end - 1];
+      Index cut = begin;
+      for (Index i = begin; i < end - 1; ++i) {
+        const Hit hit = std::exchange(hits[i], hits[cut]);
+        hits[cut] = hit;
+        cut += (hit.first < square) | ((hit.first == square) & (hit.second < point));
+      }
+      std::swap(hits[cut], hits[end - 1]);
+      if (cut == nth) return;
+      begin = cut < nth ? cut + 1 : begin;
+      end = cut < nth ? end : cut;
+    }
+  }
 
   void split(const RowMatrix& points, Index begin, Index end) {
     const auto from = order_.begin() + begin, to = order_.begin() + end;
@@ -93,8 +117,9 @@ class KdTree {
 };
 
 // Orders points from coarse to fine: each is the farthest from those before it. The first
-// `n_leading` points all come before the others.
-inline std::vector<Index> maximin_order(const RowMatrix& points, Index n_leading = 0) {
+// `n_leading` points all come before the others. It stops after `most` points.
+inline std::vector<Index> maximin_order(const RowMatrix& points, Index n_leading = 0,
+                                        Index most = std::numeric_limits<Index>::max()) {
   const Index n = points.rows();
   const KdTree tree(points);
   std::vector<double> gaps(n, kInfinity);
@@ -111,6 +136,7 @@ inline std::vector<Index> maximin_order(const RowMatrix& points, Index n_leading
         continue;
       }
       order.push_back(i);
+      if (std::ssize(order) == most) return order;
       tree.search(&points(i, 0), end, gap, [&](KdTree::Hit hit) {
         gaps[hit.second] = std::min(gaps[hit.second], hit.first);
       });

@@ -18,7 +18,7 @@ struct Plan {
   std::optional<Leaf> leaf = {};
   Vector left = {}, right = {};  // a constant kernel gives their outer product
 
-  void fill(Span rows, Span columns, Matrix& tile) const {
+  void fill(Span rows, Span columns, Block tile) const {
     if (leaf) return leaf->fill(rows, columns, tile);
     if (family == Family::kConstant) {
       tile.noalias() = left.segment(rows.start, rows.size) *
@@ -26,7 +26,7 @@ struct Plan {
       return;
     }
     parts.front().fill(rows, columns, tile);
-    Matrix other;
+    Matrix other(rows.size, columns.size);
     for (size_t k = 1; k < parts.size(); ++k) {
       parts[k].fill(rows, columns, other);
       if (family == Family::kSum) {
@@ -42,8 +42,10 @@ struct Plan {
   void backward(Span rows, Span columns, const Matrix& adjoint,
                 const std::function<void(const Plan&, const Matrix&)>& visit) const {
     if (parts.empty()) return visit(*this, adjoint);
-    std::vector<Matrix> tiles(family == Family::kProduct ? parts.size() : 0);
-    for (size_t k = 0; k < tiles.size(); ++k) parts[k].fill(rows, columns, tiles[k]);
+    std::vector<Matrix> tiles;
+    for (size_t k = 0; k < parts.size() && family == Family::kProduct; ++k) {
+      parts[k].fill(rows, columns, tiles.emplace_back(rows.size, columns.size));
+    }
     for (size_t k = 0; k < parts.size(); ++k) {
       Matrix scaled = adjoint;
       for (size_t l = 0; l < tiles.size(); ++l) {
@@ -121,7 +123,7 @@ inline Plan make_plan(const Kernel& kernel, const Measurements& left, const Meas
     const auto x = Measurements::values_at(left.points), y = Measurements::values_at(right.points);
     plan.parts.push_back(make_plan(kernel.parts.front(), left, right));
     for (const Kernel& part : std::span(kernel.parts).subspan(1)) {
-      plan.parts.push_back(make_plan(part, x, y));
+      plan.parts.push_back(make_plan(part, x, &left == &right ? x : y));
     }
   }
   return plan;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 
@@ -11,8 +12,36 @@
 #if defined(__GNUC__) && defined(__AVX2__)
 #define OPTINFER_AVX512_DISPATCH
 #endif
+#ifdef __GNUC__
+#define OPTINFER_UNROLL _Pragma("GCC unroll 32")
+#else
+#define OPTINFER_UNROLL
+#endif
 
 namespace optinfer::kernels {
+
+using Block = Eigen::Ref<Matrix>;
+using ConstBlock = Eigen::Ref<const Matrix>;
+
+// Some rows or columns of a matrix.
+struct Span {
+  Index start, size;
+};
+
+// Reusable memory for a matrix whose columns start on cache lines.
+class Scratch {
+ public:
+  Block matrix(Index rows, Index columns) {
+    // An odd number of lines, since columns a power of two apart evict each other.
+    const Index stride = ((rows + 7) / 8 | 1) * 8;
+    if (memory_.size() < stride * columns + 8) memory_.resize(stride * columns + 8);
+    double* start = memory_.data() + -reinterpret_cast<std::uintptr_t>(memory_.data()) % 64 / 8;
+    return Eigen::Map<Matrix, 0, Eigen::OuterStride<>>(start, rows, columns, {stride});
+  }
+
+ private:
+  Vector memory_;
+};
 
 #ifdef OPTINFER_AVX512_DISPATCH
 namespace avx512 {
@@ -27,62 +56,6 @@ template <class Body>
   for (Index i = 0; i < count; ++i) body(i);
 }
 
-// A block of the product that fills half the registers, and the depth that fits the first cache.
-inline constexpr Index kRows = 32, kColumns = 4, kDepth = 128;
-
-// Copies up to Height rows, padded with zeros, to consecutive memory.
-template <Index Height>
-void pack(const Eigen::Ref<const Matrix>& block, double* to) {
-  Eigen::Map<Eigen::Matrix<double, Height, Eigen::Dynamic>> panel(to, Height, block.cols());
-  if (block.rows() == Height) {
-    panel = block.topRows<Height>();
-  } else {
-    panel.setZero();
-    panel.topRows(block.rows()) = block;
-  }
-}
-
-[[gnu::target("avx512f")]] inline void multiply_panels(const double* x, const double* y,
-                                                       Index depth, double* out) {
-  constexpr Index kVectors = kRows / 8;
-  __m512d sums[kColumns * kVectors] = {};
-  for (Index k = 0; k < depth; ++k, x += kRows, y += kColumns) {
-#pragma GCC unroll 16
-    for (Index s = 0; s < kColumns * kVectors; ++s) {
-      sums[s] = _mm512_fmadd_pd(_mm512_load_pd(x + s % kVectors * 8),
-                                _mm512_set1_pd(y[s / kVectors]), sums[s]);
-    }
-  }
-#pragma GCC unroll 16
-  for (Index s = 0; s < kColumns * kVectors; ++s) _mm512_storeu_pd(out + 8 * s, sums[s]);
-}
-
-inline void inner_products(const Eigen::Ref<const Matrix>& x, const Eigen::Ref<const Matrix>& y,
-                           Matrix& out) {
-  alignas(64) double left[kRows * kDepth];
-  Matrix right(kColumns * kDepth, (y.rows() + kColumns - 1) / kColumns);
-  Eigen::Matrix<double, kRows, kColumns> block;
-  out.setZero();
-  for (Index k = 0; k < x.cols(); k += kDepth) {
-    const Index depth = std::min(kDepth, x.cols() - k);
-    for (Index i = 0; i < x.rows(); i += kRows) {
-      const Index height = std::min(kRows, x.rows() - i);
-      pack<kRows>(x.block(i, k, height, depth), left);
-      for (Index j = 0; j < y.rows(); j += kColumns) {
-        const Index width = std::min(kColumns, y.rows() - j);
-        double* panel = &right(0, j / kColumns);
-        if (i == 0) pack<kColumns>(y.block(j, k, width, depth), panel);
-        multiply_panels(left, panel, depth, block.data());
-        if (height == kRows && width == kColumns) {
-          out.block<kRows, kColumns>(i, j) += block;
-        } else {
-          out.block(i, j, height, width) += block.topLeftCorner(height, width);
-        }
-      }
-    }
-  }
-}
-
 }  // namespace avx512
 #endif
 
@@ -95,35 +68,24 @@ void simd_for(Index count, Body body) {
   for (Index i = 0; i < count; ++i) body(i);
 }
 
-// Sets `out`, which has the right size, to x yᵀ.
-inline void inner_products(const Eigen::Ref<const Matrix>& x, const Eigen::Ref<const Matrix>& y,
-                           Matrix& out) {
-#ifdef OPTINFER_AVX512_DISPATCH
-  if (avx512::available() && std::min({x.rows(), y.rows(), x.cols()}) > 8) {
-    return avx512::inner_products(x, y, out);
-  }
-#endif
-  out.noalias() = x * y.transpose();
-}
-
 // Whether no value is NaN or infinite, in one pass.
 inline bool all_finite(const double* values, Index count) {
   return (Eigen::Map<const Eigen::ArrayXd>(values, count) * 0).sum() == 0;
 }
 
 // Sets `to`, which has the right size, to fromᵀ. Eigen vectorises only a transpose in place.
-inline void transpose_into(const Eigen::Ref<const Matrix>& from, Eigen::Ref<Matrix> to) {
-  const Index rows = from.rows() / 4 * 4, columns = from.cols() / 8 * 8;
-  for (Index j = 0; j < columns; j += 8) {
-    for (Index i = 0; i < rows; i += 4) {
-      for (const Index k : {j, j + 4}) {
-        Eigen::Matrix4d block = from.block<4, 4>(i, k);
+inline void transpose_into(const ConstBlock& from, Block to) {
+  const Index rows = from.rows() / 8 * 8, columns = from.cols() / 4 * 4;
+  for (Index i = 0; i < rows; i += 8) {
+    for (Index j = 0; j < columns; j += 4) {
+      for (const Index k : {i, i + 4}) {
+        Eigen::Matrix4d block = from.block<4, 4>(k, j);
         block.transposeInPlace();
-        to.block<4, 4>(k, i) = block;
+        to.block<4, 4>(j, k) = block;
       }
     }
   }
-  to.rightCols(from.rows() - rows) = from.bottomRows(from.rows() - rows).transpose();
+  for (Index i = rows; i < from.rows(); ++i) to.col(i) = from.row(i);
   for (Index j = columns; j < from.cols(); ++j) to.row(j) = from.col(j);
 }
 

@@ -103,15 +103,15 @@ inline SparseFactor sparse_cholesky(const Kernel& kernel, const Measurements& se
     const detail::Supernode& group = groups[g];
     Matrix factor;
     nuggets[g] = detail::factor_locally(kernel, set.take(group.rows), options, factor);
-    for (const Index place : group.columns) {
-      const Index start = starts[group.rows[place]], size = place + 1;
-      Vector column = Vector::Unit(size, place);
-      factor.topLeftCorner(size, size)
-          .transpose()
-          .triangularView<Eigen::Upper>()
-          .solveInPlace(column);
-      out.values.segment(start, size) = column;
-      for (Index k = 0; k < size; ++k) out.rows[start + k] = static_cast<int>(group.rows[k]);
+    // A column of U is a row of L⁻¹.
+    const Index count = std::ssize(group.columns);
+    Matrix units = Matrix::Zero(count, factor.rows());
+    for (Index c = 0; c < count; ++c) units(c, group.columns[c]) = 1;
+    solve_rows(factor, units, true);
+    for (Index c = 0; c < count; ++c) {
+      const Index place = group.columns[c], start = starts[group.rows[place]];
+      out.values.segment(start, place + 1) = units.row(c).head(place + 1);
+      for (Index k = 0; k <= place; ++k) out.rows[start + k] = static_cast<int>(group.rows[k]);
     }
   });
   out.nugget = nuggets.maxCoeff();
