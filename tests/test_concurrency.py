@@ -43,11 +43,20 @@ def test_fork(job):
     assert succeeds_in_a_fork(lambda: work.check(job))
 
 
-# Each would take hours.
+WALKS = intervals.SlicedInverted(
+    sampler=intervals.PolytopeSampler(), quantiles=intervals.DirectQuantiles(300_000)
+)
+# Each would take many minutes.
 ENDLESS = {
     "intervals": lambda: intervals.confidence_interval(MODEL, [Y] * 50_000, H, workers=2),
     "coverage": lambda: intervals.coverage_study(
         MODEL, work.UNFOLDING.x_true, H, confidence_level=0.68, n_replicates=10**5, workers=2
+    ),
+    "long replicates": lambda: intervals.coverage_study(
+        MODEL, work.UNFOLDING.x_true, H, method=WALKS, workers=2
+    ),
+    "walks in threads": lambda: intervals.confidence_interval(
+        MODEL, [Y, Y], H, method=WALKS, workers=2
     ),
     "hit_and_run": lambda: sampling.hit_and_run(*work.CUBE, 10**12, thin=10**9),
     "vaidya_walk": lambda: sampling.vaidya_walk(*work.CUBE, 10**11, thin=10**8),
@@ -63,6 +72,9 @@ def test_ctrl_c(name):
         threading.Timer(0.5, signal.pthread_kill, (main, signal.SIGINT)).start()
         with pytest.raises(KeyboardInterrupt):
             ENDLESS[name]()
+        for thread in set(threading.enumerate()) - {threading.current_thread()}:
+            thread.join(20)
+            assert not thread.is_alive()
         work.check(work.strict_bounds)
 
     assert succeeds_in_a_fork(interrupt_and_go_on)

@@ -47,9 +47,10 @@ class Axis(NamedTuple):
         moved = [name for i, name in shared if theirs[i : i + 1] != [name]]
         if moved and len({re.sub(r"\d+", "", name) for name in ours + theirs}) > 1:
             odd = sorted(set(ours) ^ set(theirs))[:4]
+            cause = f"only one file has {odd}" if odd else "some are repeated"
             raise ValueError(
-                f"{source}: {moved[0]!r} is not in the same place as in the response, and the names "
-                f"cannot be matched: {f'only one file has {odd}' if odd else 'some are repeated'}"
+                f"{source}: {moved[0]!r} is not in the same place as in the response, "
+                f"and the names cannot be matched: {cause}"
             )
         return slice(None)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from optinfer._typing import Array
 from optinfer.intervals.method import Ends, Request
+from optinfer.models import GaussianModel
 from optinfer.models.smooth import MeanModel
 from optinfer.models.solvers.tails import ChiSquareTail
 
@@ -93,8 +94,7 @@ def _worst_bin(request: Request, i: int) -> str:
     if not isinstance(model, MeanModel):
         return ""
     mean = model.predict(request.solver.fit(request.data[i : i + 1]).x[0])
-    noise = getattr(model, "noise", None)
-    deviation = np.sqrt(mean + 0.5) if noise is None else noise.deviations
+    deviation = model.noise.deviations if isinstance(model, GaussianModel) else np.sqrt(mean + 0.5)
     worst = int(np.argmax(np.abs(y - mean) / deviation))
     return (
         f", and the misfit is worst in bin {worst}, with {y[worst]:.4g} against {mean[worst]:.4g}"

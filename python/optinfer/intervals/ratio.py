@@ -1,11 +1,12 @@
 """The log-likelihood ratio."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from optinfer._checks import as_array
-from optinfer._resources import progress_bar, resolve_workers
+from optinfer._resources import progress_bar, require_memory, resolve_workers
 from optinfer.intervals.arguments import as_quantity
 from optinfer.models.base import Model
 from optinfer.models.solvers import solver_for
@@ -46,6 +47,7 @@ def llr(model: Model, y: Any, h: Any, mu: Any, *, workers: int | None = None) ->
         raise ValueError(
             f"mu must be a number or have shape {expected}; got shape {values.shape}"
         ) from None
+    require_memory(8.0 * math.prod(shape), f"a table of {shape} values", "pass fewer at a time")
     result = np.empty(shape)
     table = result.reshape(-1, quantity.size)
     n = len(table)

@@ -15,9 +15,12 @@ from optinfer.minimax import enumeration
 from optinfer.minimax.general_region import GeneralRegion
 from optinfer.minimax.region import Observation, extreme_points, free_directions
 from optinfer.minimax.simulation import Simulation
+from optinfer.models import GaussianModel
 from optinfer.models.base import Model
 from optinfer.models.binomial import Binomial
 from optinfer.models.functional import Quantity
+from optinfer.models.linear import LinearModel
+from optinfer.models.smooth import MeanModel
 
 CALIBRATIONS = ("auto", "exact", "chi2", "monte-carlo", "asymptotic", "surrogate")
 _MOST_DRAWS = 2_000_000
@@ -61,12 +64,14 @@ def choose_calibration(model: Model, calibration: str, n_draws: int | None) -> s
     as_choice("calibration", calibration, CALIBRATIONS)
     if n_draws is not None:
         as_count("n_draws", n_draws)
-    gaussian = hasattr(model, "noise")
+    gaussian = isinstance(model, GaussianModel)
     if calibration == "auto":
         if enumeration.is_small(model):
             return "exact"
         # With no more data than parameters, simulation could gain little on the bound.
-        tight = hasattr(model, "K") or model.n_data <= free_directions(model.space).shape[1]
+        tight = (
+            isinstance(model, LinearModel) or model.n_data <= free_directions(model.space).shape[1]
+        )
         return "chi2" if gaussian and tight else "monte-carlo"
     if calibration == "exact" and not enumeration.is_small(model):
         raise ValueError(
@@ -82,16 +87,16 @@ def choose_calibration(model: Model, calibration: str, n_draws: int | None) -> s
 
 def proven_law(model: Model) -> ChiSquare:
     """With Gaussian noise the LLR is at most the squared noise in the span of the means."""
-    return asymptotic_law(model) if hasattr(model, "K") else ChiSquare(model.n_data)
+    return asymptotic_law(model) if isinstance(model, LinearModel) else ChiSquare(model.n_data)
 
 
 def asymptotic_law(model: Model) -> ChiSquare:
     free = free_directions(model.space)
-    if not hasattr(model, "K") or not free.size:
-        known_mean = hasattr(model, "predict")
+    if not isinstance(model, LinearModel) or not free.size:
+        known_mean = isinstance(model, MeanModel)
         return ChiSquare(min(free.shape[1], model.n_data) if known_mean else free.shape[1])
     response = (model.K @ free).T
-    response = model.noise.whiten(response) if hasattr(model, "noise") else response
+    response = model.noise.whiten(response) if isinstance(model, GaussianModel) else response
     norms = np.linalg.norm(response, axis=1, keepdims=True)
     return ChiSquare(int(np.linalg.matrix_rank(response / np.where(norms > 0, norms, 1))))
 
@@ -114,7 +119,7 @@ def make_relation(
         return proven_law(model)
     if calibration == "surrogate":
         return ChiSquare(model.n_data)
-    cheap = hasattr(model, "solver") or hasattr(model, "best_guess")
+    cheap = isinstance(model, LinearModel | Binomial)
     if n_draws is None:
         spare = min(100_000 / (model.n_data * model.n_parameters), 10_000) if cheap else 0
         n_draws = int(max(1000, spare, 50 / rarest))
@@ -131,7 +136,7 @@ def make_relation(
         relation: Relation = Simulation(
             observation, _candidates(observation, reach, count, rng), n_draws, rng
         )
-        if hasattr(model, "noise"):
+        if isinstance(model, GaussianModel):
             relation = Capped(relation, proven_law(model))
         threshold = relation.threshold(max(rarest, 1 / n_draws))[0]
         if threshold <= reach:
@@ -144,7 +149,7 @@ def _candidates(
 ) -> Array:
     """Return the best fit and points far from one another, on the edge of a region and inside."""
     model = observation.model
-    if hasattr(model, "solver"):
+    if isinstance(model, LinearModel):
         directions = rng.normal(size=(count // 4, model.n_parameters))
         x = np.vstack([observation.modes, extreme_points(observation, directions, reach)])
         # The ends are sparse, but the law of the LLR is widest where no bound is near.

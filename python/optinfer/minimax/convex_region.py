@@ -6,7 +6,8 @@ from optinfer._typing import Array
 from optinfer.minimax.region import Objective, Observation, Points, Region, ranked, unbounded_error
 from optinfer.models.callables import distinct_rows
 from optinfer.models.functional import Quantity
-from optinfer.models.solvers import Extremes, Solver
+from optinfer.models.linear import LinearModel
+from optinfer.models.solvers import Extremes
 
 _AXES = 256
 _STEPS = 400
@@ -24,9 +25,9 @@ class ConvexRegion(Region):
         self, observation: Observation, threshold: float, quantity: Quantity, effort: float
     ) -> None:
         super().__init__(observation, threshold, quantity)
-        assert quantity.matrix is not None
+        assert quantity.matrix is not None and isinstance(self.model, LinearModel)
         self._matrix, self._effort = quantity.matrix, effort
-        self._solver: Solver = self.model.solver  # type: ignore[attr-defined]
+        self._solver = self.model.solver
         self._data = self._solver.prepare(observation.y[None])
         self._outline = self._points(observation.modes)
 

@@ -16,8 +16,10 @@ from optinfer.minimax.general_region import GeneralRegion
 from optinfer.minimax.region import Observation, Points, Region, ranked
 from optinfer.minimax.results import Estimate, Tradeoff
 from optinfer.minimax.search import solve_game
-from optinfer.models.base import Model
+from optinfer.models.base import Model, as_model
 from optinfer.models.functional import Functional, Quantity
+from optinfer.models.linear import LinearModel
+from optinfer.models.smooth import MeanModel
 
 Loss = Callable[[Any, Any], Any]
 Rarity = Callable[[Any], Any]
@@ -150,12 +152,15 @@ def prediction_band(
     -------
     low, high : ndarray (k,)
     """
-    offset = 0.0
+    as_model(model)
+    if not isinstance(estimate, Estimate):
+        raise TypeError(f"estimate must be what `estimate` returned; got {type(estimate).__name__}")
+    offset: Array | float = 0.0
     if quantity is None:
-        if not hasattr(model, "predict"):
+        if not isinstance(model, MeanModel):
             raise ValueError(f"{model} has no mean; give the predictions as quantity")
         quantity = Functional(model.predict, vectorized=True)
-        if hasattr(model, "K") and hasattr(model, "background"):
+        if isinstance(model, LinearModel):
             quantity, offset = model.K, model.background
     job = _Job.parse(model, estimate.y, quantity, "asymptotic", None, None, None, effort, rng)
     observation, checked = job.fit(estimate.threshold, estimate.best_fit[None])
@@ -188,11 +193,7 @@ class _Job:
         effort: float,
         rng: Seed,
     ) -> "_Job":
-        if not isinstance(model, Model):
-            raise TypeError(f"model must be one of optinfer.models; got {type(model).__name__}")
-        data = model.check_data(y)
-        if data.ndim != 1:
-            raise ValueError(f"y must be one observation, ({model.n_data},); got {data.shape}")
+        data = as_model(model).check_observation(y)
         for name, function in (("loss", loss), ("rarity", rarity)):
             if function is not None and not callable(function):
                 raise TypeError(f"{name} must be callable or None; got {function!r}")
@@ -204,6 +205,8 @@ class _Job:
         )
         calibration = choose_calibration(model, calibration, n_draws)
         effort, generator = as_positive("effort", effort), np.random.default_rng(rng)
+        scanned = 96 * effort * min(p, 16)
+        require_memory(8 * scanned * (p + model.n_data), "the search", "lower effort")
         return cls(
             model, data.copy(), quantity, calibration, loss, rarity, n_draws, effort, generator
         )
@@ -250,7 +253,7 @@ class _Job:
         return observation, quantity
 
     def region(self, observation: Observation, threshold: float, quantity: Quantity) -> Region:
-        convex = hasattr(self.model, "solver") and quantity.matrix is not None
+        convex = isinstance(self.model, LinearModel) and quantity.matrix is not None
         return (ConvexRegion if convex else GeneralRegion)(
             observation, threshold, quantity, self.effort
         )

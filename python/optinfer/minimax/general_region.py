@@ -16,7 +16,7 @@ from optinfer.minimax.region import (
 )
 from optinfer.minimax.sweep import sweep
 from optinfer.models.functional import Quantity
-from optinfer.models.smooth import failure
+from optinfer.models.linear import LinearModel
 from optinfer.models.starts import make_feasible
 
 # SLSQP's cost is cubic in its variables; past this many, points ascend one at a time.
@@ -54,7 +54,7 @@ class GeneralRegion(Region):
             known = Points.join(known, self._wander(known, rng))
         # The ends of each parameter's range lead into arms that the ellipse at the fit misses.
         axes = rng.permutation(np.eye(self.space.size)[self.space.upper > self.space.lower])
-        if hasattr(self.model, "solver"):
+        if isinstance(self.model, LinearModel):
             x = extreme_points(seen, axes, terrain.threshold)
             # The solver may end a hair outside.
             x += 1e-7 * (seen.modes[0] - x)
@@ -195,7 +195,7 @@ class GeneralRegion(Region):
             if not len(inner):
                 return
         for point in outer[hiding]:
-            if cause := failure(self.model, point, self.observation.y):
+            if cause := self.model.failure(point, self.observation.y):
                 raise ValueError(
                     "the likelihood region reaches a place where the model is not defined: "
                     f"{cause}. Give bounds or constraints that leave such parameters out"

@@ -11,6 +11,7 @@ import scipy.linalg
 from optinfer._typing import Array
 from optinfer.models.base import Model
 from optinfer.models.functional import Quantity
+from optinfer.models.linear import LinearModel
 from optinfer.models.multistart import fit_global
 from optinfer.models.space import ParameterSpace
 
@@ -66,7 +67,7 @@ class Observation:
         margin: float = 30.0,
         starts: Array | None = None,
     ) -> "Observation":
-        if hasattr(model, "solver"):
+        if isinstance(model, LinearModel):
             x = model.solver.fit(model.solver.prepare(y[None])).x
             return cls(model, y, float(model.deviance(x[0], y)), x, np.zeros(1), x[:0], np.zeros(0))
         found = fit_global(model, y, rng, starts=starts, margin=margin, effort=effort)
@@ -111,7 +112,8 @@ class Region(ABC):
 
 def extreme_points(observation: Observation, directions: Array, threshold: float) -> Array:
     """Return the finite ends of a linear model's region along each direction, by its solver."""
-    model: Any = observation.model
+    model = observation.model
+    assert isinstance(model, LinearModel)
     data, rows = model.solver.prepare(observation.y[None]), Quantity(directions, model.space)
     ends = model.solver.extremes(data, rows, threshold, relative=True, points=True)
     return np.asarray(ends.x[np.isfinite(ends.values)])

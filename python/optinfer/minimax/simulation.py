@@ -6,7 +6,6 @@ among the parameters that the data make plausible, rather than in the whole spac
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import scipy.special
@@ -15,9 +14,12 @@ from optinfer._resources import draw_seed, progress_bar, require_memory
 from optinfer._typing import Array
 from optinfer.minimax.enumeration import TIE
 from optinfer.minimax.region import Observation
+from optinfer.models.binomial import Binomial
 from optinfer.models.callables import distinct_rows
 from optinfer.models.fitting import fit_batch
+from optinfer.models.linear import LinearModel
 from optinfer.models.smooth import MeanModel, describe_undefined
+from optinfer.models.solvers import Solver
 from optinfer.models.starts import make_feasible
 
 _MOST_MODES = 32
@@ -113,17 +115,18 @@ class Simulation:
 
     def _sample(self, x: Array, n: int, seed: int) -> Array:
         """Return the sorted LLRs of `x` for `n` observations simulated there."""
-        source: Any = getattr(self._model, "solver", self._model)
+        model = self._model
+        source = model.solver if isinstance(model, LinearModel) else model
         y = source.draw(x, n, np.random.default_rng(seed))
         first, position = distinct_rows(y)
         y = y[first]
-        least = self._least_deviance(x, y) if source is self._model else source.fit(y).deviance
+        least = source.fit(y).deviance if isinstance(source, Solver) else self._least_deviance(x, y)
         return np.sort(np.maximum(source.deviance(x, y) - least, 0)[position])
 
     def _least_deviance(self, x: Array, y: Array) -> Array:
         """A fit that misses the best mode would make the threshold too low, so several start."""
         model, seen = self._model, self._observation
-        if hasattr(model, "best_guess") and not model.space.rows.shape[0]:
+        if isinstance(model, Binomial) and not model.space.rows.shape[0]:
             return model.deviance(model.best_guess(y), y)
         fits = fit_batch(model, y, x, tolerance=1e-3, strict=False)
         least, converged = fits.deviance, fits.converged

@@ -10,6 +10,9 @@ from optinfer.models.poisson import LinearPoisson
 from optinfer.models.shapes import convex, monotone
 from optinfer.models.space import ParameterSpace
 
+#: For `isinstance`: the models that have Gaussian `noise`.
+GaussianModel = LinearGaussian | NonlinearGaussian
+
 __all__ = [
     "Binomial",
     "Functional",

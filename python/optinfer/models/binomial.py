@@ -7,6 +7,7 @@ import scipy.special
 
 from optinfer._checks import as_array
 from optinfer._typing import Array
+from optinfer.models.base import as_vectors
 from optinfer.models.counts import check_counts
 from optinfer.models.smooth import MeanModel
 from optinfer.models.space import ParameterSpace
@@ -44,7 +45,7 @@ class Binomial(MeanModel):
         return counts
 
     def predict(self, x: Array) -> Array:
-        return np.asarray(self.trials * x)
+        return np.asarray(self.trials * as_vectors("x", x, self.n_parameters))
 
     def misfit(self, mean: Array, y: Array) -> Array:
         # kl_div's linear terms cancel between heads and tails.

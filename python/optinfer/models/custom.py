@@ -7,7 +7,7 @@ import numpy as np
 from optinfer._checks import as_array
 from optinfer._display import format_value
 from optinfer._typing import Array
-from optinfer.models.base import Model
+from optinfer.models.base import Model, as_vectors
 from optinfer.models.callables import (
     UserFunction,
     call_once,
@@ -64,7 +64,8 @@ class Likelihood(Model):
         self.rounding = relative_noise(lambda points: self.deviance(points, y), self.space, x[None])
 
     def deviance(self, x: Array, y: Array) -> Array:
-        shape = np.broadcast_shapes(np.shape(x)[:-1], np.shape(y)[:-1])
+        x, y = as_vectors("x", x, self.n_parameters), as_vectors("y", y, self.n_data)
+        shape = np.broadcast_shapes(x.shape[:-1], y.shape[:-1])
         batches = (
             np.broadcast_to(values, (*shape, size)).reshape(-1, size)
             for values, size in ((x, self.n_parameters), (y, self.n_data))

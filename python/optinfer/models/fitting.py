@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from optinfer._stopping import check_stop
 from optinfer._typing import Array
 from optinfer.models.base import Model
+from optinfer.models.binomial import Binomial
 from optinfer.models.functional import Quantity
 from optinfer.models.quadratic import apply, dot, solve_quadratic
-from optinfer.models.smooth import describe_undefined, differentiate, evaluate, failure
+from optinfer.models.smooth import describe_undefined, differentiate, evaluate
 from optinfer.models.space import ParameterSpace
 from optinfer.models.starts import central_point, make_feasible, typical_spread, widest_spread
 
@@ -87,7 +89,7 @@ def fit_batch(
     """
     y, start = np.atleast_2d(y), np.atleast_2d(start)
     (n,) = np.broadcast_shapes((len(y),), (len(start),), np.shape(mu))
-    if quantity is None and hasattr(model, "best_guess"):
+    if quantity is None and isinstance(model, Binomial):
         start = model.best_guess(y)
     y = np.broadcast_to(y, (n, y.shape[1]))
     start = np.broadcast_to(make_feasible(model.space, start.astype(float)), (n, start.shape[1]))
@@ -138,6 +140,7 @@ class _Descent:
         growth = np.full(len(self.x), 4.0)
         earlier = np.full(len(self.x), np.inf)
         for iteration in range(max_iterations):
+            check_stop()
             if iteration % 6 == 0:
                 # A start that is far behind the best gives up once it merely crawls.
                 lag = self.deviance[live] - self.deviance.min() - margin
@@ -200,7 +203,7 @@ class _Descent:
             if self.quantity is not None and np.isnan(entry[i, 0]):
                 # Only for a linear quantity does a local search prove the slice empty.
                 self.converged[i] = self.quantity.matrix is not None
-            elif failure(self.model, entry[i], self.y[i]):
+            elif self.model.failure(entry[i], self.y[i]):
                 self.obstacle[i] = entry[i]
             else:
                 self.converged[i] = self.quantity is not None

@@ -1,6 +1,7 @@
 """Quantities of interest: linear or nonlinear functions of the parameters."""
 
 import copy
+import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 import scipy.sparse
 
 from optinfer._checks import as_array
+from optinfer._resources import require_memory
+from optinfer._stopping import check_stop
 from optinfer._typing import Array
 from optinfer.models.callables import BatchFunction, UserFunction
 from optinfer.models.space import ParameterSpace
@@ -61,6 +64,9 @@ class Quantity:
             )
             self.size, self.scalar = self._function.size, self._function.shape == ()
             return
+        if scipy.sparse.issparse(h):
+            job = f"{name} of shape {h.shape}"
+            require_memory(16.0 * math.prod(h.shape), job, "pass fewer rows at a time")
         weights = as_array(name, h.toarray() if scipy.sparse.issparse(h) else h, ndim=(0, 1, 2))
         self.matrix = np.array(weights, ndmin=2)
         if self.matrix.shape[1] != space.size:
@@ -72,6 +78,7 @@ class Quantity:
 
     def __call__(self, x: Array) -> Array:
         """Return the values (n, k) at the points (n, p), with NaN where a callable fails."""
+        check_stop()  # Every search comes here at every step.
         if self.matrix is not None:
             return np.asarray(x @ self.matrix.T)
         return self._function(x)[:, self._components]

@@ -7,12 +7,17 @@ import scipy.sparse
 
 from optinfer._checks import as_array
 from optinfer._typing import Array
+from optinfer.models.base import as_vectors
 from optinfer.models.smooth import MeanModel
+from optinfer.models.solvers.base import Solver
 from optinfer.models.space import ParameterSpace
 
 
 class LinearModel(MeanModel):
     """A model whose data have the mean ``K @ x + background``."""
+
+    #: Fits it exactly, for linear quantities.
+    solver: Solver
 
     def __init__(self, K: Any, background: Any, bounds: Any, constraints: Any) -> None:
         self.K: Any
@@ -34,9 +39,9 @@ class LinearModel(MeanModel):
         self.background = np.full(self.n_data, offset)
 
     def predict(self, x: Array) -> Array:
-        points = np.reshape(x, (-1, self.n_parameters))
-        mean = (self.K @ points.T).T + self.background
-        return np.asarray(mean.reshape(*np.shape(x)[:-1], self.n_data))
+        x = as_vectors("x", x, self.n_parameters)
+        mean = (self.K @ x.reshape(-1, x.shape[-1]).T).T + self.background
+        return np.asarray(mean.reshape(*x.shape[:-1], self.n_data))
 
     def dense_response(self) -> Array:
         return np.asarray(self.K.toarray() if scipy.sparse.issparse(self.K) else self.K)

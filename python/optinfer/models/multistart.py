@@ -63,7 +63,7 @@ def fit_global(
     `quantity` and `mu` confine the fit to a slice; `starts` (k, p) are tried too. `effort`
     multiplies the number of points.
     """
-    given = [x for x in (starts, getattr(model, "guess", None)) if x is not None]
+    given = [x for x in (starts, model.guess) if x is not None]
     samples, values, found = [], [], []
     known = 1
     bar = progress_bar(None, "starts of the best fit")
@@ -93,8 +93,7 @@ def fit_global(
             f"the data have no likelihood at any of the {sum(map(len, samples))} points tried: "
             f"{describe_undefined(model, samples[0][0], y)}"
         )
-    if hasattr(model, "forward"):
-        model.forward.check_jacobian(found[0].x[0])
+    model.check_derivatives(found[0].x[0])
     modes = fit_batch(model, y, found[0].x, quantity, mu, tolerance=1e-12, strict=False)
     modes = modes[np.argsort(modes.deviance, kind="stable")]
     refuse_obstacles(model, y[None], modes[:1])

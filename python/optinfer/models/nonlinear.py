@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from optinfer._typing import Array
+from optinfer.models.base import as_vectors
 from optinfer.models.callables import BatchFunction, UserFunction, distinct_rows
 from optinfer.models.noise import GaussianNoise
 from optinfer.models.quadratic import apply
@@ -71,6 +72,7 @@ class NonlinearGaussian(MeanModel):
         self.noise = GaussianNoise(sigma, cov, self.n_data)
 
     def predict(self, x: Array) -> Array:
+        x = as_vectors("x", x, self.n_parameters)
         points = x.reshape(-1, self.n_parameters)
         return self.forward(points).reshape(*x.shape[:-1], self.n_data)
 
@@ -96,3 +98,6 @@ class NonlinearGaussian(MeanModel):
     def failure(self, x: Array, y: Array) -> str | None:
         """Say how `forward` fails at the point `x`, if it does."""
         return self.forward.failure(x)
+
+    def check_derivatives(self, x: Array) -> None:
+        self.forward.check_jacobian(x)

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from optinfer._checks import as_array, as_count
+from optinfer._resources import require_memory
 
 
 def monotone(size: int, *, decreasing: bool = False) -> Any:
@@ -42,16 +43,17 @@ def convex(size: int, *, concave: bool = False, positions: Any = None) -> Any:
     scipy.optimize.LinearConstraint
     """
     size = as_count("size", size, minimum=3)
-    gaps = np.ones(size - 1)
+    steps, gaps = _differences(size), np.ones(size - 1)
     if positions is not None:
         gaps = np.diff(as_array("positions", positions, ndim=1))
         if len(gaps) != size - 1 or gaps.min() <= 0:
             raise ValueError(f"positions must be {size} increasing values; got {positions!r:.60}")
-    slopes = scipy.sparse.diags_array(1 / gaps) @ _differences(size)
+    slopes = scipy.sparse.diags_array(1 / gaps) @ steps
     return _non_negative(_differences(size - 1) @ slopes, concave)
 
 
 def _differences(size: int) -> Any:
+    require_memory(100.0 * size, f"a shape of {size:,} parameters", "use fewer")
     return scipy.sparse.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(size - 1, size))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from optinfer._display import format_value
 from optinfer._typing import Array
-from optinfer.models.base import Model
+from optinfer.models.base import Model, as_vectors
 from optinfer.models.callables import distinct_rows
 from optinfer.models.starts import typical_spread
 
@@ -36,8 +36,9 @@ class MeanModel(Model):
         """
 
     def deviance(self, x: Array, y: Array) -> Array:
+        x, y = as_vectors("x", x, self.n_parameters), as_vectors("y", y, self.n_data)
         with np.errstate(all="ignore"):
-            return _nan_to_inf(self.misfit(self.predict(np.asarray(x, dtype=float)), y))
+            return _nan_to_inf(self.misfit(self.predict(x), y))
 
 
 def evaluate(model: Model, x: Array, y: Array) -> tuple[Array, Array]:
@@ -81,18 +82,8 @@ def information(model: Model, x: Array, rng: np.random.Generator | None = None) 
     return np.asarray(_absolute(hessian, spread[:1])[0] / 2)
 
 
-def failure(model: Model, x: Array, y: Array) -> str | None:
-    """Say how the model fails at the point `x`. A likelihood of zero is not a failure."""
-    if hasattr(model, "failure"):
-        cause: str | None = model.failure(x, y)
-        return cause
-    with np.errstate(all="ignore"):
-        undefined = np.isnan(model.deviance(x, y))
-    return f"the deviance is NaN at x = {format_value(x)}" if undefined else None
-
-
 def describe_undefined(model: Model, x: Array, y: Array) -> str:
-    return failure(model, x, y) or f"the likelihood drops to zero at x = {format_value(x)}"
+    return model.failure(x, y) or f"the likelihood drops to zero at x = {format_value(x)}"
 
 
 def _nan_to_inf(deviance: Array) -> Array:
@@ -105,7 +96,7 @@ def _differences(
     """Fit a parabola along each axis, through points on both sides where the bounds allow."""
     n, p = x.shape
     lower, upper = model.space.lower, model.space.upper
-    noise = getattr(model, "rounding", 0.0) * np.abs(deviance)[:, None]
+    noise = model.rounding * np.abs(deviance)[:, None]
     steps = np.minimum(np.clip(3 * noise**0.25, 1e-3, 0.3) * spread, (upper - lower) / 4)
     near = np.where(x + 2 * steps > upper, -steps, steps)
     far = np.where((x - near < lower) | (x - near > upper), 2 * near, -near)

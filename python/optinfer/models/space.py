@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from optinfer._checks import as_array
+from optinfer._resources import require_memory
 from optinfer._typing import Array
 
 
@@ -26,6 +27,7 @@ class ParameterSpace:
     @classmethod
     def parse(cls, size: int | None, bounds: Any, constraints: Any = None) -> "ParameterSpace":
         """Build it from a model's arguments. With no `size`, the bounds give it."""
+        require_memory(32.0 * (size or 0), f"a model of {size} parameters", "use fewer")
         lower, upper = _parse_bounds(size, bounds)
         return cls(lower, upper, *_parse_constraints(len(lower), constraints))
 
@@ -108,13 +110,21 @@ def _parse_constraints(size: int, constraints: Any) -> tuple[Any, Array, Array]:
                 "constraints must be a scipy.optimize.LinearConstraint or a list of them; "
                 f"got {type(constraint).__name__}"
             )
-        block = scipy.sparse.csr_array(constraint.A, dtype=float)
-        as_array("the matrix of constraints", block.data, allow_empty=True)
+        if scipy.sparse.issparse(constraint.A):
+            block = scipy.sparse.csr_array(constraint.A)
+            block.data = as_array("the matrix of constraints", block.data, allow_empty=True)
+        else:
+            matrix = as_array("the matrix of constraints", constraint.A, ndim=2, allow_empty=True)
+            block = scipy.sparse.csr_array(matrix)
         if block.shape[1] != size:
             raise ValueError(f"constraints must have {size} columns; got shape {block.shape}")
         blocks.append(block)
         for limits, limit in ((lowers, constraint.lb), (uppers, constraint.ub)):
             values = as_array("the limits of constraints", limit, allow_inf=True, allow_empty=True)
+            if values.shape not in ((), (1,), block.shape[:1]):
+                raise ValueError(
+                    f"constraints of {block.shape[0]} rows need as many limits; got {values.shape}"
+                )
             limits.append(np.full(block.shape[0], values))
     lower, upper = np.concatenate(lowers), np.concatenate(uppers)
     _check_order("constraints", "row", lower, upper)

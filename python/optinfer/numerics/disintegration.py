@@ -15,7 +15,7 @@ from optinfer.numerics._operators import Operator, as_callable
 from optinfer.numerics.disintegration_results import Disintegration, Ladder
 from optinfer.numerics.mcmc.ladder import Rung, log_increments, next_delta, plan_ladder
 from optinfer.numerics.mcmc.mixing import particle_mixing, run_chains
-from optinfer.numerics.mcmc.modes import approach, find_modes
+from optinfer.numerics.mcmc.modes import approach, as_starts, find_modes
 from optinfer.numerics.mcmc.moves import MOVES, PROJECTED, Mover
 from optinfer.numerics.mcmc.smc import populations
 from optinfer.numerics.mcmc.target import States, Target
@@ -111,7 +111,7 @@ def disintegrate(
     as_choice("moves", moves, ("auto", "pcn"))
     n_runs = as_count("n_runs", n_runs, minimum=2)
     n_draws = max(8, math.ceil(as_count("n_samples", n_samples) / (n_runs * _CHAINS_PER_RUN)))
-    n_starts, max_sweeps = as_count("n_starts", n_starts), as_count("max_sweeps", max_sweeps)
+    n_starts, max_sweeps = as_starts(n_starts, prior), as_count("max_sweeps", max_sweeps)
     size = n_draws * _CHAINS_PER_RUN
     job = f"{n_samples} samples of {prior.dimension} coordinates"
     require_memory(48 * n_runs * size * (prior.dimension + 2), job, "lower n_samples")

@@ -9,11 +9,19 @@ from scipy.special import ndtri, softmax
 
 from optinfer._checks import as_array, as_count, as_probability
 from optinfer._display import format_fields
+from optinfer._resources import require_memory
 from optinfer._typing import Array, Seed
 
 
 def tail_probability(confidence_level: float) -> float:
     return (1 - as_probability("confidence_level", confidence_level)) / 2
+
+
+def as_sample_size(n: Any, width: int = 1) -> int:
+    """Check the number of draws, of `width` numbers each, that a distribution is asked for."""
+    count = as_count("n", n)
+    require_memory(24.0 * count * width, f"a sample of {count:,} draws", "lower n")
+    return count
 
 
 def semidefinite_root(cov: Array) -> Array:
@@ -39,7 +47,9 @@ class Normal:
     def __post_init__(self) -> None:
         mean, cov = as_array("mean", self.mean, ndim=(0, 1)), as_array("cov", self.cov)
         if cov.shape != mean.shape * 2:
-            raise ValueError(f"cov must have shape {mean.shape * 2}; got {cov.shape}")
+            raise ValueError(
+                f"cov must have shape {mean.shape * 2}, to match mean; got {cov.shape}"
+            )
         if (least := np.atleast_2d(cov).diagonal().min()) < 0:
             raise ValueError(f"cov must not hold a negative variance; got {least}")
         vars(self).update(mean=mean.copy()[()], cov=cov.copy()[()])
@@ -56,7 +66,8 @@ class Normal:
 
     def sample(self, n: int, *, rng: Seed = None) -> Array:
         """Return `n` independent draws."""
-        white = np.random.default_rng(rng).standard_normal((as_count("n", n), np.size(self.mean)))
+        size = np.size(self.mean)
+        white = np.random.default_rng(rng).standard_normal((as_sample_size(n, size), size))
         spread = white @ semidefinite_root(np.atleast_2d(self.cov))
         return np.asarray(self.mean + spread.reshape(n, *np.shape(self.mean)))
 
@@ -74,6 +85,9 @@ class Empirical:
     """
 
     samples: Array
+
+    def __post_init__(self) -> None:
+        vars(self).update(samples=as_array("samples", self.samples, ndim=(1, 2)).copy())
 
     @property
     def mean(self) -> Any:
@@ -93,7 +107,8 @@ class Empirical:
 
     def sample(self, n: int, *, rng: Seed = None) -> Array:
         """Return `n` of the samples, drawn with replacement."""
-        rows = np.random.default_rng(rng).integers(len(self.samples), size=as_count("n", n))
+        count = as_sample_size(n, self.samples[0].size)
+        rows = np.random.default_rng(rng).integers(len(self.samples), size=count)
         return np.asarray(self.samples[rows])
 
     def __repr__(self) -> str:
@@ -108,6 +123,9 @@ class Sampled(Empirical):
     mixed: bool
     effective_size: float
     r_hat: float
+
+    def __post_init__(self) -> None:
+        """A sampler's own output needs no check and no copy."""
 
     def _summary(self) -> dict[str, Any]:
         return {

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optinfer._checks import as_array, as_count
+from optinfer._checks import as_array
 from optinfer._display import format_table
 from optinfer._typing import Array, Seed
-from optinfer.numerics.distributions import tail_probability
+from optinfer.numerics.distributions import as_sample_size, tail_probability
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -28,16 +28,13 @@ class Discrete:
     probabilities: Array
 
     def __init__(self, values: ArrayLike, probabilities: ArrayLike | None = None) -> None:
-        states = np.array(values)
-        if states.ndim not in (1, 2) or not states.size:
-            raise ValueError(f"values must have shape (n,) or (n, d); got {states.shape}")
-        if states.dtype.kind == "f":
-            as_array("values", states)
+        states = as_states("values", values)
         given = np.ones(len(states)) if probabilities is None else probabilities
         mass = as_array("probabilities", given, ndim=1)
         if len(mass) != len(states) or mass.min() < 0 or not mass.any():
             raise ValueError(
-                f"probabilities must be {len(states)} non-negative numbers, not all 0; got {mass}"
+                f"probabilities must be {len(states)} non-negative numbers, as many as values and "
+                f"not all 0; got {mass}"
             )
         vars(self).update(values=states[mass > 0], probabilities=mass[mass > 0] / mass.sum())
 
@@ -61,12 +58,25 @@ class Discrete:
 
     def sample(self, n: int, *, rng: Seed = None) -> Array:
         """Return `n` independent draws."""
-        generator = np.random.default_rng(rng)
-        return np.asarray(generator.choice(self.values, as_count("n", n), p=self.probabilities))
+        generator, count = np.random.default_rng(rng), as_sample_size(n, self.values[0].size)
+        return np.asarray(generator.choice(self.values, count, p=self.probabilities))
 
     def __repr__(self) -> str:
         rows = list(zip(self.values, self.probabilities, strict=True))
         return format_table("Discrete", ["value", "probability"], rows)
+
+
+def as_states(name: str, value: Any) -> Array:
+    """Return a copy of real numbers or of labels, one state in each row. Integers stay integers."""
+    try:
+        states = np.array(value)
+    except ValueError:
+        raise ValueError(f"{name} must have rows of one length") from None
+    if states.ndim not in (1, 2) or not states.size:
+        raise ValueError(f"{name} must have shape (n,) or (n, d); got {states.shape}")
+    if states.dtype.kind in "fc" or np.ma.is_masked(value):
+        return as_array(name, value).copy()
+    return states
 
 
 def cells(values: Array) -> Array:

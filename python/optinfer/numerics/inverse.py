@@ -21,7 +21,7 @@ from optinfer.numerics.distributions import Sampled, hellinger_distance
 from optinfer.numerics.mcmc.chains import Chains
 from optinfer.numerics.mcmc.charts import Charts
 from optinfer.numerics.mcmc.mixing import run_chains
-from optinfer.numerics.mcmc.modes import descend, distinct_modes, find_modes
+from optinfer.numerics.mcmc.modes import as_starts, descend, distinct_modes, find_modes
 from optinfer.numerics.mcmc.moves import Mover
 from optinfer.numerics.mcmc.target import States, Target, blocks, squared_norm
 from optinfer.numerics.misfits import Misfit, ProbabilisticSolver, Residual
@@ -114,7 +114,9 @@ class InverseProblem:
         if not (callable(forward) or self._solver):
             forward = as_array("forward", forward, ndim=2).copy()
             if forward.shape != (shape := (len(self.data), prior.dimension)):
-                raise ValueError(f"forward must have shape {shape}; got {forward.shape}")
+                raise ValueError(
+                    f"forward must have shape {shape}, to match data and prior; got {forward.shape}"
+                )
         self._misfit = Misfit(
             forward, self.data, GaussianNoise(sigma, cov, len(self.data)), rowwise
         )
@@ -186,7 +188,7 @@ class InverseProblem:
         )
         require_memory(48.0 * n_samples * self.prior.dimension, "sampling", "lower n_samples")
         generator = np.random.default_rng(rng)
-        starts = generator.standard_normal((as_count("n_starts", n_starts), self.prior.dimension))
+        starts = generator.standard_normal((as_starts(n_starts, self.prior), self.prior.dimension))
 
         def draw() -> tuple[Residual, float]:
             plain = self._realise(sketch, generator)

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from optinfer import _core
-from optinfer._checks import as_choice, as_count
+from optinfer._checks import as_array, as_choice, as_count
 from optinfer._display import format_table
-from optinfer._resources import progress_bar
+from optinfer._resources import progress_bar, require_memory
 from optinfer._typing import Array, Seed
 from optinfer.numerics._operators import Operator, as_callable, as_rows, evaluate
 from optinfer.numerics.distributions import Normal
-from optinfer.numerics.finite import Discrete, cells, merged
+from optinfer.numerics.finite import Discrete, as_states, cells, merged
 from optinfer.numerics.mcmc.target import blocks
 from optinfer.numerics.method import BayesianMethod
 
@@ -105,14 +105,16 @@ def information_loss(
     if not isinstance(method, BayesianMethod):
         raise TypeError(f"method must be a BayesianMethod; got {type(method).__name__}")
     function = loss if callable(loss) else _LOSSES[as_choice("loss", loss, _LOSSES)]
-    judge = _Judge(
-        function,
-        None if rule is None else as_callable("rule", rule),
-        None if decisions is None else Discrete(decisions).values,
-    )
+    if decisions is not None:
+        # A loss of the user's may compare its own labels with the quantity.
+        decisions = as_states("decisions", decisions)
+        decisions = decisions if callable(loss) else as_array("decisions", decisions)
+    judge = _Judge(function, None if rule is None else as_callable("rule", rule), decisions)
     n_draws, generator = as_count("n_draws", n_draws, minimum=2), np.random.default_rng(rng)
     if isinstance(method.prior, Discrete):
         return _finite_loss(method, judge)
+    if method._conditional is None or not judge.is_least_squares:
+        require_memory(40.0 * n_draws * _N_INNER, f"judging {n_draws:,} states", "lower n_draws")
     if method._conditional is None:
         return _sampled_loss(judge, *_nonlinear_draws(method, n_draws, delta, generator))
     if judge.is_least_squares:

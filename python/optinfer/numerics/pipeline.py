@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optinfer._checks import as_count
-from optinfer._resources import progress_bar
+from optinfer._resources import progress_bar, require_memory
 from optinfer._typing import Array, Seed
 from optinfer.numerics import coherence
 from optinfer.numerics._operators import evaluate
@@ -136,7 +136,9 @@ class Pipeline:
             values[columns] = as_observed(f"observed[{name!r}]", observed[name], len(columns))
         if self._linear:
             return self._propagate(values)
-        draws = np.tile(values, (as_count("n_samples", n_samples), 1))
+        count = as_count("n_samples", n_samples)
+        require_memory(32.0 * count * self._width, f"passing {count:,} draws", "lower n_samples")
+        draws = np.tile(values, (count, 1))
         return self._simulate(draws, np.random.default_rng(rng), options)
 
     def _propagate(self, mean: Array) -> dict[str, Any]:
@@ -186,6 +188,8 @@ class Pipeline:
         names, finite = list(self.graph), isinstance(self.prior, Discrete)
         if not self._linear:
             n_draws = as_count("n_draws", n_draws, minimum=2000)
+            size = 0 if finite else 32.0 * n_draws * (self._width + self.prior.dimension)
+            require_memory(size, f"a check with {n_draws:,} draws", "lower n_draws")
             states = self.prior.values if finite else self.prior.sample(n_draws, rng=rng)
             values = np.column_stack([evaluate(repr(n), self._operators[n], states) for n in names])
         for age, (name, parents) in enumerate(self.graph.items()):

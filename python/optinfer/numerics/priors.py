@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from optinfer._checks import as_array, as_count, as_positive
+from optinfer._resources import require_memory
 from optinfer._typing import Array, Seed
 from optinfer.models.noise import GaussianNoise
+from optinfer.numerics.distributions import as_sample_size
 
 
 class Prior(abc.ABC):
@@ -34,7 +36,7 @@ class Prior(abc.ABC):
 
     def sample(self, n: int, *, rng: Seed = None) -> Array:
         """Return `n` independent states, as rows."""
-        shape = as_count("n", n), self.dimension
+        shape = as_sample_size(n, self.dimension), self.dimension
         return self.transform(np.random.default_rng(rng).standard_normal(shape))
 
     def __repr__(self) -> str:
@@ -161,6 +163,10 @@ class ChebyshevSeries:
         """Return the basis functions or a derivative of them at `t`, with shape (..., n_terms)."""
         a, b = self.domain
         points = as_array("t", t, ndim=(0, 1))
+        size = 24.0 * self.n_terms * (self.n_terms + points.size)
+        require_memory(
+            size, f"a basis of {self.n_terms} terms at {points.size} points", "use fewer"
+        )
         norms = np.sqrt(np.where(np.arange(self.n_terms) > 0, 2, 1) / np.pi)
         order = as_count("derivative", derivative, minimum=0)
         series = chebyshev.chebder(np.diag(norms), order, scl=2 / (b - a))

@@ -18,7 +18,7 @@ from optinfer._typing import Array, Seed
 from optinfer.kernels.base import as_kernel
 from optinfer.kernels.measurements import as_points
 from optinfer.numerics._operators import Operator, evaluate
-from optinfer.numerics.distributions import tail_probability
+from optinfer.numerics.distributions import as_sample_size, tail_probability
 from optinfer.numerics.integration.domains import Domain, as_domain
 from optinfer.numerics.integration.fitting import fit_priors
 from optinfer.numerics.integration.integrals import Wiener
@@ -66,7 +66,7 @@ class Quadrature:
 
     def sample(self, n: int, *, rng: Seed = None) -> Array:
         """Return `n` independent draws."""
-        return np.asarray(self._quantile(np.random.default_rng(rng).random(as_count("n", n))))
+        return np.asarray(self._quantile(np.random.default_rng(rng).random(as_sample_size(n))))
 
     def __repr__(self) -> str:
         fields = {"mean": f"{self.mean:.15g}", "std": self.std, "kernel": self.kernel}
@@ -164,9 +164,11 @@ def _nodes_and_values(
     if counted and not callable(values):
         raise TypeError(f"x must hold the nodes, unless values is a function; got {x}")
     n = as_count("x", x) if counted else len(x := as_points("x", x))
-    if not (isinstance(kernel, Wiener) and domain.dimension == 1):
-        advice = "use fewer, or a Brownian or IntegratedBrownian kernel on an interval"
-        require_memory(8.0 * n * n, f"quadrature with {n} nodes", advice)
+    markov = isinstance(kernel, Wiener) and domain.dimension == 1
+    advice = "" if markov else ", or a Brownian or IntegratedBrownian kernel on an interval"
+    require_memory(
+        8.0 * n * (16 if markov else n), f"quadrature with {n} nodes", "use fewer" + advice
+    )
     nodes = default_nodes(n, domain, kernel) if counted else x
     if nodes.shape[1] != domain.dimension:
         raise ValueError(f"x has {nodes.shape[1]} coordinates but domain has {domain.dimension}")

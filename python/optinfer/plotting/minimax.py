@@ -9,6 +9,7 @@ from optinfer._typing import Array
 from optinfer.minimax import Estimate, Tradeoff, prediction_band
 from optinfer.models import Model
 from optinfer.models.functional import Quantity
+from optinfer.models.smooth import MeanModel
 from optinfer.plotting._axes import get_axes, subplots
 
 _GRID = 80
@@ -108,7 +109,8 @@ def plot_band(model: Model, estimate: Estimate, times: Any = None, *, ax: Any = 
     if model.n_data % len(t):
         raise ValueError(f"the length of times must divide {model.n_data}; got {len(t)}")
     low, high = prediction_band(model, estimate, rng=0)
-    means = model.predict(np.vstack([estimate.best_fit, estimate.support]))  # type: ignore[attr-defined]
+    assert isinstance(model, MeanModel)
+    means = model.predict(np.vstack([estimate.best_fit, estimate.support]))
     ax, order = get_axes(ax), np.argsort(t)
     for i in range(model.n_data // len(t)):
         rows, x, colour = i * len(t) + order, t[order], f"C{i}"

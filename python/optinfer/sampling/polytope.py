@@ -115,5 +115,6 @@ def chain_starts(center: Any, ends: Any, n_chains: int = 14) -> Array:
         raise ValueError(f"ends must have shape (2, {len(center)}); got {ends.shape}")
     if as_count("n_chains", n_chains) % 2:
         raise ValueError(f"n_chains must be even; got {n_chains}")
+    require_memory(16.0 * n_chains * len(center), "keeping the starts", "lower n_chains")
     fractions = np.linspace(0, 1, n_chains // 2 + 2)[1:-1, None, None]
     return np.reshape(center + fractions * (ends - center), (n_chains, -1))

@@ -7,6 +7,7 @@ import numpy as np
 from optinfer._checks import as_count
 from optinfer._errors import ConvergenceError
 from optinfer._resources import progress_bar, require_memory
+from optinfer._stopping import check_stop
 from optinfer._typing import Array, Seed
 from optinfer.sampling.region import Ellipsoid, Region, as_ellipsoid
 from optinfer.sampling.results import Samples
@@ -51,6 +52,7 @@ def vgs_sample(
     largest_batch = 1 + _BATCH_NUMBERS // (size + len(region.A))
     with progress_bar(n_points, "VGS") as bar:
         while kept < n_points:
+            check_stop()
             batch = min(largest_batch, (n_points - kept + 16) * (drawn + 1) // (accepted + 1))
             # A uniform point on the sphere in d + 2 dimensions projects to one in the d-ball.
             normal = generator.standard_normal((size + 2, batch))

@@ -11,6 +11,7 @@ import scipy.linalg
 from optinfer import _core
 from optinfer._checks import as_array, as_count, as_positive
 from optinfer._resources import draw_seed, progress_bar, require_memory, resolve_workers
+from optinfer._stopping import check_stop
 from optinfer._typing import Array, Seed
 from optinfer.sampling.region import Ellipsoid, Region
 from optinfer.sampling.results import Samples
@@ -207,6 +208,7 @@ class _Chains:
         with contextlib.ExitStack() as stack:
 
             def report(done: int) -> None:
+                check_stop()
                 # Importing tqdm would double the time of a short run.
                 if time.monotonic() - began < 0.3:
                     return

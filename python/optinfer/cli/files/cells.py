@@ -9,7 +9,7 @@ import numpy as np
 from optinfer._typing import Array
 
 _GAPS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", "-", "?"}
-# Typeset and full-width signs, the spaces and apostrophes between thousands, and Fortran's exponent.
+# Typeset and full-width signs, spaces and apostrophes between thousands, and Fortran's exponent.
 _PLAIN = str.maketrans("−－．\xa0\u202f'Dd", "--.___ee")
 _NUMBER = r"[-+]?([1-9]\d{0,2}([%s_]\d{3})+|\d*)(%s\d*)?([eE][-+]?\d+)?"
 _PATTERNS = {".": re.compile(_NUMBER % (",", r"\.")), ",": re.compile(_NUMBER % (".", ","))}

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from optinfer._stopping import check_stop
 from optinfer._typing import Array
 from optinfer.intervals.arguments import make_request
 from optinfer.intervals.coverage.records import (
@@ -101,6 +102,7 @@ class Experiment:
         return resident.run(task)
 
     def _compute(self, task: Task) -> Block:
+        check_stop()
         y, seeds = self.simulate(task.truth, task.start, task.stop)
         return self._judge(task, self.request(y, lambda: seeds))
 

@@ -12,6 +12,7 @@ import numpy as np
 from optinfer._typing import Array
 from optinfer.models import Model
 from optinfer.models.functional import Quantity
+from optinfer.models.linear import LinearModel
 
 _TOLERANCE = 1e-10
 
@@ -35,8 +36,8 @@ def identify(
             "constraints": [space.rows @ weights, space.row_lower, space.row_upper],
             "likelihood": model.deviance(points[:, None], data),
         }
-        if (response := getattr(model, "K", None)) is not None:
-            about_model["response"] = response.T @ _irregular(model.n_data)
+        if isinstance(model, LinearModel):
+            about_model["response"] = model.K.T @ _irregular(model.n_data)
         values = quantity(points) if quantity.matrix is None else quantity.matrix
     identity: dict[str, dict[str, Any]] = _plain(
         {

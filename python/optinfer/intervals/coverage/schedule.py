@@ -4,11 +4,13 @@ A replicate's result does not depend on the task that holds it, so timing may de
 """
 
 import math
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 
+from optinfer._stopping import stopping_on
 from optinfer.intervals.coverage.records import Block, Task
 
 Runner = Callable[[Task], Block]
@@ -82,3 +84,18 @@ def run_on(
     finally:
         for future in submitted:
             future.cancel()
+
+
+def run_on_threads(runner: Runner, queue: TaskQueue, workers: int) -> Generator[Block, None, None]:
+    """Yield blocks as they finish. Closing the generator also stops the tasks that have begun."""
+    stop, pool = threading.Event(), ThreadPoolExecutor(workers)
+
+    def run(task: Task) -> Block:
+        with stopping_on(stop):
+            return runner(task)
+
+    try:
+        yield from run_on(pool, run, queue, 2 * workers)
+    finally:
+        stop.set()
+        pool.shutdown(wait=False)

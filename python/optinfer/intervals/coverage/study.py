@@ -4,7 +4,7 @@ import errno
 import os
 import warnings
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
@@ -20,7 +20,7 @@ from optinfer.intervals.coverage.experiment import Experiment
 from optinfer.intervals.coverage.identity import first_difference, identify
 from optinfer.intervals.coverage.records import Block, Layout, Records, Task
 from optinfer.intervals.coverage.result import CoverageStudy
-from optinfer.intervals.coverage.schedule import TaskQueue, run_here, run_on
+from optinfer.intervals.coverage.schedule import TaskQueue, run_here, run_on, run_on_threads
 from optinfer.intervals.method import Method
 from optinfer.intervals.registry import as_method
 from optinfer.models.base import Model
@@ -203,9 +203,7 @@ def _compute(
     if experiment.workers == 1 or not threaded:
         return run_here(experiment.run, queue)
     # A thread for each task keeps every core busy, where threads within a batch would wait.
-    pool = ThreadPoolExecutor(experiment.workers)
-    stack.callback(pool.shutdown, wait=False)  # Ctrl-C need not wait for the running replicates.
-    blocks = run_on(pool, replace(experiment, workers=1).run, queue, 2 * experiment.workers)
+    blocks = run_on_threads(replace(experiment, workers=1).run, queue, experiment.workers)
     return stack.enter_context(closing(blocks))
 
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from optinfer._checks import as_count, as_probability
+from optinfer._stopping import stopping_on
 from optinfer._typing import Array, Seed
 from optinfer.intervals.arguments import as_quantity, make_request
 from optinfer.intervals.berger_boos import check_eta
@@ -69,14 +70,12 @@ class Sampled(Method):
 
         The arguments are those of `confidence_interval`, and the same `rng` gives the same sample.
         """
-        quantity, observed = as_quantity(model, h, scalar=True), model.check_data(y)
-        if observed.ndim != 1:
-            raise ValueError(f"y must be one observation here; got shape {observed.shape}")
+        quantity, observed = as_quantity(model, h, scalar=True), model.check_observation(y)
         request = make_request(
             model, quantity, observed, confidence_level=confidence_level, rng=rng, workers=workers
         )
         self._check(request)
-        return self._survey(request, 0, 0, request.workers, threading.Event())
+        return self._survey(request, 0, 0, request.workers)
 
     def invert(self, survey: QuantileSurvey) -> tuple[float, float]:
         """Return this method's interval from a survey, which any of the four may have taken."""
@@ -89,7 +88,8 @@ class Sampled(Method):
         allowed = request.solver.functional_range(request.h)
 
         def find(item: tuple[int, ...], workers: int, stop: threading.Event) -> Array:
-            survey = self._survey(request, item[0], item[1], workers, stop)
+            with stopping_on(stop):
+                survey = self._survey(request, item[0], item[1], workers)
             values, deciding = self._invert(survey)
             at_bound = np.abs(values - allowed[item[1]]) <= 1e-9 * np.ptp(survey.values)
             values = np.where(at_bound, allowed[item[1]], values)
@@ -127,14 +127,12 @@ class Sampled(Method):
     def _eta(self, request: Request) -> float:
         return min(0.01, request.miss / 5) if self.eta is None else self.eta
 
-    def _survey(
-        self, request: Request, i: int, j: int, workers: int, stop: threading.Event
-    ) -> QuantileSurvey:
+    def _survey(self, request: Request, i: int, j: int, workers: int) -> QuantileSurvey:
         solver, eta = dense_solver(request.model), self._eta(request)
         region = region_of(solver, request.data[i], eta, request.classical_threshold)
         statistic = Statistic(solver, request.h.component(j), request.side, workers)
         rng, miss = np.random.default_rng([request.seeds()[i], j]), request.miss - eta
-        return take_survey(solver, statistic, region, self.sampler, self.quantiles, miss, rng, stop)
+        return take_survey(solver, statistic, region, self.sampler, self.quantiles, miss, rng)
 
 
 @dataclass(frozen=True)

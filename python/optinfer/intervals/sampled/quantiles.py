@@ -5,13 +5,14 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from optinfer._checks import as_array, as_count
+from optinfer._resources import require_memory
+from optinfer._stopping import check_stop
 from optinfer._typing import Array
 from optinfer.intervals.statistic import Statistic, draws_for, order_statistic
 from optinfer.models.solvers.dense import DenseSolver
@@ -28,7 +29,6 @@ class Simulator:
     solver: DenseSolver
     statistic: Statistic
     rng: np.random.Generator
-    stop: threading.Event
 
     def llr(self, data: Array, mu: Array) -> Array:
         fits = self.solver.profile(data, self.statistic.h, mu, workers=self.statistic.workers)
@@ -37,10 +37,10 @@ class Simulator:
     def batches(self, points: Array, n_draws: int) -> Iterator[Array]:
         """Yield `n_draws` values for each point, as rows, a few points at a time."""
         K = self.solver.K
+        require_memory(24.0 * n_draws * len(K), f"a sample of {n_draws} draws", "lower n_draws")
         size = 1 + _CHUNK_ENTRIES // (n_draws * len(K))
         for begin in range(0, len(points), size):
-            if self.stop.is_set():
-                raise CancelledError
+            check_stop()
             x = points[begin : begin + size]
             data = self.rng.standard_normal((len(x), n_draws, len(K))) + (x @ K.T)[:, None]
             mu = np.repeat(self.statistic.h(x)[:, 0], n_draws)

@@ -40,10 +40,7 @@ def berger_boos_region(model: LinearGaussian, y: Any, *, eta: float = 0.01) -> B
     BergerBoosRegion
         The arguments for `optinfer.sampling.hit_and_run` and the other samplers.
     """
-    solver = dense_solver(model)
-    observed = model.check_data(y)
-    if observed.ndim != 1:
-        raise ValueError(f"y must be one observation here; got shape {observed.shape}")
+    solver, observed = dense_solver(model), model.check_observation(y)
     return region_of(solver, solver.prepare(observed[None])[0], as_probability("eta", eta))
 
 

@@ -1,6 +1,5 @@
 """The LLR's quantiles over a sample of the Berger-Boos set."""
 
-import threading
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,7 +69,6 @@ def take_survey(
     estimator: QuantileEstimator,
     miss: float,
     rng: np.random.Generator,
-    stop: threading.Event,
 ) -> QuantileSurvey:
     h, data, space = statistic.h, region.ellipsoid.y[None], solver.space
     shape = (estimator.n_sets, estimator.points_needed(miss), space.size)
@@ -86,7 +84,7 @@ def take_survey(
     sets = np.clip(sets, space.lower, space.upper, out=sets)
     sets[-1] = sets[-1, np.argsort(h(sets[-1])[:, 0])]
 
-    simulator = Simulator(solver, statistic, rng, stop)
+    simulator = Simulator(solver, statistic, rng)
     quantiles, errors = estimator.estimate(simulator, sets, miss)
     values = np.clip(h(sets[-1])[:, 0], *solver.functional_range(h)[0])
     llr = simulator.llr(np.repeat(data, len(values), axis=0), values)

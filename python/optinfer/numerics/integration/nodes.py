@@ -7,6 +7,7 @@ from scipy.special import roots_legendre
 
 from optinfer import kernels
 from optinfer._checks import as_count
+from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.kernels.base import as_kernel
 from optinfer.numerics.integration.domains import Box, Domain, as_domain
@@ -52,6 +53,7 @@ def optimal_nodes(
     from scipy.optimize import Bounds, minimize
 
     n, kernel, region = as_count("n", n), as_kernel("kernel", kernel), as_domain(domain)
+    require_memory(8.0 * n * n, f"placing {n} nodes", "use fewer")
     d, step = region.dimension, 1e-6
     has_trend = isinstance(kernel, Wiener) if trend is None else bool(trend)
     # In units of the spacing, so that the optimizer's first step keeps the nodes in order.

@@ -1,10 +1,15 @@
 """A search for the modes of the target. It only informs proposals, which Metropolis corrects."""
 
+from typing import Any
+
 import numpy as np
 
+from optinfer._checks import as_count
+from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.numerics.mcmc.charts import Charts
 from optinfer.numerics.mcmc.target import Target, blocks, squared_norm
+from optinfer.numerics.priors import Prior
 
 MAX_MODES = 32
 # A mode whose Gaussian mass is this far below the best, in logarithm, is dropped.
@@ -105,3 +110,12 @@ def find_modes(target: Target, starts: Array, width: float, slack: float = 0.0) 
     )
     ends = [descend(target, approach(target, part, width), width) for part in parts]
     return distinct_modes(target, np.concatenate(ends), width, slack)
+
+
+def as_starts(n_starts: Any, prior: Prior) -> int:
+    """Check the number of prior draws that a search is to start from."""
+    count = as_count("n_starts", n_starts)
+    require_memory(
+        48.0 * count * prior.dimension, f"a search from {count:,} starts", "lower n_starts"
+    )
+    return count

@@ -67,7 +67,12 @@ class Target:
         residual = np.empty((len(z), len(self.observed)))
         for block in blocks(len(z), sum(self.shape)):
             x = self.prior.transform(z[block])
-            values = as_rows(self.name, self.information(x), x, self.shape[0], allow_nan=probing)
+            values = as_rows(self.name, self.information(x), x, allow_nan=probing)
+            if values.shape[1] != self.shape[0]:
+                raise ValueError(
+                    f"{self.name} must return shape {(len(x), self.shape[0])}, a column for each "
+                    f"observed value; got shape {values.shape}"
+                )
             np.subtract(values, self.observed, out=residual[block])
         self.n_evaluations += len(z)
         return residual
