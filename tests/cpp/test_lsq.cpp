@@ -25,21 +25,45 @@ void test_closed_form() {
 }
 
 // The optimality conditions, checked from the problem alone.
-void test_multipliers() {
+void test_multipliers(Index n, double tolerance) {
   const Unfolding problem;
   const lsq::GaussianModel model(problem.K, problem.space);
-  const RowMatrix Y = problem.simulate(40);
-  const Vector mu = Vector::Constant(40, 4500);
+  const RowMatrix Y = problem.simulate(n);
+  const Vector mu = Vector::Constant(n, 4500);
   const auto one = lsq::profile(model, Y, problem.h, mu, true);
   for (Index i = 0; i < Y.rows(); ++i) {
     const Vector x = one.slice_points.row(i);
     const Vector gradient = 2 * problem.K.transpose() * (problem.K * x - Y.row(i).transpose()) -
                             one.slope[i] * problem.h;
     CHECK(x.minCoeff() >= 0 && gradient.minCoeff() > -1e-9);
-    CHECK_NEAR(gradient.dot(x), 0.0, 1e-8);
+    CHECK_NEAR(gradient.dot(x), 0.0, tolerance);
     CHECK_NEAR(problem.h.dot(x), 4500.0, 1e-8);
   }
   CHECK(lsq::profile(model, Y, problem.h, mu, false, {3}).llr == one.llr);
+}
+
+// The quick solver must vouch for nearly all of an ordinary batch, and agree with the careful one.
+void test_quick_solver(const lsq::Polyhedron& space, double mu) {
+  const Unfolding problem;
+  const lsq::GaussianModel model(problem.K, space);
+  const RowMatrix Y = problem.simulate(100);
+  lsq::GaussianModel::Fitter careful(model);
+  const lsq::SweptStart start(model.problem(), *careful.start_for(Y), problem.h);
+  lsq::QuickSolver quick(start);
+  int vouched = 0;
+  Eigen::internal::set_is_malloc_allowed(false);
+  for (Index i = 0; i < Y.rows(); ++i) {
+    careful.fit(Y.row(i));
+    if (!quick.fit(Y.row(i))) continue;
+    CHECK_NEAR(quick.deviance, careful.deviance(), 1e-12 * (1 + quick.deviance));
+    careful.slice(problem.h, mu);
+    if (!quick.slice(mu)) continue;
+    CHECK_NEAR(quick.deviance, careful.deviance(), 1e-12 * (1 + quick.deviance));
+    ++vouched;
+  }
+  CHECK(quick.fit(Y.row(0)) && !quick.slice(-1));
+  Eigen::internal::set_is_malloc_allowed(true);
+  CHECK(vouched >= 90);
 }
 
 template <class Model>
@@ -58,9 +82,15 @@ void test_no_allocation(const Model& model, const RowMatrix& Y, const Vector& h,
 
 int main() {
   test_closed_form();
-  test_multipliers();
+  test_multipliers(7, 1e-8);
+  // Large batches go to the quick solver, whose points have the square root of its LLRs' error.
+  test_multipliers(40, 1e-6);
 
   const Unfolding problem;
+  test_quick_solver(problem.space, 3000);
+  test_quick_solver(problem.space, 0);
+  test_quick_solver({Vector::Zero(80), Vector::Constant(80, 600)}, 4500);
+
   const RowMatrix Y = problem.simulate(5);
   lsq::Polyhedron falling = problem.space;
   falling.rows = RowMatrix::Identity(79, 80);

@@ -87,6 +87,19 @@ def test_units_do_not_matter(shape, seed):
     )
 
 
+@given(SEEDS, st.integers(2, 30), st.integers(1, 60), st.floats(0.01, 0.3), st.booleans())
+def test_a_batch_agrees_with_single_fits(seed, m, p, width, box):
+    """They use different solvers. The values include each edge of the range, and one beyond."""
+    rng = np.random.default_rng(seed)
+    K = np.exp(-0.5 * ((np.linspace(0, 1, m)[:, None] - rng.random(p)) / width) ** 2) + 1e-3
+    x, h = 9 * rng.random(p) * (rng.random(p) < rng.random()), 1.0 * (rng.random(p) < 0.3)
+    model = models.LinearGaussian(K, sigma=1, bounds=(0, 9 if box else np.inf))
+    Y, mu = model.simulate(x, 120, rng=rng), np.full(120, h @ x)
+    mu[2:8] = 0, -1e-3, 9 * h.sum(), *(9 * h.sum() * rng.random(3))
+    alone = [intervals.llr(model, Y[i], h, mu[i]) for i in range(12)]
+    np.testing.assert_allclose(intervals.llr(model, Y, h, mu)[:12], alone, rtol=1e-9, atol=1e-9)
+
+
 @given(st.sampled_from(SHAPES), SEEDS)
 def test_endpoints_meet_the_threshold_or_the_range(shape, seed):
     model, x, h = constrained(shape, seed)

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "optinfer/lsq/gaussian.hpp"
+#include "optinfer/lsq/hybrid.hpp"
 
 namespace optinfer::lsq {
 
@@ -59,6 +59,11 @@ void for_each_fit(const Model& model, const RowMatrixView& Y, Index solves_each,
 
 template <class Model>
 Fits fit(const Model& model, const RowMatrixView& Y, const Execution& execution = {}) {
+  if constexpr (std::is_same_v<Model, GaussianModel>) {
+    if (HybridModel::suits(model.problem(), Y.rows())) {
+      return fit(HybridModel{model, Vector::Zero(model.problem().K.cols()), 0}, Y, execution);
+    }
+  }
   Fits fits{Vector(Y.rows()), RowMatrix(Y.rows(), model.problem().K.cols())};
   for_each_fit(model, Y, 1, execution, [&](Index i, auto& fitter, bool solved) {
     fits.deviance[i] = solved ? fitter.deviance() : kNaN;
@@ -73,6 +78,11 @@ Profiles profile(const Model& model, const RowMatrixView& Y, const VectorView& h
                  const VectorView& mu, bool keep_points = false, const Execution& execution = {}) {
   const Index n = Y.rows(), p = model.problem().K.cols(), kept = keep_points ? n : 0;
   if (h.size() != p || mu.size() != n) throw std::invalid_argument("h or mu has the wrong size");
+  if constexpr (std::is_same_v<Model, GaussianModel>) {
+    if (HybridModel::suits(model.problem(), n)) {
+      return profile(HybridModel{model, h, mu[0]}, Y, h, mu, keep_points, execution);
+    }
+  }
   Profiles out{Vector(n), Vector(n), Vector(n), Vector(n), RowMatrix(kept, p), RowMatrix(kept, p)};
   for_each_fit(model, Y, 1, execution, [&](Index i, auto& fitter, bool solved) {
     const double best = out.deviance[i] = solved ? fitter.deviance() : kNaN;
@@ -82,7 +92,7 @@ Profiles profile(const Model& model, const RowMatrixView& Y, const VectorView& h
     const Outcome outcome = solved ? fitter.slice(h, mu[i]) : Outcome::kFailed;
     if (outcome == Outcome::kSolved) {
       out.llr[i] = std::max(fitter.deviance() - best, 0.0);
-      out.slope[i] = fitter.solver.slope();
+      out.slope[i] = fitter.slope();
     } else {
       out.llr[i] = outcome == Outcome::kEdge ? kInfinity : kNaN;
       out.slope[i] = kNaN;
@@ -118,7 +128,7 @@ inline Extremes extremes(const GaussianModel& model, const RowMatrixView& Y, con
       const Vector& point = fitter.point();
       out.values(i, end) =
           outcome == Outcome::kUnbounded ? sign * kInfinity : H.row(end / 2).dot(point);
-      out.slopes(i, end) = outcome == Outcome::kEdge ? sign * kInfinity : fitter.solver.slope();
+      out.slopes(i, end) = outcome == Outcome::kEdge ? sign * kInfinity : fitter.slope();
       if (keep_points) out.points.row(i * ends + end) = point;
     }
     out.iterations[i] = static_cast<int>(fitter.solver.iterations);

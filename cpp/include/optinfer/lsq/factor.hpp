@@ -9,20 +9,9 @@
 #include <cmath>
 #include <vector>
 
-#include "optinfer/types.hpp"
+#include "optinfer/lsq/rows.hpp"
 
 namespace optinfer::lsq {
-
-// Rows are processed in strips that fit in vector registers.
-inline constexpr Index kStrip = 16;
-using Strip = Eigen::Array<double, kStrip, 1>;
-using Quad = Eigen::Array<double, 4, 1>;
-inline Index padded(Index width) { return (width + kStrip - 1) / kStrip * kStrip; }
-inline auto strip(double* data) { return Eigen::Map<Strip>(data); }
-inline auto strip(const double* data) { return Eigen::Map<const Strip>(data); }
-// Strip::Zero() becomes a memset, which keeps a running sum out of the registers.
-inline auto zero_strip() { return Strip::Ones() * 0.0; }
-inline auto quad(double* data) { return Eigen::Map<Quad>(data); }
 
 // Stops the compiler from vectorising a loop over rows, whose gathers cost more than they save.
 inline void keep_scalar([[maybe_unused]] const double*& row) {
@@ -101,18 +90,7 @@ class Factor {
     const double diagonal = -std::copysign(std::sqrt(square), v[0]);
     v[0] -= diagonal;
     const double scale = 1 / (diagonal * v[0]);
-    for (Index j = 0; j < stride; j += kStrip) {
-      // Two running sums keep the multipliers busy. The first row comes last, as it alone needs
-      // the square root.
-      Strip sum = zero_strip(), other = zero_strip();
-      for (Index i = count - 1; i > 1; i -= 2) {
-        sum += v[i] * strip(top + i * stride + j);
-        other += v[i - 1] * strip(top + (i - 1) * stride + j);
-      }
-      if (count % 2 == 0) sum += v[1] * strip(top + stride + j);
-      sum = (sum + other + v[0] * strip(top + j)) * scale;
-      for (Index i = 0; i < count; ++i) strip(top + i * stride + j) += v[i] * sum;
-    }
+    reflect_rows(top, stride, v, count, scale);
     const double sum = (product - diagonal * r[0]) * scale;
     for (Index i = 0; i < count; ++i) r[i] += v[i] * sum;
     count_row(-1);

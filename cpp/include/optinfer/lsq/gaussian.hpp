@@ -75,7 +75,7 @@ class GaussianModel::Fitter {
   // The columns that clearly matter for the average observation are the best guess for each one.
   std::optional<Start> start_for(const RowMatrixView& Y) {
     const Vector average = Y.topRows(std::min<Index>(Y.rows(), 64)).colwise().mean();
-    if (fit(average, nullptr, 0.01) != Outcome::kSolved) return {};
+    if (fit(average, nullptr, 1) != Outcome::kSolved) return {};
     return Start(model_.problem(), solver.tableau);
   }
 
@@ -105,6 +105,7 @@ class GaussianModel::Fitter {
   }
 
   double deviance() const { return solver.tableau.objective(); }
+  double slope() { return solver.slope(); }
   const Vector& point() { return solver.tableau.point(); }
 
  private:

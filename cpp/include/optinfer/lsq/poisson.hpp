@@ -54,17 +54,21 @@ class PoissonModel::Fitter {
   Outcome fit(const VectorView& y, const Start* warm = nullptr) {
     counts_ = y;
     mean_ = counts_;
+    ratio_ = (counts_ > 0).cast<double>();
     solver.tableau.functional.setZero();
-    return iterate(warm ? *warm : model_.geometry_.feasible(), [&] { return solver.fit(); });
+    reweight();
+    solver.tableau.rebuild(warm ? *warm : model_.geometry_.feasible());
+    return iterate([&] { return solver.fit(); });
   }
 
   Outcome slice(const VectorView& h, double mu) {
     solver.tableau.set_functional(h);
-    mean_ = next_;
-    return iterate(solver.tableau, [&] { return solver.slice(mu); });
+    // The first step reuses the factors of the fit's last one.
+    return iterate([&] { return solver.slice(mu); });
   }
 
   double deviance() const { return deviance_at(next_); }
+  double slope() { return solver.slope(); }
   const Vector& point() { return solver.tableau.point(); }
 
  private:
@@ -81,12 +85,9 @@ class PoissonModel::Fitter {
 
   // The means need not belong to any allowed point until the first full step is taken.
   template <class Solve>
-  Outcome iterate(const Tableau& face, Solve&& solve) {
-    ratio_ = (counts_ > 0).select(counts_ / mean_, 0);
+  Outcome iterate(Solve&& solve) {
     bool feasible = false;
     for (int iteration = 0, vanishing = 0; iteration < 200; ++iteration) {
-      const double empty_curvature = reweight();
-      solver.tableau.rebuild(iteration == 0 ? face : solver.tableau);
       if (const Outcome outcome = solve(); outcome != Outcome::kSolved) return outcome;
       next_.matrix().noalias() = model_.problem().K * point();
       next_ = (next_ + model_.background_.array()).max(0.0);
@@ -103,7 +104,7 @@ class PoissonModel::Fitter {
         steepest = std::min(steepest, share);
       }
       // The step just taken squares the error, so this leaves about 1e-12.
-      if (decrement < 1e-6 && empty_curvature * empty_change * empty_change < 1e-11) {
+      if (decrement < 1e-6 && empty_curvature_ * empty_change * empty_change < 1e-11) {
         return Outcome::kSolved;
       }
       vanishing = steepest == -1 && !feasible ? vanishing + 1 : 0;
@@ -117,6 +118,8 @@ class PoissonModel::Fitter {
       mean_ += trial_;
       trial_ = counts_ / mean_;
       ratio_ = (counts_ > 0).select(ratio_.max(0.1 * trial_).min(10 * trial_), 0);
+      reweight();
+      solver.tableau.rebuild();
     }
     return Outcome::kFailed;
   }
@@ -131,8 +134,8 @@ class PoissonModel::Fitter {
   }
 
   // Writes the quadratic model of the deviance as rows of a least-squares problem. Empty bins add
-  // a linear term only, so they share one row, whose slight curvature is returned.
-  double reweight() {
+  // a linear term only, so they share one row, which has a slight curvature.
+  void reweight() {
     const RowMatrix& K = model_.problem().K;
     Vector& data = solver.tableau.data;
     Index used = 0;
@@ -143,12 +146,12 @@ class PoissonModel::Fitter {
       data[used++] =
           weight * (mean_[i] - model_.background_[i]) - (1 - counts_[i] / mean_[i]) / weight;
     }
-    double curvature = 0;
+    empty_curvature_ = 0;
     if (used < counts_.size()) {
       const double total = (counts_ == 0).select(mean_, 0).sum();
       const double background = (counts_ == 0).select(model_.background_.array(), 0).sum();
-      curvature = 1e-5 / (1 + total);
-      const double weight = std::sqrt(curvature);
+      empty_curvature_ = 1e-5 / (1 + total);
+      const double weight = std::sqrt(empty_curvature_);
       weighted_.K.row(used).setZero();
       for (Index i = 0; i < counts_.size(); ++i) {
         if (counts_[i] == 0) weighted_.K.row(used) += weight * K.row(i);
@@ -157,13 +160,13 @@ class PoissonModel::Fitter {
     }
     weighted_.used_rows = used;
     weighted_.measure_columns();
-    return curvature;
   }
 
   const PoissonModel& model_;
   // ratio_ is the dual estimate of counts / mean. It copes with steps that Newton's would
   // overshoot.
   Eigen::ArrayXd counts_, mean_, next_, trial_, ratio_;
+  double empty_curvature_ = 0;
 };
 
 }  // namespace optinfer::lsq

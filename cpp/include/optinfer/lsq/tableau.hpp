@@ -173,9 +173,8 @@ class Tableau {
         v.value = problem_->space.rows.row(v.id - size()).dot(point_);
       }
     }
-    for (Index i = 0; i < factor.rows; ++i) {
-      factor.residual[i] = data[i] - problem_->K.row(i).dot(point_);
-    }
+    const Index m = factor.rows;
+    factor.residual.head(m).noalias() = data.head(m) - problem_->K.topRows(m) * point_;
     for (Index j = 0; j < size(); ++j) hold(j);
     for (Index i = 0; i < rank; ++i) {
       const Index id = free_ids_[i].second;
