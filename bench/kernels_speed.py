@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 from harness import Case, run
-from scipy.linalg import cho_factor, lapack
+from scipy.linalg import cho_factor, cho_solve, lapack
+from scipy.spatial.distance import cdist
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 
 from optinfer import kernels
 
@@ -39,9 +40,67 @@ def gram_cases(n: int, d: int) -> Iterator[Case]:
             norms = products.diagonal()
             return close(ours[0], np.exp((products[0] - (norms + norms[0]) / 2) / scale**2))
 
-        yield Case("Gaussian Gram", size, gaussian, "X @ X.T alone", lambda: X @ X.T, from_products)
+        yield Case(
+            "Gaussian Gram", size, gaussian, "limit: X @ X.T", lambda: X @ X.T, from_products
+        )
     matern = partial(kernels.Matern(2.5, scale), X, workers=WORKERS)
     yield Case("Matérn Gram", size, matern, "Matern", partial(sk.Matern(scale, nu=2.5), X), close)
+
+
+def product_cases(n: int) -> Iterator[Case]:
+    (X, y), Z, size = noisy_data(n), noisy_data(n, seed=1)[0], f"{n} x 3"
+    kernel, name = kernels.Gaussian(0.5**0.5), "NumPy, derived by hand"
+
+    def gaussian(s: np.ndarray) -> np.ndarray:
+        return np.exp(np.negative(s, out=s), out=s)
+
+    def gradients() -> np.ndarray:
+        sums = gaussian(cdist(Z, X, "sqeuclidean")) @ np.c_[y, y[:, None] * X]
+        return 2 * (sums[:, 1:] - sums[:, :1] * Z)
+
+    def between_laplacians() -> np.ndarray:
+        s = cdist(X, X, "sqeuclidean")
+        return ((16 * s - 80) * s + 60) * gaussian(s)
+
+    ours = partial(kernel.apply, Z, X, y, workers=WORKERS)
+    yield Case("apply", size, ours, name, lambda: gaussian(cdist(Z, X, "sqeuclidean")) @ y, close)
+    ours = partial(kernel.apply_gradient, Z, X, y, workers=WORKERS)
+    yield Case("apply_gradient", size, ours, name, gradients, close)
+    ours = partial(kernel, kernels.Measurements(X, laplacian=1.0), workers=WORKERS)
+    yield Case("Gram of Laplacians", size, ours, name, between_laplacians, close)
+    X = noisy_data(n, 128)[0]
+    ours = partial(kernels.squared_distances, X, workers=WORKERS)
+    peer = partial(euclidean_distances, X, squared=True)
+    yield Case("squared_distances", f"{n} x 128", ours, "euclidean_distances", peer, close)
+
+
+def factor_cases(n: int) -> Iterator[Case]:
+    X, size = noisy_data(n)[0], f"{n} x {n}"
+    gram, b = kernels.Matern(2.5, 0.5)(X) + 0.01 * np.eye(n), noisy_data(n, 64)[0]
+    ours = partial(kernels.Cholesky, gram, nugget=0)
+    peer = partial(lapack.dpotrf, gram.T, lower=True, clean=False)
+    factor, lower = ours(), np.asfortranarray(np.tril(peer()[0]))
+    yield Case(
+        "Cholesky", size, ours, "limit: dpotrf", peer, lambda a, b: close(a.lower, np.tril(b[0]))
+    )
+    peer = partial(cho_solve, (lower, True), b, check_finite=False)
+    yield Case("solve, 64 columns", size, partial(factor.solve, b), "limit: dpotrs", peer, close)
+    yield Case(
+        "inverse",
+        size,
+        factor.inverse,
+        "limit: dpotri",
+        partial(lapack.dpotri, lower, lower=True),
+        lambda a, b: close(np.tril(a), b[0]),
+    )
+    yield Case(
+        "leave_one_out",
+        size,
+        kernels.Posterior(factor, b[:, 0]).leave_one_out,
+        "limit: dtrtri",
+        partial(lapack.dtrtri, lower, lower=True),
+        lambda a, b: close(1 / a.variances, np.einsum("ij,ij->j", b[0], b[0])),
+    )
 
 
 def regression_cases(n: int) -> Iterator[Case]:
@@ -69,7 +128,7 @@ def regression_cases(n: int) -> Iterator[Case]:
         "fit",
         size,
         fit,
-        "dpotrf alone",
+        "limit: dpotrf",
         factor,
         lambda a, b: close(a.posterior_.factor.lower, np.tril(b)),
     )
@@ -81,7 +140,7 @@ def regression_cases(n: int) -> Iterator[Case]:
         "predict with deviation",
         size,
         partial(ours.predict, Z, return_std=True),
-        "dtrtrs alone",
+        "limit: dtrtrs",
         partial(lapack.dtrtrs, lower, cross, lower=True),
         lambda a, b: close(a[1] ** 2, 1 - np.einsum("ij,ij->j", b[0], b[0])),
     )
@@ -125,13 +184,31 @@ def sparse_case(n: int) -> Case:
     )
 
 
+def sparse_prediction_case(n: int) -> Case:
+    X, Z = (noisy_data(n, seed=seed)[0][:, :2] for seed in (0, 1))
+    kernel, y = kernels.Matern(1.5, 0.1), np.sin(6 * X[:, 0]) * X[:, 1]
+    factor = kernels.SparseCholesky(kernel, X, workers=WORKERS)
+    dense = kernels.KernelRegressor(kernel, workers=WORKERS).fit(X, y)
+    return Case(
+        "sparse prediction with variance",
+        f"{n} x 2",
+        partial(factor.predict, Z, y),
+        "our dense prediction",
+        partial(dense.predict, Z, return_std=True),
+        lambda a, b: np.allclose(a[0], b[0], atol=3e-3) and np.allclose(a[1], b[1] ** 2, atol=1e-4),
+    )
+
+
 def cases() -> Iterator[Case]:
     for n in (400, 4000):
         for d in (3, 128):
             yield from gram_cases(n, d)
+        yield from product_cases(n)
+        yield from factor_cases(n)
         yield from regression_cases(n)
     yield from map(tuning_case, (100, 1000))
     yield from map(sparse_case, (800, 8000))
+    yield sparse_prediction_case(4000)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,16 @@
 """Operator learning beside scikit-learn and SciPy: python bench/operators_speed.py"""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from harness import Case, run
 from kernels_speed import WORKERS
 from scipy.interpolate import RectBivariateSpline
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import blas, cho_factor, cho_solve
 from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import Matern
+from sklearn.gaussian_process.kernels import RBF, Matern
 from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
@@ -73,12 +74,33 @@ def fixed_cases(n: int) -> Iterator[Case]:
         lambda: peer.fit(U[:n], V[:n] - mean),
         lambda first, second: same(first.predict(U_TEST), second.predict(U_TEST)),
     )
-    yield Case(
-        "KernelOperator.predict",
+    for size, inputs in (("1 input", U[-1:]), ("1000 inputs", U[-1000:])):
+        yield Case(
+            "KernelOperator.predict",
+            f"{size}, {n} pairs",
+            partial(ours.predict, inputs),
+            "KernelRidge",
+            partial(peer.predict, inputs),
+            same,
+        )
+
+
+def deviation_case(n: int) -> Case:
+    mean, inputs = V[:n].mean(axis=0), U[-1000:]
+    ours = fixed(n_tuning=n).fit(U[:n], V[:n])
+    peer = GaussianProcessRegressor(RBF((2 * gamma(n)) ** -0.5), alpha=NUGGET, optimizer=None)
+
+    def same(first: Any, second: Any) -> bool:
+        # Our deviations are the peer's, with the nugget, times a scale from held-out errors.
+        ratios = first[1][:, 0] / np.sqrt(second[1][:, 0] ** 2 + NUGGET)
+        return np.allclose(first[0], second[0] + mean, atol=1e-6) and np.allclose(ratios, ratios[0])
+
+    return Case(
+        "KernelOperator.predict with deviation",
         f"1000 inputs, {n} pairs",
-        lambda: ours.predict(U[-1000:]),
-        "KernelRidge",
-        lambda: peer.predict(U[-1000:]),
+        partial(ours.predict, inputs, return_std=True),
+        "GaussianProcessRegressor",
+        partial(peer.fit(U[:n], V[:n] - mean).predict, inputs, return_std=True),
         same,
     )
 
@@ -90,38 +112,48 @@ def limit_cases(n: int) -> Iterator[Case]:
         "KernelOperator.predict",
         f"1000 inputs, {n} pairs",
         lambda: operator.predict(inputs),
-        "its two matrix products (limit)",
+        "limit: its two matrix products",
         lambda: (inputs @ U[:n].T) @ V[:n],
         lambda answer, _: bool(relative_errors(answer, V[-1000:]).mean() < 0.2),
     )
 
 
 def fit_limit_case(n: int) -> Case:
-    """One factorization and its solves, on a Gram matrix that is given."""
+    """The product behind the Gram matrix; then one factorization and its solves."""
     gram = rbf_kernel(U[:n], gamma=gamma(n)) + NUGGET * np.eye(n)
     mean, cross = V[:n].mean(axis=0), rbf_kernel(U_TEST, U[:n], gamma=gamma(n))
+    targets = np.asfortranarray(V[:n] - mean)
+
+    def bare() -> np.ndarray:
+        blas.dsyrk(1.0, U[:n].T, trans=True)
+        factor = cho_factor(gram.T, lower=True, check_finite=False)
+        return cho_solve(factor, targets, check_finite=False)
+
     return Case(
         "KernelOperator, fit with given settings",
         f"{n} pairs",
         lambda: fixed(n_tuning=n).fit(U[:n], V[:n]),
-        "Cholesky and solves alone (limit)",
-        lambda: cho_solve(
-            cho_factor(gram.T, lower=True, check_finite=False), V[:n] - mean, check_finite=False
-        ),
+        "limit: dsyrk, dpotrf and dpotrs",
+        bare,
         lambda ours, weights: np.allclose(ours.predict(U_TEST), cross @ weights + mean, atol=1e-6),
     )
 
 
-def inducing_case(n: int) -> Case:
+def inducing_cases(n: int) -> Iterator[Case]:
     peer = make_pipeline(Nystroem(gamma=gamma(n), n_components=500, random_state=0), Ridge(NUGGET))
-    return Case(
-        "KernelOperator, 500 inducing points",
-        f"{n} pairs",
-        lambda: fixed(n_inducing=500).fit(U[:n], V[:n]),
-        "Nystroem and Ridge",
-        lambda: peer.fit(U[:n], V[:n]),
-        no_worse,
-    )
+    triangle = np.asfortranarray(np.tri(500))
+
+    def bare() -> Any:
+        """The products for the distances, the whitening and both sides of the normal equations."""
+        basis = blas.dtrmm(1.0, triangle, (U[:n] @ U[:500].T).T, lower=True, overwrite_b=True)
+        return basis @ basis.T, basis @ V[:n]
+
+    def ours() -> Any:
+        return fixed(n_inducing=500).fit(U[:n], V[:n])
+
+    job = "KernelOperator, 500 inducing points", f"{n} pairs", ours
+    yield Case(*job, "Nystroem and Ridge", lambda: peer.fit(U[:n], V[:n]), no_worse)
+    yield Case(*job, "limit: its four matrix products", bare, lambda fit, _: error(fit) < 0.2)
 
 
 def recovery_case(n: int) -> Case:
@@ -145,7 +177,9 @@ def cases() -> Iterator[Case]:
         yield from fixed_cases(n)
         yield from limit_cases(n)
         yield fit_limit_case(n)
-    yield from map(inducing_case, (2000, 20_000))
+        yield deviation_case(n)
+    for n in (2000, 20_000):
+        yield from inducing_cases(n)
     yield from map(recovery_case, (100, 1000))
 
 

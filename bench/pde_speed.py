@@ -10,10 +10,10 @@ from functools import partial
 import numpy as np
 from harness import Case, run
 from kernels_speed import WORKERS
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve, lapack
 from scipy.spatial.distance import cdist
 
-from optinfer import examples, pde
+from optinfer import examples, kernels, pde
 
 
 def by_hand(inside: np.ndarray, edge: np.ndarray, steps: int) -> Callable[[np.ndarray], np.ndarray]:
@@ -40,6 +40,50 @@ def by_hand(inside: np.ndarray, edge: np.ndarray, steps: int) -> Callable[[np.nd
     return solution
 
 
+def deviation_case(solution: pde.Solution, x: np.ndarray) -> Case:
+    n = sum(map(len, solution.points.values()))
+    lower, cross = np.asfortranarray(np.tri(n)), np.ones((n, len(x)), order="F")
+    return Case(
+        "deviation",
+        f"{len(x)} points",
+        partial(solution.std, x),
+        "limit: dtrtrs",
+        partial(lapack.dtrtrs, lower, cross, lower=True),
+        lambda std, _: bool(np.all(std < 1e-3)),
+    )
+
+
+def hjb_case(n: int) -> Case:
+    """Each step needs the products between the paths, their moves, and one factorization."""
+    solve = partial(
+        pde.solve_hjb,
+        lambda t, x, value, gradient: -np.einsum("ij,ij->i", gradient, gradient),
+        lambda x: np.log(0.5 + 0.5 * np.einsum("ij,ij->i", x, x)),
+        np.zeros(100),
+        n_steps=5,
+        n_paths=n,
+        kernel=kernels.RationalQuadratic(1.0, 40.0),
+        nugget=1e-4,
+        rng=0,
+        workers=WORKERS,
+    )
+    x, steps = np.random.default_rng(0).normal(size=(n, 200)), solve().iterations
+    gram = kernels.Gaussian(10)(x).T
+
+    def bare() -> None:
+        for _ in range(steps):
+            # The Gram matrix takes four products of depth 100, half of them by symmetry, and the
+            # values and gradients of the solution take four more.
+            for _ in range(3):
+                x @ x.T.copy()
+            lapack.dpotrf(gram, lower=True, clean=False)
+
+    name = "limit: its products and dpotrf"
+    return Case(
+        "solve_hjb", f"{n} paths", solve, name, bare, lambda v, _: abs(v.value - 4.59) < 0.1
+    )
+
+
 def cases() -> Iterator[Case]:
     problem, name = examples.elliptic_pde(), "NumPy, derived by hand"
     x = pde.Box([0, 0], [1, 1]).sample(100_000, rng=1).points
@@ -49,12 +93,18 @@ def cases() -> Iterator[Case]:
         return agree(ours(x[:500]), peer(x[:500]))
 
     solve = partial(problem.solve, rng=0, workers=WORKERS)
+    for inside, edge in ((900, 124), (3840, 256)):
+        sized = partial(solve, n_interior=inside, n_boundary=edge)
+        solution = sized()
+        baseline = partial(by_hand, *solution.points.values(), solution.iterations)
+        yield Case("solve", f"{inside + edge} points", sized, name, baseline, same_function)
     solution = solve()
-    baseline = partial(by_hand, *solution.points.values(), solution.iterations)
-    yield Case("solve", "1024 points", solve, name, baseline, same_function)
+    by_formula = by_hand(*solution.points.values(), solution.iterations)
     for m in (2000, 20_000):
-        evaluate = partial(solution, x[:m]), partial(baseline(), x[:m])
+        evaluate = partial(solution, x[:m]), partial(by_formula, x[:m])
         yield Case("evaluate", f"{m} points", evaluate[0], name, evaluate[1], agree)
+        yield deviation_case(solution, x[:m])
+    yield from map(hjb_case, (200, 2000))
     solve = partial(examples.rough_elliptic_pde().solve, workers=WORKERS)
     dense = partial(solve, method="linearize", tolerance=1e-7)
     yield Case("sparse solve", "10,201 points", solve, "our dense solve", dense, same_function)

@@ -119,7 +119,8 @@ void bind_kernels(py::module_ module) {
     const auto by = rows_of(weights);
     return run_released(workers, [&](auto& on) { return gram_times(kernel, left, right, by, on); });
   });
-  module.def("apply_profile", [](const Kernel& leaf, Eigen::Ref<Vector> squares, int workers) {
+  module.def("apply_profile", [](const Kernel& leaf, const py::array& array, int workers) {
+    Eigen::Map<Vector> squares(memory_of(array).data(), array.size());
     run_released(workers, [&](auto& on) { apply_profile(leaf, squares, on); });
   });
   module.def("point_gradient", [](const Kernel& kernel, const Matrix& points,
@@ -147,12 +148,12 @@ void bind_kernels(py::module_ module) {
     auto x = rows_of(b);
     run_released(1, [&](auto&) { solve_rows(lower, x.transpose(), transpose, gemm); });
   });
-  module.def(
-      "inverse_blocks", [](const py::array& factor, const std::vector<Index>& starts, Index size) {
-        const Gemm gemm = scipy_gemm();
-        const auto lower = memory_of(factor);
-        return run_released(1, [&](auto&) { return inverse_blocks(lower, starts, size, gemm); });
-      });
+  module.def("inverse_blocks", [](const py::array& factor, const std::vector<Index>& starts,
+                                  Index size) {
+    const Gemm gemm = scipy_gemm();
+    const auto lower = memory_of(factor);
+    return run_released(1, [&](auto& on) { return inverse_blocks(lower, starts, size, gemm, on); });
+  });
 
   py::class_<SparseOptions>(module, "SparseOptions", py::module_local())
       .def(py::init<Index, double, double>());

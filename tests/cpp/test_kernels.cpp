@@ -1,3 +1,5 @@
+#include <Eigen/Cholesky>
+
 #include "check.hpp"
 #include "optinfer/kernels/gradients.hpp"
 #include "optinfer/kernels/sparse.hpp"
@@ -5,7 +7,48 @@
 using namespace optinfer;
 using namespace optinfer::kernels;
 
+// Sizes on both sides of every block, against Eigen's own routines.
+static void test_dense_algebra() {
+  for (const Index n : {1, 2, 7, 8, 9, 17, 33, 49, 130, 530}) {
+    const Matrix root = Matrix::Random(n, n + 3), rows = Matrix::Random(n % 7 * 45 + 1, n);
+    Matrix square(n, n);
+    multiply({2, root, root, true}, square, false);
+    CHECK(square.isApprox(2 * root * root.transpose(), 1e-13));
+    square.diagonal().array() += 1;
+    Matrix factor = square, solved = rows;
+    CHECK(cholesky(factor, Vector::Zero(n), 0, 0) == 0);
+    CHECK(factor.row(0).tail(n - 1) == square.row(0).tail(n - 1));
+    solve_rows(factor, solved, false);
+    solve_rows(factor, solved, true);
+    CHECK((solved * square).isApprox(rows, 1e-11));
+    const Matrix inverse = square.llt().solve(Matrix::Identity(n, n));
+    const Index size = std::min<Index>(n, 2);
+    const RowMatrix blocks = inverse_blocks(factor, {0, n - size}, size);
+    CHECK(
+        blocks.row(1).reshaped(size, size).isApprox(inverse.bottomRightCorner(size, size), 1e-11));
+  }
+}
+
+static void test_wide_points() {
+  const auto set = Measurements::values_at(Matrix::Random(531, 13));
+  Kernel kernel{Family::kGaussian, 1, 0, std::vector<Index>(13), Vector::Ones(1)};
+  std::iota(kernel.dims.begin(), kernel.dims.end(), 0);
+  Matrix matrix(531, 531);
+  gram(kernel, set, matrix, {3});
+  for (Index i = 0; i < set.size(); ++i) {
+    const double square = (set.points.row(i) - set.points.row(300)).squaredNorm();
+    CHECK_NEAR(matrix(i, 300), std::exp(-square / 2), 1e-14);
+  }
+  for (const Index columns : {1, 3, 35}) {
+    const RowMatrix weights = RowMatrix::Random(531, columns);
+    CHECK(gram_times(kernel, set, set, weights, {3}).isApprox(matrix * weights, 1e-13));
+  }
+}
+
 int main() {
+  test_dense_algebra();
+  test_wide_points();
+
   // More than one tile, on several threads.
   const Index n = 600;
   const Matrix points = Matrix::Random(n, 2);

@@ -61,6 +61,23 @@ def test_close_points_far_from_the_origin_keep_their_distance(d):
     assert_allclose(K.Matern(0.5, 3).from_squared_distances(squares), K.Matern(0.5, 3)(X))
 
 
+@pytest.mark.parametrize("d", [2, 20])
+def test_a_far_point_does_not_blur_the_others(d):
+    X, Y = np.random.default_rng(0).normal(size=(2, 30, d))
+    wild, kernel = np.vstack([X, np.full(d, 1e15)]), K.Matern(1.5, 3.0)
+    assert_allclose(kernel(wild, Y)[:-1], kernel(X, Y), rtol=1e-13)
+    assert_allclose(kernel(Y, wild)[:, :-1], kernel(Y, X), rtol=1e-13)
+    assert_allclose(kernel(wild)[:-1, :-1], kernel(X), rtol=1e-13)
+
+
+@pytest.mark.parametrize("n", [700, 2101])
+def test_wide_points_in_each_way_of_storing_a_tile(n):
+    X = np.random.default_rng(0).normal(size=(n, 14))
+    expected = cdist(X, X, "sqeuclidean")
+    assert np.abs(K.squared_distances(X) - expected).max() < 1e-12
+    assert np.abs(K.squared_distances(X, X[5:]) - expected[:, 5:]).max() < 1e-12
+
+
 @given(st.integers(1, 300), st.integers(1, 20), st.sampled_from([k for k, _ in PEERS]))
 def test_gram_is_positive_and_independent_of_workers(n, d, kernel):
     X = np.random.default_rng(n).normal(size=(n, d))

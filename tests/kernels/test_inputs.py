@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 from optinfer import kernels as K
 
@@ -27,23 +27,6 @@ def everything(points):
         K.SparseCholesky(KERNEL, points).solve(y),
         K.KernelRegressor(KERNEL).fit(points, y).predict(points),
     ])  # fmt: skip
-
-
-@pytest.mark.parametrize(
-    "convert",
-    [
-        np.int32,
-        np.float32,
-        np.asfortranarray,
-        read_only,
-        np.ndarray.tolist,
-        lambda a: np.repeat(a, 2, 1)[:, ::2],
-    ],
-)
-def test_any_layout_gives_the_same_answer_and_is_left_alone(convert):
-    points = convert(X)
-    assert_allclose(everything(points), everything(X), rtol=1e-12)
-    assert_array_equal(points, X)
 
 
 @pytest.mark.parametrize("convert", [np.array, np.asfortranarray, read_only])

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from optinfer import ConvergenceError, examples, kernels, pde
+from optinfer.pde.linear import LinearizeThenOptimize
 
 SQUARE = pde.Box([0, 0], [1, 1])
 FRESH = SQUARE.sample(100, rng=99).points
@@ -62,6 +63,17 @@ def test_the_elliptic_test_of_the_thesis():
     problem = examples.elliptic_pde()
     assert problem.error(problem.solve(rng=0)) < 2e-7
     assert problem.error(problem.solve(rng=0, spread=False)) < 2e-6
+
+
+def test_the_last_step_reuses_the_factor_and_gives_the_same_solution(monkeypatch):
+    problem, factors = examples.elliptic_pde(), []
+    solve = LinearizeThenOptimize.solve
+    monkeypatch.setattr(LinearizeThenOptimize, "solve", lambda *a: factors.append(1) or solve(*a))
+    quick = problem.solve(n_interior=500, rng=0)
+    assert len(factors) == quick.iterations - 1
+    monkeypatch.setattr(LinearizeThenOptimize, "solve_again", lambda *a: None)
+    plain, x = problem.solve(n_interior=500, rng=0), quick.domain.sample(50, rng=1).points
+    assert np.abs(quick(x) - plain(x)).max() < 0.5 * problem.error(plain)
 
 
 def test_the_sparse_factor_is_chosen_for_many_points():

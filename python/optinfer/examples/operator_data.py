@@ -25,7 +25,7 @@ def burgers_pairs(
     The inputs are Gaussian with covariance 625 (−Δ + 25)⁻², on ``Grid(resolution, periodic=True)``.
     The operator commutes with shifts, and with reflections that also change the sign.
     """
-    resolution = as_count("resolution", resolution, minimum=2)
+    resolution = _as_resolution(resolution, minimum=2, ndim=1)
     viscosity = as_positive("viscosity", viscosity)
     stride = -(-1024 // resolution)
     size = stride * resolution
@@ -47,7 +47,7 @@ def darcy_pairs(n_pairs: int, *, resolution: int = 29, rng: Seed = None) -> Pair
     on at least 85² nodes and kept on ``Grid((resolution, resolution))``. The operator commutes with
     rotations and reflections.
     """
-    resolution = as_count("resolution", resolution, minimum=3)
+    resolution = _as_resolution(resolution, minimum=3, ndim=2)
     stride = -(-84 // (resolution - 1))
     size = stride * (resolution - 1) + 1
     require_memory(8 * size**3, f"a Darcy problem on {size}² nodes", "lower the resolution")
@@ -67,7 +67,7 @@ def advection1_pairs(n_pairs: int, *, resolution: int = 40, rng: Seed = None) ->
     Centre, width and height are uniform on [0.3, 0.7], [0.3, 0.6] and [1, 2]. The mesh is
     ``Grid(resolution, periodic=True)``.
     """
-    resolution = as_count("resolution", resolution, minimum=2)
+    resolution = _as_resolution(resolution, minimum=2, ndim=1)
     x = np.arange(resolution) / resolution
 
     def draw(generator: np.random.Generator, count: int) -> Pairs:
@@ -87,7 +87,7 @@ def advection2_pairs(n_pairs: int, *, resolution: int = 200, rng: Seed = None) -
     The field has covariance (−Δ + 9)⁻² and 50 frequencies. ``Grid(resolution)`` holds both ends, so
     with an even resolution the outputs fall between the inputs' nodes, and no method is exact.
     """
-    resolution = as_count("resolution", resolution, minimum=2)
+    resolution = _as_resolution(resolution, minimum=2, ndim=1)
     wavenumbers = 2 * np.pi * np.arange(1, 51)[:, None]
     phases = wavenumbers * (np.linspace(0, 1, resolution) - np.array([0, 0.5])[:, None, None])
     modes = np.hstack([wave(phases) / (wavenumbers**2 + 9) for wave in (np.cos, np.sin)])
@@ -106,7 +106,7 @@ def helmholtz_pairs(n_pairs: int, *, resolution: int = 101, rng: Seed = None) ->
     derivative of v is 1 on [0.35, 0.65] × {1} and 0 elsewhere. The mesh is
     ``Grid((resolution, resolution))``. The operator commutes with the reflection of axis 0.
     """
-    resolution = as_count("resolution", resolution, minimum=21)
+    resolution = _as_resolution(resolution, minimum=21, ndim=2)
     deviations = _neumann_deviations(12)
     deviations.flat[np.argsort(-deviations, axis=None, kind="stable")[100:]] = 0
 
@@ -124,7 +124,7 @@ def navier_stokes_pairs(n_pairs: int, *, resolution: int = 64, rng: Seed = None)
     and the initial vorticity is one draw from the same law, fixed for every `rng`. The mesh is
     ``Grid((resolution, resolution), bounds=(0, 2 * np.pi), periodic=True)``.
     """
-    resolution = as_count("resolution", resolution, minimum=16)
+    resolution = _as_resolution(resolution, minimum=16, ndim=2)
     half_plane = [(i, j) for i in range(-6, 7) for j in range(7) if j > 0 or i > 0]
     k1, k2 = np.array(sorted(half_plane, key=lambda k: k[0] ** 2 + k[1] ** 2)[:50]).T
     deviations = 1 / (np.sqrt(2) * np.pi * (9 + k1**2 + k2**2) ** 2)
@@ -142,6 +142,14 @@ def navier_stokes_pairs(n_pairs: int, *, resolution: int = 64, rng: Seed = None)
         return forcing, solvers.solve_navier_stokes(forcing, initial, 1 / 40, 10, n_steps=10)
 
     return _collect(draw, n_pairs, (resolution, resolution), rng, batch=4)
+
+
+def _as_resolution(value: int, *, minimum: int, ndim: int) -> int:
+    resolution = as_count("resolution", value, minimum=minimum)
+    # A solver holds some tens of fields on a square, or a few hundred modes on a line.
+    size = 8 * (400 if ndim == 1 else 40) * resolution**ndim
+    require_memory(size, f"solving at resolution {resolution}", "lower the resolution")
+    return resolution
 
 
 def _neumann_deviations(n_modes: int) -> Array:

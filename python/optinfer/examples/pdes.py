@@ -9,6 +9,7 @@ import numpy as np
 
 from optinfer import kernels, pde
 from optinfer._checks import as_count, as_positive
+from optinfer._resources import require_memory
 from optinfer._typing import Array, Seed
 
 
@@ -66,7 +67,8 @@ def elliptic_pde() -> PdeProblem:
 
 def rough_elliptic_pde(side: int = 99) -> PdeProblem:
     """The same with ``u = Σ sin kπx sin kπy / k⁶`` to k = 600, on a grid of ``side²`` points."""
-    line = np.linspace(0, 1, as_count("side", side) + 2)
+    require_memory(64 * as_count("side", side) ** 2, f"a grid of side {side}", "use a smaller one")
+    line = np.linspace(0, 1, side + 2)
     grid = np.stack(np.meshgrid(line, line), axis=-1).reshape(-1, 2)
     on_edge = ((grid == 0) | (grid == 1)).any(axis=1)
     k, domain = np.arange(1.0, 601), pde.PointCloud(grid[~on_edge], grid[on_edge])

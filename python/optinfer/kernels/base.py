@@ -14,7 +14,13 @@ from optinfer import _core
 from optinfer._checks import as_array, as_choice, as_positive
 from optinfer._resources import require_memory, resolve_workers
 from optinfer._typing import Array
-from optinfer.kernels.measurements import Measurements, as_measurements, as_points, as_rows
+from optinfer.kernels.measurements import (
+    Measurements,
+    as_measurements,
+    as_points,
+    as_rows,
+    shared_dimension,
+)
 
 Inputs: TypeAlias = "ArrayLike | Measurements"
 Family = _core.kernels.Family
@@ -58,7 +64,7 @@ class Kernel(abc.ABC):
     ) -> Array:
         """Return ``kernel(X, Y) @ weights`` without holding the matrix."""
         rows, columns = as_measurements("X", X), as_measurements("Y", Y)
-        weights = as_rows("weights", weights, len(columns))
+        weights = as_rows("weights", weights, len(columns), "Y")
         size = len(rows) * weights[0].size
         require_memory(8 * size, f"a product of {size} entries", "apply to fewer points at a time")
         kernel, (left, right) = self._compile_for(rows, columns)
@@ -70,7 +76,7 @@ class Kernel(abc.ABC):
     ) -> Array:
         """Return the gradient of ``x ↦ kernel(x, Y) @ weights`` at each point of `X`, as rows."""
         rows, columns = Measurements(as_points("X", X), gradient=1.0), as_measurements("Y", Y)
-        weights = as_rows("weights", weights, len(columns), ndim=1)
+        weights = as_rows("weights", weights, len(columns), "Y", ndim=(1,))
         kernel, (_, right) = self._compile_for(rows, columns)
         threads = resolve_workers(workers)
         return _core.kernels.point_gradient(kernel, rows.points, right, weights, threads)
@@ -119,10 +125,7 @@ class Kernel(abc.ABC):
         self, *sets: Measurements
     ) -> tuple[_core.kernels.Kernel, list[_core.kernels.Measurements]]:
         """Check that this kernel can take one or two sets, and return their forms in the core."""
-        dimension = sets[0].dimension
-        if sets[-1].dimension != dimension:
-            got = f"{dimension} and {sets[-1].dimension}"
-            raise ValueError(f"both sets of points must have the same dimension; got {got}")
+        dimension = shared_dimension("X and Y", sets[0], sets[-1])
         kernel, compiled = self._compile(dimension), [part._compile() for part in sets]
         for part, form in zip(sets, compiled, strict=True):
             self._check(part, *form.survey())

@@ -9,8 +9,9 @@ from scipy.linalg import lapack
 
 from optinfer import _core
 from optinfer._checks import as_array, as_positive
+from optinfer._resources import require_memory
 from optinfer._typing import Array
-from optinfer.kernels.measurements import as_rows
+from optinfer.kernels.measurements import as_floats, as_rows
 
 MAX_NUGGET = 1e-4
 
@@ -29,13 +30,13 @@ def report_nugget(requested: float, used: float) -> None:
         )
 
 
-def _as_matrix(gram: ArrayLike) -> Array:
-    """Check a matrix in one pass, and without copying one that is column-major."""
-    if type(gram) is np.ndarray and gram.dtype == float and gram.flags.forc:
-        usable = gram.ndim == 2 and gram.size and _core.kernels.all_finite(gram)
-        if usable:
-            return gram
-    return as_array("gram", gram, ndim=2)
+def mirror_lower(matrix: Array) -> Array:
+    """Copy the lower triangle onto the upper one, in place."""
+    for j in range(0, len(matrix), 64):
+        strip, corner = matrix[j:, j : j + 64], matrix[j : j + 64, j : j + 64]
+        corner[:] = np.tril(corner) + np.tril(corner, -1).T
+        matrix[j : j + 64, j + 64 :] = strip[64:].T
+    return matrix
 
 
 def _as_variances(noise: ArrayLike, count: int) -> Array | None:
@@ -82,13 +83,18 @@ class Cholesky:
         warn: bool = True,
     ) -> None:
         nugget = as_positive("nugget", nugget, allow_zero=True)
-        matrix = _as_matrix(gram)
+        if isinstance(gram, np.ndarray) and gram.flags.fnc:
+            matrix = as_floats("gram", gram.T, (2,)).T
+        else:
+            matrix = as_floats("gram", gram, (2,))
         if matrix.shape[0] != matrix.shape[1]:
             raise ValueError(f"gram must be square; got shape {matrix.shape}")
         if not _core.kernels.ends_are_symmetric(matrix):
             raise ValueError("gram must be symmetric, with both triangles filled")
         variances = _as_variances(noise, len(matrix))
         if not (overwrite and matrix.flags.writeable):
+            job = f"a copy of a {len(matrix)} x {len(matrix)} Gram matrix"
+            require_memory(2 * matrix.nbytes, job, "set overwrite=True")
             matrix = matrix.copy("K")
         # Column-major, for the core. L is the lower triangle; the rest is not used.
         self._factor = matrix if matrix.flags.f_contiguous else matrix.T
@@ -115,7 +121,7 @@ class Cholesky:
 
     def whiten(self, b: ArrayLike, *, transpose: bool = False) -> Array:
         """Return ``L⁻¹ b``, or ``L⁻ᵀ b``, for `b` of shape (n,) or (n, k)."""
-        return self._whiten_in_place(as_rows("b", b, len(self)).copy(), transpose)
+        return self._whiten_in_place(as_rows("b", b, len(self), "the factor").copy(), transpose)
 
     def _whiten_in_place(self, b: Array, transpose: bool = False) -> Array:
         """`whiten` a row-major array that needs no checks and may be lost."""
@@ -128,9 +134,8 @@ class Cholesky:
 
     def inverse(self) -> Array:
         """Return ``(L Lᵀ)⁻¹``."""
-        lower = np.tril(lapack.dpotri(self._factor, lower=True)[0])
-        inverse: Array = lower + np.tril(lower, -1).T
-        return inverse
+        require_memory(2 * self._factor.nbytes, "the inverse", "use solve or inverse_diagonal")
+        return mirror_lower(lapack.dpotri(self._factor, lower=True)[0]).T
 
     def _invert_in_place(self) -> Array:
         """Return a matrix whose lower triangle is that of the inverse. The factor is lost."""

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optinfer._checks import as_array, as_positive
+from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.kernels.base import Inputs, Kernel
 from optinfer.kernels.cholesky import Cholesky
-from optinfer.kernels.measurements import as_measurements
+from optinfer.kernels.measurements import as_floats, as_measurements, as_rows, shared_dimension
 from optinfer.kernels.threads import serial_blas
 
 
@@ -56,11 +57,12 @@ class Posterior:
         overwrite: bool = False,
         warn: bool = True,
     ) -> None:
-        values = as_array("values", values, ndim=(1, 2))
         if not isinstance(gram, Cholesky):
+            # Bad values are refused before the matrix is overwritten.
+            if overwrite and isinstance(gram, np.ndarray) and gram.ndim == 2:
+                as_rows("values", values, len(gram), "gram")
             gram = Cholesky(gram, nugget=nugget, noise=noise, overwrite=overwrite, warn=warn)
-        if len(values) != len(gram):
-            raise ValueError(f"values must have {len(gram)} rows; got shape {values.shape}")
+        values = as_rows("values", values, len(gram), "gram")
         self.factor = gram
         whitened = gram._whiten_in_place(values.copy())
         self.squared_norm: Array = np.einsum("i...,i...->...", whitened, whitened)
@@ -78,7 +80,10 @@ class Posterior:
 
     def mean(self, cross: ArrayLike) -> Array:
         """Return the posterior means, of shape (m,) or (m, k)."""
-        mean: Array = self._as_cross(cross) @ self.weights
+        cross = self._as_cross(cross)
+        size = len(cross) * self.weights[0].size
+        require_memory(8 * size, f"a mean of {size} values", "give fewer rows of cross at a time")
+        mean: Array = cross @ self.weights
         return mean
 
     def variance(self, cross: ArrayLike, prior_variance: ArrayLike) -> Array:
@@ -91,7 +96,9 @@ class Posterior:
         explained = np.einsum("ij,ij->j", whitened, whitened)
         prior = as_array("prior_variance", prior_variance, ndim=(0, 1))
         if prior.size not in (1, len(explained)):
-            raise ValueError(f"prior_variance must have shape {explained.shape}; got {prior.shape}")
+            raise ValueError(
+                f"prior_variance must have {len(explained)} rows, as cross has; got {len(prior)}"
+            )
         variance: Array = np.maximum(prior - explained, 0.0)
         return variance
 
@@ -106,6 +113,7 @@ class Posterior:
         measured = as_measurements("measured", measured)
         if (count := len(measured)) != len(self.factor):
             raise ValueError(f"measured must have {len(self.factor)} rows; got {count}")
+        shared_dimension("X and measured", targets, measured)
         blocks = (targets[start : start + size] for start in range(0, len(targets), size))
         with serial_blas(len(targets) * count**2):
             return np.concatenate(
@@ -120,7 +128,9 @@ class Posterior:
         whitened = self.factor.whiten(self._as_cross(cross).T)
         prior = as_array("prior_covariance", prior_covariance, ndim=2)
         if prior.shape != (shape := whitened.shape[1:] * 2):
-            raise ValueError(f"prior_covariance must have shape {shape}; got {prior.shape}")
+            raise ValueError(
+                f"prior_covariance must have shape {shape}, to match cross; got {prior.shape}"
+            )
         covariance: Array = prior - whitened.T @ whitened
         return covariance
 
@@ -137,7 +147,7 @@ class Posterior:
         return LeaveOneOut((self.weights.T * variances).T, variances)
 
     def _as_cross(self, cross: ArrayLike) -> Array:
-        cross = as_array("cross", cross, ndim=2)
+        cross = as_floats("cross", cross, (2,))
         if cross.shape[1] != len(self.factor):
             raise ValueError(f"cross must have {len(self.factor)} columns; got shape {cross.shape}")
         return cross

@@ -18,7 +18,7 @@ from optinfer._checks import as_array, as_count, as_positive, as_real
 from optinfer._resources import resolve_workers
 from optinfer._typing import Array
 from optinfer.kernels.base import Family, Inputs, Kernel, compile_node
-from optinfer.kernels.measurements import Measurements, as_measurements, as_points
+from optinfer.kernels.measurements import Measurements, as_floats, as_measurements, as_points
 
 LengthScale = float | Sequence[float] | Array
 
@@ -149,7 +149,7 @@ class Radial(_Scaled):
         """
         if len(self._own_parameters()) > 1 or self.dims is not None:
             raise ValueError(f"distances determine only a kernel with one length scale; got {self}")
-        out = as_array("squares", squares).copy()
+        out = as_floats("squares", squares).copy()
         _core.kernels.apply_profile(self._compile(1), out.reshape(-1), resolve_workers(workers))
         return out
 

@@ -10,20 +10,32 @@ from numpy.typing import ArrayLike
 
 from optinfer import _core
 from optinfer._checks import as_array
+from optinfer._resources import require_memory
 from optinfer._typing import Array
+
+
+def as_floats(name: str, value: ArrayLike, ndim: tuple[int, ...] | None = None) -> Array:
+    """`as_array`, in one pass of the core over an array that needs no conversion."""
+    if type(value) is np.ndarray and value.dtype == float and value.flags.c_contiguous:
+        shaped = value.ndim in (ndim or (1, 2)) and value.size
+        if shaped and _core.kernels.all_finite(value):
+            return value
+    return as_array(name, value, ndim=ndim)
 
 
 def as_points(name: str, value: ArrayLike) -> Array:
     """Return points as rows. A vector is many points on a line."""
-    points = as_array(name, value, ndim=(1, 2))
+    points = as_floats(name, value, (1, 2))
     return points[:, None] if points.ndim == 1 else points
 
 
-def as_rows(name: str, value: ArrayLike, count: int, ndim: int | tuple[int, ...] = (1, 2)) -> Array:
-    """Return an array with a row for each of `count` measurements."""
-    array = as_array(name, value, ndim=ndim)
+def as_rows(
+    name: str, value: ArrayLike, count: int, of: str, ndim: tuple[int, ...] = (1, 2)
+) -> Array:
+    """Return an array with a row for each of the `count` rows of the argument named `of`."""
+    array = as_floats(name, value, ndim)
     if len(array) != count:
-        raise ValueError(f"{name} must have {count} rows; got shape {array.shape}")
+        raise ValueError(f"{name} must have {count} rows, as {of} has; got shape {array.shape}")
     return array
 
 
@@ -32,19 +44,18 @@ def _repeat(number: float, shape: tuple[int, ...]) -> Array:
     return np.ndarray(shape, float, np.float64(number), 0, (0,) * len(shape))
 
 
-def broadcast(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Array:
-    """Return `value`, checked, as a read-only array of this shape."""
+def _coefficients(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Array:
+    """Return a read-only copy of `value`, broadcast to this shape."""
     if isinstance(value, float) and math.isfinite(value):
         return _repeat(value, shape)
-    array = as_array(name, value)
-    if array.shape == shape:
-        view = array.view()
-        view.setflags(write=False)
-        return view
+    array = as_floats(name, value).copy()
+    array.setflags(write=False)
     try:
-        return np.broadcast_to(array, shape)
+        return array if array.shape == shape else np.broadcast_to(array, shape)
     except ValueError:
-        raise ValueError(f"{name} must broadcast to shape {shape}; got {array.shape}") from None
+        raise ValueError(
+            f"{name} must broadcast to shape {shape}, to match the points; got {array.shape}"
+        ) from None
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -86,24 +97,28 @@ class Measurements:
         second: ArrayLike | None = None,
         hessian: ArrayLike | None = None,
     ) -> None:
-        points = as_points("points", points)
+        points = as_points("points", points).copy()
         n, d = points.shape
         if value is None:
             value = float(gradient is laplacian is second is hessian is None)
         unmixed, mixed = [], None
         if laplacian is not None:
-            unmixed.append(broadcast("laplacian", laplacian, (n,))[:, None].repeat(d, axis=1))
+            unmixed.append(_coefficients("laplacian", laplacian, (n,))[:, None].repeat(d, axis=1))
         if second is not None:
-            unmixed.append(broadcast("second", second, (n, d)))
+            unmixed.append(_coefficients("second", second, (n, d)))
         if hessian is not None:
-            hessian = broadcast("hessian", hessian, (n, d, d))
+            job = f"a hessian at {n} points in {d} dimensions"
+            require_memory(
+                16 * n * d**2, job, "give laplacian or second, which have no mixed terms"
+            )
+            hessian = _coefficients("hessian", hessian, (n, d, d))
             unmixed.append(np.einsum("nkk->nk", hessian))
             rows, columns = np.tril_indices(d, -1)
             mixed = (hessian[:, rows, columns] + hessian[:, columns, rows]) / 2
         self._set(
             points,
-            broadcast("value", value, (n,)),
-            None if gradient is None else broadcast("gradient", gradient, (n, d)),
+            _coefficients("value", value, (n,)),
+            None if gradient is None else _coefficients("gradient", gradient, (n, d)),
             sum(unmixed[1:], unmixed[0]) if unmixed else None,
             mixed,
         )
@@ -175,6 +190,13 @@ class Measurements:
         return _core.kernels.Measurements(
             self.points, self.value, self.gradient, self.second, self.mixed
         )
+
+
+def shared_dimension(names: str, first: Measurements, second: Measurements) -> int:
+    if first.dimension != second.dimension:
+        got = f"{first.dimension} and {second.dimension}"
+        raise ValueError(f"{names} must have the same dimension; got {got}")
+    return first.dimension
 
 
 def as_measurements(name: str, value: "ArrayLike | Measurements") -> Measurements:

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from optinfer._checks import as_array, as_choice
+from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.kernels import tuning
 from optinfer.kernels.base import Kernel, as_kernel
@@ -60,6 +61,7 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Condition on `y`, of shape (n,) or (n, k), at the rows of `X`."""
+        X, y = _unmasked("X", X), _unmasked("y", y)
         X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, dtype=np.float64)
         points, values = as_array("X", X).copy(), as_array("y", y)
         offset, unit = np.zeros(values.shape[1:]), np.ones(values.shape[1:])
@@ -97,6 +99,9 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
         if return_std and return_cov:
             raise ValueError("ask for return_std or return_cov, not both")
         points = self._new_points(X)
+        if return_cov:
+            size = len(points) ** 2 * (self._unit.size + 3)
+            require_memory(8 * size, f"a covariance of {len(points)} points", "use return_std")
         kernel, posterior, workers = self.kernel_, self.posterior_, self.workers
         mean = kernel.apply(points, self.X_, posterior.weights, workers=workers)
         mean = mean * self._unit + self._offset
@@ -120,7 +125,12 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
         plain = type(X) is np.ndarray and X.dtype == float and "feature_names_in_" not in vars(self)
         if plain and X.shape[1:] == self.X_.shape[1:] and len(X) and np.isfinite(X).all():
             return X
-        return validate_data(self, X, reset=False, dtype=np.float64)
+        return validate_data(self, _unmasked("X", X), reset=False, dtype=np.float64)
+
+
+def _unmasked(name: str, value: Any) -> Any:
+    """Refuse masked entries, which scikit-learn would read as numbers."""
+    return as_array(name, value) if isinstance(value, np.ma.MaskedArray) else value
 
 
 def _warn_if_uncorrelated(kernel: Kernel, gram: Array) -> None:

@@ -12,7 +12,8 @@ from optinfer._resources import require_memory, resolve_workers
 from optinfer._typing import Array
 from optinfer.kernels.base import Inputs, Kernel, as_kernel
 from optinfer.kernels.cholesky import MAX_NUGGET, report_nugget
-from optinfer.kernels.measurements import Measurements, as_measurements, as_rows
+from optinfer.kernels.measurements import Measurements, as_measurements, as_rows, shared_dimension
+from optinfer.kernels.repeats import label_repeats
 
 
 class SparseCholesky:
@@ -106,7 +107,13 @@ class SparseCholesky:
 
         `values` has shape (n,) or (n, k). Twice `neighbors` measurements are used.
         """
-        targets, values = as_measurements("X", X), as_rows("values", values, len(self))
+        targets, values = (
+            as_measurements("X", X),
+            as_rows("values", values, len(self), "the factor"),
+        )
+        shared_dimension("X and the factor", targets, self._measurements)
+        size = len(targets) * values[0].size
+        require_memory(8 * size, f"a prediction of {size} values", "predict in batches")
         kernel, (known, asked) = self._kernel._compile_for(self._measurements, targets)
         mean, variance = _core.kernels.predict_locally(
             kernel,
@@ -123,7 +130,7 @@ class SparseCholesky:
     def _product(
         self, product: Callable[[Array, Array, Array, Array], Array], b: ArrayLike
     ) -> Array:
-        b = as_rows("b", b, len(self))
+        b = as_rows("b", b, len(self), "the factor")
         out = np.empty_like(b)
         for column, result in zip(b.reshape(len(b), -1).T, out.reshape(len(b), -1).T, strict=True):
             result[self.order] = product(self._starts, self._rows, self._values, column[self.order])
@@ -137,15 +144,11 @@ def _coarse_to_fine(measurements: Measurements, coordinates: Array) -> Array:
         if coefficients is not None:
             is_derivative |= coefficients.any(axis=1)
     rows = np.argsort(is_derivative, kind="stable")
-    _, first, place = np.unique(coordinates[rows], axis=0, return_index=True, return_inverse=True)
-    leaders = rows[np.sort(first)]
-    ordered = leaders[
-        _core.kernels.maximin_order(
-            coordinates[leaders], (~is_derivative[leaders]).sum(), len(leaders)
-        )
-    ]
+    first, place = label_repeats(coordinates[rows])
+    leaders, n_values = rows[first], (~is_derivative[rows[first]]).sum()
+    ordered = leaders[_core.kernels.maximin_order(coordinates[leaders], n_values, len(leaders))]
     rank = np.empty(len(rows), dtype=int)
     rank[ordered] = np.arange(len(ordered))
     followers = np.delete(np.arange(len(rows)), first)
-    by_leader = np.argsort(rank[rows[first[place.ravel()[followers]]]], kind="stable")
+    by_leader = np.argsort(rank[leaders[place[followers]]], kind="stable")
     return np.concatenate([ordered, rows[followers[by_leader]]])

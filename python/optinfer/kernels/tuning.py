@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 from scipy.linalg import blas
 
 from optinfer import _core
-from optinfer._checks import as_array, as_choice, as_positive
+from optinfer._checks import as_choice, as_positive
 from optinfer._errors import ConvergenceError
 from optinfer._resources import progress_bar, require_memory, resolve_workers
 from optinfer._typing import Array
 from optinfer.kernels.base import Constant, Kernel, Product, as_kernel
+from optinfer.kernels.cholesky import mirror_lower
 from optinfer.kernels.conditioning import Posterior
-from optinfer.kernels.measurements import as_points
+from optinfer.kernels.measurements import as_points, as_rows
 
 # The search starts on this many points, where it is cheap, and then takes four times as many.
 _FIRST_STAGE = 500
@@ -60,8 +61,7 @@ def _leave_one_out(posterior: Posterior) -> _Score:
 
     def adjoint() -> Array:
         pull = blas.dsymm(1.0, inverse, residuals / precisions, lower=True)
-        for j in range(len(inverse)):
-            inverse[j, j:] = inverse[j:, j]
+        mirror_lower(inverse)
         inverse[:] *= np.sqrt(np.sum(residuals**2 / precisions, axis=1))
         square = blas.dsyrk(1 / total, inverse, lower=True)
         return np.asarray(
@@ -127,16 +127,10 @@ def tune(
         The nugget stands for noise, and is tuned down to this.
     workers : int, optional
     """
-    kernel, points, values = (
-        as_kernel("kernel", kernel),
-        as_points("X", X),
-        as_array("y", y, ndim=(1, 2)),
-    )
+    kernel, points = as_kernel("kernel", kernel), as_points("X", X)
+    n, values = len(points), as_rows("y", y, len(points), "X")
     score = CRITERIA[as_choice("criterion", criterion, CRITERIA)]
     floor = as_positive("min_nugget", min_nugget, allow_zero=True)
-    n = len(points)
-    if len(values) != n:
-        raise ValueError(f"y must have {n} rows; got shape {values.shape}")
     require_memory(
         (16 if criterion == "loo" else 8) * n**2, f"tuning on {n} points", "use a subset"
     )

@@ -8,10 +8,13 @@ import numpy as np
 
 from optinfer._typing import Array
 
+#: Values in a block that should stay in the cache from one step to the next.
+CACHED = 2**19
 
-def blocks(n_rows: int, width: int) -> Iterator[slice]:
-    """Split rows into runs whose temporaries take about 32 MB, yet keep BLAS efficient."""
-    step = max(2**22 // max(width, 1), min(256, 2**25 // max(width, 1)), 1)
+
+def blocks(n_rows: int, width: int, *, size: int = 2**22) -> Iterator[slice]:
+    """Split rows into runs of about `size` values, which yet keep BLAS efficient."""
+    step = max(size // max(width, 1), min(256, 2**25 // max(width, 1)), 1)
     return (slice(start, start + step) for start in range(0, n_rows, step))
 
 
@@ -21,6 +24,14 @@ def shuffled(n_rows: int) -> Array:
     order = np.random.RandomState(0).permutation(n_rows)
     order.flags.writeable = False
     return order
+
+
+@functools.lru_cache(4)
+def directions(width: int, count: int) -> Array:
+    """Return fixed standard normal columns, on which to project rows of this width."""
+    columns = np.random.RandomState(0).standard_normal((width, count))
+    columns.flags.writeable = False
+    return columns
 
 
 def row_norms(values: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.linalg
 
 from optinfer._typing import Array
-from optinfer.operators._arrays import blocks, row_norms, shuffled
+from optinfer.operators._arrays import CACHED, blocks, row_norms, shuffled
 
 #: The share of the variance that a compression may drop without being asked to.
 NEGLIGIBLE = 1e-10
@@ -59,14 +59,15 @@ def count_components(shares: Array, wanted: float) -> int:
 
 
 def compress(
-    take: Callable[[Array], Array], n_rows: int, components: float | None = None
+    take: Callable[[Array | slice], Array], n_rows: int, components: float | None = None
 ) -> tuple[Basis, Array, float]:
     """Return a basis, the coordinates of all rows, and the norm of all that it misses.
 
     `take` makes the rows with given numbers, so that wide data are never held whole. Without
     `components`, the basis is the identity unless a much shorter one loses nothing that matters.
     """
-    sample = take(np.sort(shuffled(n_rows)[: np.clip(n_rows // 5, 1000, 4000)]))
+    count = min(max(n_rows // 5, 1000), 4000)
+    sample = take(np.sort(shuffled(n_rows)[:count]) if count < n_rows else slice(None))
     if components is None:
         basis = _spanning_basis(sample)
     else:
@@ -79,12 +80,12 @@ def compress(
         else:
             width = sample.shape[1] if basis.vectors is None else len(basis.vectors)
             coordinates, missed = np.empty((n_rows, width)), np.empty(n_rows)
-            for rows in blocks(n_rows, sample.shape[1]):
-                coordinates[rows], missed[rows] = basis.encode(take(np.arange(n_rows)[rows]))
+            for rows in blocks(n_rows, sample.shape[1], size=CACHED):
+                coordinates[rows], missed[rows] = basis.encode(take(rows))
         return basis, coordinates, float(np.linalg.norm(missed))
 
     _, coordinates, missed = result = encode_all(basis)
-    if components is None and missed**2 > NEGLIGIBLE * np.vdot(coordinates, coordinates):
+    if components is None and missed and missed**2 > NEGLIGIBLE * np.vdot(coordinates, coordinates):
         return encode_all(Basis())
     return result
 

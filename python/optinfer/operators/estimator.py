@@ -1,5 +1,7 @@
 """The estimator that users call: checks, changes of mesh, and files."""
 
+import functools
+import math
 import os
 from collections.abc import Sequence
 from typing import Any, Self
@@ -150,7 +152,7 @@ class KernelOperator(BaseEstimator):  # type: ignore[misc]
         inputs, single = self._inputs(U, input_mesh)
         model = self._model
         transfer = _transfer("output", model.output, output_mesh)
-        size = np.prod(model.output.shape if transfer is None else mesh_shape(transfer.target))
+        size = math.prod(model.output.shape if transfer is None else mesh_shape(transfer.target))
         job = f"predicting {len(inputs)} outputs"
         require_memory(16.0 * (1 + return_std) * len(inputs) * size, job, "predict in batches")
         with serial_blas(len(inputs) * self.inference_flops_):
@@ -179,7 +181,8 @@ class KernelOperator(BaseEstimator):  # type: ignore[misc]
 
     def score(self, U: ArrayLike, V: ArrayLike) -> float:
         """Return minus the mean relative error, since scikit-learn takes more to be better."""
-        return -float(relative_errors(self.predict(U), V).mean())
+        inputs, truth = self._pairs(U, V)
+        return -float(relative_errors(self.predict(inputs), truth).mean())
 
     def summary(self) -> str:
         """Return a short table of what was fitted."""
@@ -199,11 +202,10 @@ class KernelOperator(BaseEstimator):  # type: ignore[misc]
         """Draw a few inputs, true outputs, predictions and errors; return the figure."""
         from optinfer.plotting.operators import plot_predictions
 
-        inputs, single = self._inputs(U, None)
-        truth = as_array("V", V)
+        inputs, truth = self._pairs(U, V)
         mean, std = self.predict(inputs, return_std=True)
         meshes = self._model.input.mesh, self._model.output.mesh
-        return plot_predictions(inputs, truth[None] if single else truth, mean, std, *meshes)
+        return plot_predictions(inputs, truth, mean, std, *meshes)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted operator to `path`, as a versioned ``.npz`` archive with no pickle."""
@@ -248,6 +250,14 @@ class KernelOperator(BaseEstimator):  # type: ignore[misc]
             resolve_workers(self.workers),
         )
 
+    def _pairs(self, U: ArrayLike, V: ArrayLike) -> tuple[Array, Array]:
+        """Return batches of inputs and of true outputs, on the training meshes."""
+        (inputs, single), truth = self._inputs(U, None), as_array("V", V)
+        shape = len(inputs), *self._model.output.shape
+        if truth.shape != shape[single:]:
+            raise ValueError(f"V must have shape {shape[single:]}, to match U; got {truth.shape}")
+        return inputs, truth.reshape(shape)
+
     def _inputs(self, U: ArrayLike, mesh: Any) -> tuple[Array, bool]:
         """Return a batch on the training mesh, and whether `U` was a single function."""
         check_is_fitted(self)
@@ -258,7 +268,11 @@ class KernelOperator(BaseEstimator):  # type: ignore[misc]
         if transfer is not None:
             shape = (*mesh_shape(transfer.source), *shape[len(side.mesh.shape) :])
         if shape not in (inputs.shape, inputs.shape[1:]):
-            hint = "; for data on another mesh, pass input_mesh" if mesh is None else ""
+            hint = (
+                "; for data on another mesh, pass input_mesh"
+                if mesh is None
+                else " for this input_mesh"
+            )
             expected = ", ".join(map(str, shape))
             raise ValueError(f"U must have shape (n, {expected}); got {inputs.shape}{hint}")
         batch = inputs.reshape(-1, *shape)
@@ -269,12 +283,17 @@ def _has_constant(kernel: Kernel) -> bool:
     return isinstance(kernel, Sum) and any(isinstance(part, Constant) for part in kernel.parts)
 
 
+@functools.lru_cache(4)
+def _unit_grid(shape: tuple[int, ...], periodic: tuple[bool, ...]) -> Grid:
+    return Grid(shape, periodic=periodic)
+
+
 def _side(role: str, values: Array, mesh: Any, kernel: Any, symmetries: Sequence[Symmetry]) -> Side:
     if mesh is None:
         axes = range(values.ndim - 1)
         shifts = (symmetry for symmetry in symmetries if isinstance(symmetry, Shifts))
         sliding = {axis for shift in shifts for axis in axes_of(shift, axes, len(axes))}
-        mesh = Grid(values.shape[1:], periodic=[axis in sliding for axis in axes])
+        mesh = _unit_grid(values.shape[1:], tuple(axis in sliding for axis in axes))
     mesh = as_mesh(f"{role}_mesh", mesh)
     check_shape("U" if role == "input" else "V", values, mesh)
     kernel = None if kernel is None else as_axis_kernel(f"{role}_kernel", kernel)

@@ -1,5 +1,6 @@
 """How a function is measured: on a grid, at scattered points, or by linear functionals."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optinfer._checks import as_array, as_count
+from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.kernels import Measurements
 from optinfer.kernels.measurements import as_points
@@ -73,6 +75,8 @@ class Grid:
     @property
     def points(self) -> Array:
         """The nodes, of shape (n, d), in the order of a flattened array."""
+        size = 16 * len(self.shape) * math.prod(self.shape)
+        require_memory(size, f"listing the nodes of a {self.shape} grid", "use a coarser one")
         return np.stack(np.meshgrid(*self.axes, indexing="ij"), axis=-1).reshape(
             -1, len(self.shape)
         )
@@ -121,7 +125,9 @@ class Functionals:
         weights = as_array("weights", self.weights)
         if weights.shape[1:] not in (mesh.shape, (len(mesh.points),)):
             expected = ", ".join(map(str, mesh.shape))
-            raise ValueError(f"weights must have shape (k, {expected}); got {weights.shape}")
+            raise ValueError(
+                f"weights must have shape (k, {expected}), to match the mesh; got {weights.shape}"
+            )
         weights = weights.reshape(len(weights), -1).copy()
         if not weights.any(axis=1).all():
             raise ValueError(

@@ -6,7 +6,8 @@ import numpy as np
 import scipy.sparse
 
 from optinfer._typing import Array
-from optinfer.operators._arrays import blocks, magnitude, shuffled
+from optinfer.kernels.repeats import label_repeats
+from optinfer.operators._arrays import CACHED, blocks, directions, magnitude, shuffled
 from optinfer.operators.alignment import INPUT, OUTPUT, Alignment
 
 #: Each pair enters in its best few poses, while the rows stay under this number.
@@ -31,28 +32,29 @@ class Pairs:
             self.n_poses = max(1, min(alignment.order, MAX_POSES, MAX_POSED_ROWS // n_pairs))
             self._poses = alignment.best_poses(inputs, self.n_poses)
         self.n_rows = n_pairs * self.n_poses
-        self._labels = self._label_repeats()
-        self.distinct: Array = np.unique(self._labels, return_index=True)[1]
+        self.distinct, self._labels = label_repeats(self._cells())
         if len(self.distinct) < 3:
             raise ValueError(f"U must hold at least 3 different inputs; got {len(self.distinct)}")
 
-    def rows(self, side: int, rows: Array) -> Array:
-        """Return the inputs or outputs of the given rows."""
-        values: Array = self._values[side][rows // self.n_poses]
+    def rows(self, side: int, rows: Array | slice) -> Array:
+        """Return the inputs or outputs of the given rows. It may be a view: never write."""
         if self._alignment is None:
-            return values
+            return self._values[side][rows]
+        rows = np.arange(self.n_rows)[rows]
+        values = self._values[side][rows // self.n_poses]
         return self._alignment.move(values, self._poses.ravel()[rows], side)
 
-    def posed(self, side: int, pairs: Array) -> Array:
+    def posed(self, side: int, pairs: Array | slice) -> Array:
         """Return the inputs or outputs of the given pairs, each in its best pose."""
-        return self.rows(side, pairs * self.n_poses)
+        if self.n_poses > 1:
+            pairs = np.arange(0, self.n_rows, self.n_poses)[pairs]
+        return self.rows(side, pairs)
 
     def mean_output(self, unit: float) -> Array:
         """Return the mean of the outputs in their best poses, divided by `unit`."""
-        pairs = np.arange(len(self._labels))
-        runs = blocks(len(pairs), self._values[OUTPUT][0].size)
-        total = sum((self.posed(OUTPUT, pairs[run]) / unit).sum(axis=0) for run in runs)
-        return np.asarray(total / len(pairs))
+        runs = blocks(len(self._labels), self._values[OUTPUT][0].size, size=CACHED)
+        total = sum((self.posed(OUTPUT, run) / unit).sum(axis=0) for run in runs)
+        return np.asarray(total / len(self._labels))
 
     def merge(self, rows: Array) -> Array:
         """Average the rows of pairs that share an input."""
@@ -74,8 +76,8 @@ class Pairs:
     def _rows_of(self, pairs: Array) -> Array:
         return np.asarray(np.add.outer(pairs * self.n_poses, np.arange(self.n_poses)))
 
-    def _label_repeats(self) -> Array:
-        """Number the cells of a fine lattice in which random projections of the inputs fall."""
+    def _cells(self) -> Array:
+        """Return the cells of a fine lattice in which random projections of the inputs fall."""
         n_pairs, width = len(self._values[INPUT]), self._values[INPUT][0].size
         sample = self.posed(INPUT, shuffled(n_pairs)[:64]).reshape(-1, width)
         # A column's unit is its typical step from the first row, which outliers do not inflate.
@@ -85,10 +87,10 @@ class Pairs:
         if not units.all():
             ranges = np.ptp(self._values[INPUT], axis=0).ravel()
             units = np.select([units > 0, ranges > 0], [units, ranges], magnitude(sample))
-        directions = np.random.RandomState(0).standard_normal((width, 4)) / math.sqrt(width)
+        lattice = directions(width, 4) / (math.sqrt(width) * REPEAT_TOLERANCE)
         cells = np.empty((n_pairs, 4))
-        for block in blocks(n_pairs, width):
-            inputs = self.posed(INPUT, np.arange(n_pairs)[block]).reshape(-1, width)
-            cells[block] = np.rint((inputs - sample[0]) / units @ directions / REPEAT_TOLERANCE)
-        _, firsts, labels = np.unique(cells, axis=0, return_index=True, return_inverse=True)
-        return firsts.argsort().argsort()[labels.ravel()]
+        for block in blocks(n_pairs, width, size=CACHED):
+            steps = self.posed(INPUT, block).reshape(-1, width) - sample[0]
+            steps /= units
+            cells[block] = np.rint(steps @ lattice)
+        return cells

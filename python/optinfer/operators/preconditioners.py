@@ -171,11 +171,11 @@ def _cholesky_factors(options: CholeskyPreconditioner, mesh: Mesh) -> tuple[Arra
     space = Space.around(options.kernel, mesh)
 
     def factor(space: Space, points: Array) -> Array:
-        chosen = points if options.precision else points[shuffled(len(points))[:LANDMARKS]]
-        cholesky = Cholesky(space.gram(chosen), overwrite=True, warn=False)
-        return cholesky.whiten(
-            np.eye(len(points)) if options.precision else space.gram(chosen, points)
-        )
+        if options.precision:
+            return Cholesky(space.gram(points), warn=False).whiten(np.eye(len(points)))
+        chosen = shuffled(len(points))[:LANDMARKS]
+        cross = space.gram(points[chosen], points)
+        return Cholesky(cross[:, chosen], overwrite=True, warn=False).whiten(cross)
 
     if isinstance(mesh, Grid):
         return tuple(factor(space.along(k), x[:, None]) for k, x in enumerate(mesh.axes))

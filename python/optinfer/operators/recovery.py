@@ -10,6 +10,7 @@ import scipy.linalg
 from numpy.typing import ArrayLike
 
 from optinfer._checks import as_array
+from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.kernels import Cholesky, Kernel, Matern, Measurements, Posterior, Product, Radial
 from optinfer.operators._arrays import along_axes, blocks, magnitude, row_norms
@@ -54,14 +55,14 @@ class Space:
         boxes = [extent(mesh) for mesh in meshes]
         if len({box.shape[1] for box in boxes}) > 1:
             got = " and ".join(str(box.shape[1]) for box in boxes)
-            raise ValueError(f"the meshes must have the same dimension; got {got}")
+            raise ValueError(f"source and target must have the same dimension; got {got}")
         corners = np.vstack(boxes)
         sides = np.ptp(corners, axis=0)
         periodic = np.zeros(len(sides), dtype=bool)
         for grid, box in zip(map(nodes, meshes), boxes, strict=True):
             if isinstance(grid, Grid):
                 own = np.where(grid.periodic, box[1] - box[0], sides)
-                if not np.allclose(own[periodic], sides[periodic], atol=0):
+                if periodic.any() and not np.allclose(own[periodic], sides[periodic], atol=0):
                     raise ValueError(
                         f"the meshes must have the same periods; got {sides} and {own}"
                     )
@@ -142,6 +143,8 @@ class Recovery:
                 )
                 self._cardinals.append(factor.solve(line.gram(old[:, None], new[:, None])).T)
         else:
+            count = math.prod(mesh_shape(self.source))
+            require_memory(8 * count**2, f"a recovery from {count} values", "give a Grid as source")
             sites = _sites(self.source)
             if isinstance(self.source, Functionals):
                 gram = self.source.weights @ self._space.apply(sites, sites, self.source.weights.T)
@@ -155,6 +158,8 @@ class Recovery:
         check_shape("values", values, self.source)
         old, new = mesh_shape(self.source), mesh_shape(self.target)
         channels = values.shape[1 + len(old) :]
+        size = len(values) * math.prod((*new, *channels))
+        require_memory(16 * size, f"recovering {size} values", "use batches or a coarser target")
         by_channel = values.reshape(len(values), math.prod(old), -1).swapaxes(1, 2)
         rows = by_channel.reshape(-1, math.prod(old))
         ones = _constant(self.source)

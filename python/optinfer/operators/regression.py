@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
 from optinfer._resources import progress_bar
 from optinfer._typing import Array
 from optinfer.kernels import Cholesky, Kernel, LeaveOneOut, Linear, Posterior
-from optinfer.operators._arrays import blocks, row_norms, shuffled
+from optinfer.operators._arrays import CACHED, blocks, shuffled
 
 LINEAR = Linear() + 1.0
 
@@ -50,14 +49,14 @@ class ExactRegression:
 
     def predict(self, features: Array, workers: int | None) -> Array:
         """Return the output coordinates."""
-        return np.asarray(self.kernel(features, self.points, workers=workers) @ self.weights)
+        return self.kernel.apply(features, self.points, self.weights, workers=workers)
 
     def spread(self, features: Array, workers: int | None) -> Spread:
         """Return the uncertainty of `predict`."""
         prior = self.kernel.diagonal(features)
-        whitened = self.factor.whiten(self.kernel(features, self.points, workers=workers).T)
-        variance = np.maximum(prior - row_norms(whitened.T) ** 2, 0) + self.nugget * prior
-        gain = row_norms(self.factor.whiten(whitened, transpose=True).T)
+        whitened = self.factor._whiten_in_place(self.kernel(self.points, features, workers=workers))
+        variance = np.maximum(prior - _column_squares(whitened), 0) + self.nugget * prior
+        gain = np.sqrt(_column_squares(self.factor._whiten_in_place(whitened, transpose=True)))
         return Spread(variance, np.sqrt(variance), gain)
 
     def leave_out(self, groups: Array, features: Array, targets: Array) -> LeaveOneOut:
@@ -101,12 +100,14 @@ class ProjectedRegression:
 
     def predict(self, features: Array, workers: int | None) -> Array:
         """Return the output coordinates."""
-        return np.asarray(_raw_basis(self.kernel, self.points, features, workers) @ self.weights)
+        if self.points is None:
+            return np.asarray(features @ self.weights[:-1] + self.weights[-1])
+        return self.kernel.apply(features, self.points, self.weights, workers=workers)
 
     def spread(self, features: Array, workers: int | None) -> Spread:
         """Return the uncertainty of `predict`."""
         basis, lost = self.span.evaluate(features, workers)
-        gain = row_norms(self.factor.whiten(basis.T).T)
+        gain = np.sqrt(_column_squares(self.factor._whiten_in_place(basis)))
         inside = self.noise * (1 + gain**2)
         outside = np.sqrt(lost) + gain * math.sqrt(self.lost_variance)
         return Spread(inside + lost, np.sqrt(inside + outside**2), gain)
@@ -115,7 +116,7 @@ class ProjectedRegression:
         """Predict the first training row of each group from the rows outside the group."""
         rows = groups.ravel()
         basis, lost = self.span.evaluate(features[rows], None)
-        whitened = self.factor.whiten(basis.T).T.reshape(*groups.shape, -1)
+        whitened = self.factor._whiten_in_place(basis).T.reshape(*groups.shape, -1)
         # Rounding can carry a leverage to one, hence the small excess.
         slack = (1 + 1e-13) * np.eye(groups.shape[1]) - whitened @ whitened.swapaxes(1, 2)
         misfits = (targets[rows] - self.predict(features[rows], None)).reshape(*groups.shape, -1)
@@ -154,25 +155,22 @@ def fit_regression(
 class _Span:
     def __init__(self, kernel: Kernel, points: Array | None) -> None:
         self.kernel, self.points = kernel, points
-        self.whitening: Array | None = None
+        self.factor: Cholesky | None = None
         if points is not None:
-            factor = Cholesky(kernel(points), nugget=1e-13, overwrite=True, warn=False)
-            # Multiplying by the inverse is twice as fast as solving, and works in place.
-            self.whitening = lapack.dtrtri(factor.lower, lower=True)[0]
+            self.factor = Cholesky(kernel(points), nugget=1e-13, overwrite=True, warn=False)
 
     def evaluate(self, features: Array, workers: int | None) -> tuple[Array, Array]:
-        """Return the orthonormal basis at each row, and the prior variance that it misses."""
-        basis = _raw_basis(self.kernel, self.points, features, workers)
-        if self.whitening is None:
+        """Return the orthonormal basis, with a column for each row, and the variance it misses."""
+        if self.points is None or self.factor is None:
+            basis = np.ones((features.shape[1] + 1, len(features)))
+            basis[:-1] = features.T
             return basis, np.zeros(len(features))
-        basis = blas.dtrmm(1.0, self.whitening, basis.T, lower=True, overwrite_b=True).T
-        return basis, np.maximum(self.kernel.diagonal(features) - row_norms(basis) ** 2, 0)
+        basis = self.factor._whiten_in_place(self.kernel(self.points, features, workers=workers))
+        return basis, np.maximum(self.kernel.diagonal(features) - _column_squares(basis), 0)
 
 
-def _raw_basis(kernel: Kernel, points: Array | None, features: Array, workers: int | None) -> Array:
-    if points is None:
-        return np.column_stack([features, np.ones(len(features))])
-    return kernel(features, points, workers=workers)
+def _column_squares(matrix: Array) -> Array:
+    return np.asarray(np.einsum("ij,ij->j", matrix, matrix))
 
 
 def _flops(points: Array | None, weights: Array) -> int:
@@ -191,19 +189,19 @@ def _fit_projected(
     normal, moments = np.zeros((size, size)), np.zeros((size, targets.shape[1]))
     lost_variance = 0.0
     with progress_bar(len(features), "fitting") as bar:
-        for rows in blocks(len(features), size):
+        for rows in blocks(len(features), size, size=max(CACHED, 2 * size**2)):
             basis, lost = span.evaluate(features[rows], workers)
-            normal += basis.T @ basis
-            moments += basis.T @ targets[rows]
+            normal += basis @ basis.T
+            moments += basis @ targets[rows]
             lost_variance += float(lost.sum())
-            bar.update(len(basis))
+            bar.update(len(lost))
     noise = max(nugget, 1e-16) * (float(normal.trace()) + lost_variance) / len(features)
     factor = _factor_normal(normal, noise)
     weights = cautious = factor.solve(moments)
-    if span.whitening is not None:
+    if span.factor is not None:
         # With the lost variance counted as noise, the norm is at most that of the true operator.
         cautious = _factor_normal(normal, noise + lost_variance).solve(moments)
-        weights = span.whitening.T @ weights
+        weights = span.factor.whiten(weights, transpose=True)
     norm = float(np.linalg.norm(cautious))
     projected = ProjectedRegression(
         span.kernel, nugget, span.points, weights, norm, normal, noise, lost_variance
@@ -214,5 +212,7 @@ def _fit_projected(
 
 def _leave_out(precisions: Array, weights: Array) -> LeaveOneOut:
     """Apply the closed form ``P⁻¹ w`` to the diagonal blocks P of a precision matrix."""
+    if precisions.shape[1] == 1:
+        return LeaveOneOut(weights[:, 0] / precisions[:, 0], np.abs(1 / precisions[:, 0, 0]))
     first_rows = np.linalg.inv(precisions)[:, :1]
     return LeaveOneOut((first_rows @ weights)[:, 0], np.abs(first_rows[:, 0, 0]))

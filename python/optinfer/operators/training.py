@@ -20,7 +20,7 @@ from optinfer.operators.patches import WHOLE, Patch, can_split, split
 from optinfer.operators.preconditioners import InputSample, Preconditioner
 from optinfer.operators.regression import LINEAR, fit_regression
 from optinfer.operators.symmetries import Symmetry, SymmetryWarning
-from optinfer.operators.tuning import Objective, Settings, mean_relative, tune
+from optinfer.operators.tuning import Objective, Settings, error_weights, tune
 
 #: Patches are tried unasked only up to this many pairs, as each holds its own Gram matrix.
 MAX_PATCHED = 5000
@@ -84,32 +84,34 @@ def train(inputs: Array, outputs: Array, sides: tuple[Side, Side], plan: Plan) -
             fitter.mean * unit,
             unit,
             errors=(residual.T / np.sqrt(sum(variances))).T,
-            cv_error=mean_relative(residual, row_norms(fitter.truths)),
+            cv_error=float(row_norms(residual) @ error_weights(fitter.truths / unit)),
         )
 
     return min(map(fit, candidates), key=lambda model: model.cv_error)
 
 
 class _Fitter:
-    """Fits experts on all pairs. Outputs are in units of `unit`; `truths` are those held out."""
+    """Fits experts on all pairs. Results are in units of `unit`; `truths` are held-out outputs."""
 
     def __init__(self, pairs: Pairs, sample: InputSample, unit: float, plan: Plan) -> None:
         self._pairs, self._sample, self._unit, self._plan = pairs, sample, unit, plan
         self._groups = pairs.held_out(plan.n_inducing)
         self.mean = pairs.mean_output(unit)
-        self.truths = (
-            pairs.posed(OUTPUT, pairs.distinct[self._groups[:, 0] // pairs.n_poses]) / unit
-        )
+        self.truths = pairs.posed(OUTPUT, pairs.distinct[self._groups[:, 0] // pairs.n_poses])
 
     def fit(self, patch: Patch, settings: Settings) -> tuple[Expert, Array, Array]:
         """Return the expert, its term in the held-out residuals, and their variances."""
         pairs, plan = self._pairs, self._plan
 
         def shares(outputs: Array) -> Array:
-            return np.reshape((outputs - self.mean) * patch.share, (len(outputs), -1))
+            centred = outputs / self._unit
+            centred -= self.mean
+            if patch is not WHOLE:
+                centred *= patch.share
+            return centred.reshape(len(outputs), -1)
 
         basis, targets, missed = compress(
-            lambda rows: shares(pairs.rows(OUTPUT, rows) / self._unit),
+            lambda rows: shares(pairs.rows(OUTPUT, rows)),
             pairs.n_rows,
             plan.output_components,
         )

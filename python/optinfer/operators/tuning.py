@@ -21,7 +21,7 @@ from optinfer.kernels import (
     RationalQuadratic,
     squared_distances,
 )
-from optinfer.operators._arrays import row_norms
+from optinfer.operators._arrays import directions, row_norms
 from optinfer.operators.meshes import Functionals
 from optinfer.operators.patches import Patch
 from optinfer.operators.preconditioners import (
@@ -62,9 +62,13 @@ class Settings:
     nugget: float
 
 
-def mean_relative(residuals: Array, norms: Array) -> float:
-    """Return the mean relative error. The floor keeps outputs near zero from ruling it."""
-    return float(np.mean(row_norms(residuals) / np.maximum(norms, 0.1 * norms.mean() or 1.0)))
+def error_weights(outputs: Array) -> Array:
+    """Return weights under which errors sum to their mean relative size.
+
+    The floor keeps outputs near zero from ruling it.
+    """
+    norms = row_norms(outputs)
+    return np.asarray(1 / (len(norms) * np.maximum(norms, 0.1 * norms.mean() or 1.0)))
 
 
 class Objective:
@@ -72,15 +76,16 @@ class Objective:
 
     def __init__(self, sample: InputSample, outputs: Array, workers: int | None) -> None:
         self.sample, self._workers = sample, workers
-        self._outputs, self._norms = outputs, row_norms(outputs)
+        self._outputs = outputs
         self._errors: dict[Settings, float] = {}
         self._distances: dict[Preconditioner, Array] = {}
         self._features = functools.lru_cache(2)(lambda choice: sample.features(choice)[1])
 
     def __call__(self, settings: Settings) -> float:
-        if settings not in self._errors:
-            self._errors[settings] = mean_relative(self._residuals(settings), self._norms)
-        return self._errors[settings]
+        if (error := self._errors.get(settings)) is None:
+            error = float(row_norms(self._residuals(settings)) @ self._weights)
+            self._errors[settings] = error
+        return error
 
     def gains_from(self, patches: Sequence[Patch], settings: Settings) -> bool:
         """Say whether the patches predict their shares better through their windows."""
@@ -96,12 +101,17 @@ class Objective:
         return bool(np.mean(ratios) < PATCH_PROGRESS)
 
     @functools.cached_property
+    def _weights(self) -> Array:
+        return error_weights(self._outputs)
+
+    @functools.cached_property
     def _targets(self) -> Array:
-        targets: Array = (self._outputs - self._outputs.mean(axis=0)).reshape(len(self._norms), -1)
+        targets: Array = (self._outputs - self._outputs.mean(axis=0)).reshape(
+            len(self._weights), -1
+        )
         if targets.shape[1] > SKETCH_WIDTH:
             # A random projection keeps norms well enough to rank settings, at a fixed cost.
-            sketch = np.random.RandomState(0).standard_normal((targets.shape[1], SKETCH_WIDTH))
-            targets = targets @ sketch / math.sqrt(SKETCH_WIDTH)
+            targets = targets @ directions(targets.shape[1], SKETCH_WIDTH) / math.sqrt(SKETCH_WIDTH)
         return targets
 
     def _residuals(self, settings: Settings) -> Array:
@@ -130,6 +140,10 @@ def tune(
 
     Names and None are tuned; objects and numbers are kept.
     """
+    if preconditioner == "none":
+        preconditioner = NoPreconditioner()
+    if not (isinstance(preconditioner, str) or isinstance(kernel, str) or nugget is None):
+        return [Settings(preconditioner, kernel, nugget)]
     with progress_bar(None, "tuning") as bar:
         search = _Search(objective, preconditioner, nugget, bar.update)
         if isinstance(kernel, Kernel):
@@ -157,7 +171,7 @@ class _Search:
         tick: Callable[[], Any],
     ) -> None:
         self.objective, self.nugget, self.tick = objective, nugget, tick
-        self.tunes_preconditioner = isinstance(preconditioner, str) and preconditioner != "none"
+        self.tunes_preconditioner = isinstance(preconditioner, str)
         self.ladders = _ladders(preconditioner, objective.sample)
 
     def start(self, kernel: Kernel) -> Settings:
@@ -170,10 +184,13 @@ class _Search:
         """Return the best candidate. An earlier one wins a near tie."""
         best, *others = dict.fromkeys(candidates)
         for other in others:
-            self.tick()
-            if self.objective(other) < PROGRESS * self.objective(best):
+            if self.improves(other, best):
                 best = other
         return best
+
+    def improves(self, new: Settings, old: Settings) -> bool:
+        self.tick()
+        return self.objective(new) < PROGRESS * self.objective(old)
 
     def fixed_kernel(self, kernel: Kernel) -> Settings:
         return self.over_nuggets(self.over_preconditioners(self.over_nuggets(self.start(kernel))))
@@ -201,8 +218,9 @@ class _Search:
             return settings
 
         def using(choice: Preconditioner, standardize: bool) -> Settings:
-            choice = dataclasses.replace(choice, standardize=standardize)
-            return dataclasses.replace(settings, preconditioner=choice)
+            if choice.standardize != standardize:
+                choice = dataclasses.replace(choice, standardize=standardize)
+            return Settings(choice, settings.kernel, settings.nugget)
 
         current = settings.preconditioner
         settings = self.best([settings, using(current, not current.standardize)])
@@ -231,7 +249,7 @@ class _Search:
     def descend(self, here: Settings, neighbours: Callable[[Settings], list[Settings]]) -> Settings:
         """Move to the first neighbour that is better, until none is."""
         while True:
-            better = (there for there in neighbours(here) if self.best([here, there]) != here)
+            better = (there for there in neighbours(here) if self.improves(there, here))
             if (step := next(better, None)) is None:
                 return here
             here = step
@@ -243,10 +261,11 @@ def _rounded(value: float, low: float, high: float) -> float:
 
 
 def _lengths(settings: Settings, ratio: float) -> list[Settings]:
-    exponents = np.round(2 * np.log2(settings.kernel.parameters[0] * np.array([1 / ratio, ratio])))
+    length = settings.kernel.parameters[0]
+    exponents = (round(2 * math.log2(length * factor)) for factor in (1 / ratio, ratio))
     lengths = (_rounded(2 ** (exponent / 2), 2**-10, 2**10) for exponent in exponents)
     kernels = (settings.kernel.with_parameters([length]) for length in lengths)
-    return [dataclasses.replace(settings, kernel=kernel) for kernel in kernels]
+    return [Settings(settings.preconditioner, kernel, settings.nugget) for kernel in kernels]
 
 
 def _scale_nugget(settings: Settings, factor: float) -> Settings:

@@ -1,5 +1,6 @@
 """Residuals at collocation points, as one nonlinear system in the fields that they read."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
@@ -20,11 +21,10 @@ _STEP = 1e-6
 def rms(values: Array) -> float:
     """Return the root mean square, also where squares would overflow."""
     largest = float(np.abs(values).max())
-    return (
-        largest * float(np.sqrt(np.mean((values / largest) ** 2)))
-        if 0 < largest < np.inf
-        else largest
-    )
+    if not 0 < largest < np.inf:
+        return largest
+    scaled = values / largest
+    return largest * math.sqrt(np.vdot(scaled, scaled) / scaled.size)
 
 
 def call_residual(name: str, residual: Residual, sites: Sites, u: Field) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optinfer._checks import as_array, as_count, as_positive
+from optinfer._resources import require_memory
 from optinfer._typing import Array, Seed
 from optinfer.kernels.measurements import as_points
 
@@ -52,6 +53,7 @@ class Domain(abc.ABC):
         if part not in parts:
             raise ValueError(f"part must be one of {parts} for this domain; got {part!r}")
         n, generator = as_count("n", n), np.random.default_rng(rng)
+        require_memory(16 * n * self.dimension, f"a sample of {n} points", "draw fewer")
         if part == "boundary":
             return self._boundary(n, generator)
         points = self._interior(n, generator)
@@ -59,8 +61,19 @@ class Domain(abc.ABC):
             points[:, self.n_space] = self.lower[self.n_space]
         return Sample(points)
 
-    def contains(self, points: Array) -> Array:
+    def contains(self, points: ArrayLike) -> Array:
         """Return which points lie in the domain; for a point cloud, in the box around it."""
+        return self._contains(self._as_points("points", points))
+
+    def _as_points(self, name: str, value: ArrayLike) -> Array:
+        """Return points as rows. A vector is one point, or many on a line."""
+        points, d = as_array(name, value, ndim=(0, 1, 2)), self.dimension
+        points = points.reshape(-1, 1) if d == 1 and points.ndim < 2 else np.atleast_2d(points)
+        if points.shape[1] != d:
+            raise ValueError(f"{name} must have shape (n, {d}); got {np.shape(value)}")
+        return points
+
+    def _contains(self, points: Array) -> Array:
         return np.asarray(((self.lower <= points) & (points <= self.upper)).all(axis=1))
 
     def __repr__(self) -> str:
@@ -115,7 +128,7 @@ class Ball(Domain):
         self.lower, self.upper = self.center - self.radius, self.center + self.radius
         self.n_space = self.dimension
 
-    def contains(self, points: Array) -> Array:
+    def _contains(self, points: Array) -> Array:
         return np.asarray(np.linalg.norm(points - self.center, axis=1) <= self.radius)
 
     def _interior(self, n: int, rng: np.random.Generator) -> Array:
@@ -150,13 +163,16 @@ class PointCloud(Domain):
             as_points("boundary", boundary).copy(),
         )
         if inside.shape[1] != edge.shape[1]:
-            raise ValueError(f"boundary must have {inside.shape[1]} columns; got {edge.shape}")
+            raise ValueError(
+                f"boundary must have {inside.shape[1]} columns, as interior has; got {edge.shape}"
+            )
         unit = None
         if normals is not None:
             unit = as_points("normals", normals)
             if unit.shape != edge.shape or not unit.any(axis=1).all():
                 raise ValueError(
-                    f"normals must be nonzero rows of shape {edge.shape}; got {unit.shape}"
+                    f"normals must be nonzero rows, shaped as boundary is, {edge.shape}; "
+                    f"got {unit.shape}"
                 )
             unit = unit / np.linalg.norm(unit, axis=1, keepdims=True)
         self.parts = {"interior": Sample(inside), "boundary": Sample(edge, unit)}
@@ -186,9 +202,9 @@ class _Product(Domain):
         self.lower, self.upper = np.r_[first.lower, second.lower], np.r_[first.upper, second.upper]
         self.n_space, self.has_time = first.n_space, first.has_time
 
-    def contains(self, points: Array) -> Array:
+    def _contains(self, points: Array) -> Array:
         first, second = np.hsplit(points, [self._first.dimension])
-        return np.asarray(self._first.contains(first) & self._second.contains(second))
+        return np.asarray(self._first._contains(first) & self._second._contains(second))
 
     def _interior(self, n: int, rng: np.random.Generator) -> Array:
         return np.hstack([self._first._interior(n, rng), self._second._interior(n, rng)])

@@ -1,10 +1,12 @@
 """The function and its derivatives, as a residual sees them."""
 
+import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.kernels import Measurements
 from optinfer.pde.domains import Domain, Sample
@@ -97,20 +99,28 @@ class Sites:
     def require(self, name: str) -> None:
         if name == "normal_derivative":
             self.normals()
+        if name == "hessian":
+            n, d = self.points.shape
+            job = f"u.hessian at {n} points in {d} dimensions"
+            require_memory(32 * n * d**2, job, "use fewer points, or u.laplacian")
         if name in ("dt", "dtt") and not self.domain.has_time:
             raise ValueError(f"u.{name} needs a SpaceTime domain; got {self.domain}")
 
     def units(self, name: str) -> Array:
         """Return the size of each component for a function that varies by one over the domain."""
+        if name != "hessian":
+            return self._units[name]
+        space = self._units["gradient"]
+        return np.asarray(np.outer(space, space)[np.tril_indices(len(space))])
+
+    @functools.cached_property
+    def _units(self) -> dict[str, Array]:
         rates, d = 1 / self.domain.extents, self.domain.n_space
         space, time = rates[:d], rates[d : d + 1]
-        if name == "hessian":
-            return np.asarray(np.outer(space, space)[np.tril_indices(d)])
-        sizes = {
-            "value": 1.0, "gradient": space, "laplacian": space @ space,
-            "normal_derivative": space.mean(), "dt": time, "dtt": time**2,
+        return {
+            "value": np.ones(1), "gradient": space, "laplacian": np.array([space @ space]),
+            "normal_derivative": space.mean(keepdims=True), "dt": time, "dtt": time**2,
         }  # fmt: skip
-        return np.atleast_1d(sizes[name])
 
     def measure(self, coefficients: Components) -> Measurements:
         """Return, at each point, the sum of the components times their coefficients."""

@@ -103,7 +103,8 @@ def solve_hjb(
     n_steps, n = as_count("n_steps", n_steps), as_count("n_paths", n_paths, minimum=8)
     dt = as_positive("horizon", horizon) / n_steps
     variance = 2 * as_positive("diffusion", diffusion) * dt
-    require_memory(16 * n**2, f"a backward scheme on {n} paths", "use fewer paths")
+    job = f"a backward scheme on {n} paths in {len(start)} dimensions"
+    require_memory(16 * n * (n + 10 * len(start)), job, "use fewer paths")
     generator, threads = np.random.default_rng(rng), resolve_workers(workers)
     choice = _Choice(
         None if kernel is None else as_kernel("kernel", kernel),

@@ -1,7 +1,7 @@
 """The linear problem inside each step: the function of least norm with ``J state = target``."""
 
 import abc
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,6 +44,10 @@ class LinearSolver(abc.ABC):
     def solve(self, jacobian: Array, target: Array) -> tuple[Array, Recovered]:
         """Return the state of the solution, and the solution."""
 
+    def solve_again(self, last: Recovered, target: Array) -> tuple[Array, Recovered] | None:
+        """`solve` with the Jacobian behind `last`, if that is much cheaper than with a new one."""
+        return None
+
 
 @dataclass(frozen=True)
 class DenseRecovered(Recovered):
@@ -84,6 +88,11 @@ class LinearizeThenOptimize(LinearSolver):
         gram = self.kernel(measured, workers=self.workers)
         posterior = Posterior(gram, target, nugget=self.nugget, overwrite=True, warn=False)
         recovered = DenseRecovered(self.kernel, measured, posterior, self.workers)
+        return self.system.state_of(recovered.evaluate), recovered
+
+    def solve_again(self, last: Recovered, target: Array) -> tuple[Array, Recovered]:
+        assert isinstance(last, DenseRecovered)
+        recovered = replace(last, posterior=Posterior(last.posterior.factor, target))
         return self.system.state_of(recovered.evaluate), recovered
 
 

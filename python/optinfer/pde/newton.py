@@ -31,6 +31,23 @@ class Converged(NamedTuple):
     history: tuple[Step, ...]
 
 
+class _Trial:
+    """The residuals that a linear model promised at the state `full`, and those reached there."""
+
+    def __init__(
+        self, system: System, jacobian: Array, state: Array, residuals: Array, full: Array
+    ) -> None:
+        self.promised = residuals + system.times(jacobian, full - state)
+        self.reached = system.residuals(full)
+        self.sizes = system.term_sizes(jacobian, system.typical(full, system.amplitude(full)))
+        self.error = rms((self.reached - self.promised) / self.sizes)
+        self._floor = _NEGLIGIBLE * rms(self.promised / self.sizes)
+
+    def enough(self, tolerance: float) -> float:
+        """Return the error at which to stop."""
+        return max(tolerance, self._floor)
+
+
 def iterate(
     solver: LinearSolver,
     state: Array,
@@ -49,25 +66,36 @@ def iterate(
         jacobian, target, typical = linearize(system, state, residuals)
         full, recovered = solver.solve(jacobian, target)
         on_step()
-        direction = full - state
-        promised = residuals + system.times(jacobian, direction)
-        reached = system.residuals(full)
-        sizes = system.term_sizes(jacobian, system.typical(full, system.amplitude(full)))
-        error = rms((reached - promised) / sizes)
-        if error <= max(tolerance, _NEGLIGIBLE * rms(promised / sizes)):
-            return Converged(recovered, full, sizes, (*history, Step(1.0, error)))
+        trial = _Trial(system, jacobian, state, residuals, full)
+        if trial.error <= trial.enough(tolerance):
+            return Converged(recovered, full, trial.sizes, (*history, Step(1.0, trial.error)))
 
         weights, length = 1 / system.term_sizes(jacobian, typical), 1.0
+        direction, promised, reached = full - state, trial.promised, trial.reached
         distance = rms(weights * (residuals - promised))
-        while not rms(weights * (reached - promised)) <= (1 - 1e-4 * length) * distance:
+        while not (left := rms(weights * (reached - promised))) <= (1 - 1e-4 * length) * distance:
             length /= 2
             if length < _SHORTEST_STEP:
                 raise ConvergenceError(
                     f"no convergence: the line search stalled at step {len(history) + 1}. {_ADVICE}"
                 )
             reached = system.residuals(state + length * direction)
-        history.append(Step(length, error))
+        history.append(Step(length, trial.error))
         state, residuals = state + length * direction, reached
+
+        # With the old Jacobian, a step shrinks the error by about twice the last ratio. If that
+        # would finish the job with room to spare, the last factorization is saved.
+        near = length == 1 and 4 * left * trial.error < trial.enough(tolerance) * distance
+        if near and len(history) < max_iterations:
+            target = system.times(jacobian, state) - residuals
+            if again := solver.solve_again(recovered, target):
+                full, recovered = again
+                trial = _Trial(system, jacobian, state, residuals, full)
+                if trial.error <= trial.enough(tolerance):
+                    return Converged(
+                        recovered, full, trial.sizes, (*history, Step(1.0, trial.error))
+                    )
+            del again
         del recovered  # so that two dense factors are never held
     raise ConvergenceError(
         f"no convergence in {max_iterations} iterations: the relative error of the last is "

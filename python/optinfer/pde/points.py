@@ -6,6 +6,7 @@ import numpy as np
 
 from optinfer import _core
 from optinfer._checks import as_count
+from optinfer.kernels.repeats import label_repeats
 from optinfer.pde.domains import Domain, PointCloud, Sample, take
 
 
@@ -29,7 +30,7 @@ def place(domain: Domain, part: str, n: int, spread: bool, rng: np.random.Genera
     thin = spread and domain.dimension <= 3
     sample = domain.sample(4 * n if thin else n, part, rng=rng)
     # The boundary of an interval has only two points.
-    sample = take(sample, np.sort(np.unique(sample.points, axis=0, return_index=True)[1]))
+    sample = take(sample, label_repeats(sample.points)[0])
     if not thin:
         return sample
     order = _core.kernels.maximin_order(sample.points / domain.extents, 0, n)

@@ -60,11 +60,13 @@ class Solution:
 
     def at(self, x: ArrayLike, normals: ArrayLike | None = None) -> Field:
         """Return the solution at `x` as a residual sees it: ``.gradient``, ``.dt`` and so on."""
-        points = self._as_points(x)
+        points = self.domain._as_points("x", x)
         if normals is not None:
-            normals = as_array("normals", normals, ndim=2)
+            normals = as_array("normals", normals, ndim=2).copy()
             if normals.shape != (shape := (len(points), self.domain.n_space)):
-                raise ValueError(f"normals must have shape {shape}; got {normals.shape}")
+                raise ValueError(
+                    f"normals must have shape {shape}, to match x; got {normals.shape}"
+                )
         sites = Sites(self.domain, Sample(points.copy(), normals))
         return Field(sites, functools.cache(functools.partial(self._recovered.evaluate, sites)))
 
@@ -83,7 +85,8 @@ class Solution:
         shows where points are lacking; it is no bound. The sparse method estimates it from 32
         posterior draws, each as costly as a step, and keeps them for later calls.
         """
-        return np.sqrt(self._recovered.scale * self._recovered.variance(self._as_points(x)))
+        variance = self._recovered.variance(self.domain._as_points("x", x))
+        return np.sqrt(self._recovered.scale * variance)
 
     def residual(
         self, x: ArrayLike, equation: str | Residual = "interior", normals: ArrayLike | None = None
@@ -104,13 +107,6 @@ class Solution:
         from optinfer.plotting.pde import plot_solution
 
         return plot_solution(self, **options)
-
-    def _as_points(self, x: ArrayLike) -> Array:
-        points, d = as_array("x", x, ndim=(0, 1, 2)), self.domain.dimension
-        points = points.reshape(-1, 1) if d == 1 and points.ndim < 2 else np.atleast_2d(points)
-        if points.shape[1] != d:
-            raise ValueError(f"x must have shape (n, {d}); got {np.shape(x)}")
-        return points
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_equations": {}}

@@ -29,7 +29,7 @@ inline Vector centre(const Kernel& leaf, const Measurements& set) {
 
 // Measurements in the coordinates of a leaf: its dimensions alone, centred, of unit length scale.
 struct LeafSide : Measurements {
-  Matrix transposed;  // the points of a wide set, which a product reads faster
+  Matrix transposed;  // the points, if `prepare_for` found it worth while
   Vector half_norms;  // |x|² / 2
   Vector trace;       // of C
   bool plain;         // point values with coefficient one
@@ -57,10 +57,6 @@ struct LeafSide : Measurements {
         mixed.col(pair(k, l)) = source.mixed.col(pair(dim, leaf.dims[l])) / (scale[k] * scale[l]);
       }
     }
-    if (d >= kWide && n > 512) {
-      transposed.resize(d, n);
-      transpose_into(points, transposed);
-    }
     if (mixed.isZero(0)) mixed.resize(0, 0);
     if (diagonal.isZero(0) && !mixed.size()) diagonal.resize(0, 0);
     if (gradient.isZero(0)) gradient.resize(0, 0);
@@ -69,6 +65,13 @@ struct LeafSide : Measurements {
     plain = order() == 0 && (value.array() == 1).all();
     isotropic = leaf.radial() && !gradient.size() && !mixed.size();
     for (Index k = 1; k < diagonal.cols(); ++k) isotropic &= diagonal.col(k) == diagonal.col(0);
+  }
+
+  // A product reads many wide points on its right faster if each is contiguous.
+  void prepare_for(Index n_left) {
+    if (dimension() < kWide || size() <= 512 || n_left <= 128) return;
+    transposed.resize(dimension(), size());
+    transpose_into(points, transposed);
   }
 };
 

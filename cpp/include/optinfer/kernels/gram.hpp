@@ -123,9 +123,11 @@ inline RowMatrix gram_times(const Kernel& kernel, const Measurements& left,
   const Index depth = tile_count(right.size());
   RowMatrix out(left.size(), weights.cols());
   std::vector<Scratch> scratch(execution.workers);
-  const Index grain = 2 * kTileGrain / depth;
-  parallel_for(tile_count(left.size()), grain, execution, [&](Index t, Worker& worker) {
-    const Span targets = tile_span(t, left.size());
+  // With few weights, a tile is best read again from the first cache.
+  const Index width = weights.cols() < 8 ? kTile / 4 : kTile;
+  const Index grain = kTileGrain * (kTile / width) / depth;
+  parallel_for((left.size() + width - 1) / width, grain, execution, [&](Index t, Worker& worker) {
+    const Span targets{t * width, std::min(width, left.size() - t * width)};
     auto sums = out.middleRows(targets.start, targets.size).transpose();
     for (Index k = 0; k < depth; ++k) {
       const Span known = tile_span(k, right.size());

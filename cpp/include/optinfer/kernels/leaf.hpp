@@ -10,7 +10,7 @@ namespace optinfer::kernels {
 
 class Leaf {
   const Kernel& kernel_;
-  std::shared_ptr<const LeafSide> first_, second_;  // the same, for the Gram matrix of one set
+  std::shared_ptr<LeafSide> first_, second_;  // the same, for the Gram matrix of one set
   const LeafSide &left_, &right_;
 
   template <class Array>
@@ -96,7 +96,9 @@ class Leaf {
         first_(std::make_shared<LeafSide>(kernel, left, at)),
         second_(&left == &right ? first_ : std::make_shared<LeafSide>(kernel, right, at)),
         left_(*first_),
-        right_(*second_) {}
+        right_(*second_) {
+    second_->prepare_for(left.size());
+  }
 
   // The k-th entries of Cu and C'v, where a prime marks the measurement on the right.
   void left_curvature(Span rows, Index j, Index k, Column& cu) const {

@@ -102,7 +102,8 @@ inline void multiply(const Term& term, Block out, bool add, Gemm gemm = nullptr)
   const Index work = out.size() * term.a.cols();
 #ifdef OPTINFER_AVX512_DISPATCH
   const bool large = gemm && work > (Index{1} << 27) && term.a.cols() >= 64;
-  if (!large && out.rows() > 1 && avx512::available()) return avx512::multiply(term, out, add);
+  if (!large && std::min(out.rows(), out.cols()) > 1 && avx512::available())
+    return avx512::multiply(term, out, add);
 #endif
   if (gemm && work > 2048) {
     const auto narrow = [](Index size) { return static_cast<int>(size); };

@@ -52,8 +52,8 @@ class Profile {
   }
 
   void gaussian(const double* s, int order) {
-    simd_for(size_, [s, f = f_[0]](Index i) { f[i] = decay(s[i]); });
-    if (order > 0) out(1) = -out(0);
+    if (order == 0) return simd_for(size_, [s, f = f_[0]](Index i) { f[i] = decay(s[i]); });
+    simd_for(size_, [s, even = f_[0], odd = f_[1]](Index i) { odd[i] = -(even[i] = decay(s[i])); });
     for (int k = 2; k <= order; ++k) f_[k] = f_[k - 2];
   }
 

@@ -70,7 +70,10 @@ void simd_for(Index count, Body body) {
 
 // Whether no value is NaN or infinite, in one pass.
 inline bool all_finite(const double* values, Index count) {
-  return (Eigen::Map<const Eigen::ArrayXd>(values, count) * 0).sum() == 0;
+  using Sums = Eigen::Array<double, 32, 1>;  // enough to hide the latency of addition
+  Sums zeros = Sums::Zero();
+  for (; count >= 32; count -= 32, values += 32) zeros += 0 * Eigen::Map<const Sums>(values);
+  return zeros.sum() + (0 * Eigen::Map<const Eigen::ArrayXd>(values, count)).sum() == 0;
 }
 
 // Sets `to`, which has the right size, to fromᵀ. Eigen vectorises only a transpose in place.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "optinfer/kernels/products.hpp"
+#include "optinfer/parallel.hpp"
 
 namespace optinfer::kernels {
 
@@ -79,15 +80,16 @@ inline void solve_rows(const ConstBlock& lower, Block x, bool transpose, Gemm ge
 
 // Row g holds the diagonal block of (L Lᵀ)⁻¹ of this size that begins at starts[g], which ascend.
 inline RowMatrix inverse_blocks(const ConstBlock& lower, const std::vector<Index>& starts,
-                                Index size, Gemm gemm = nullptr) {
+                                Index size, Gemm gemm = nullptr, const Execution& execution = {}) {
   const Index n = lower.rows(), total = std::ssize(starts);
   const Index batch = (n / 512 + 1) * 32;
   RowMatrix out(total, size * size);
-  Scratch scratch;
-  for (Index g = 0; g < total; g += batch) {
+  std::vector<Scratch> scratch(execution.workers);
+  parallel_for((total + batch - 1) / batch, 1, execution, [&](Index b, Worker& worker) {
+    const Index g = b * batch;
     // L⁻¹ keeps the leading zeros of a unit vector, so only the rest of L is needed.
     const Index count = std::min(batch, total - g), rest = n - starts[g];
-    Block units = scratch.matrix(count * size, rest);
+    Block units = scratch[worker.id()].matrix(count * size, rest);
     units.setZero();
     for (Index i = 0; i < units.rows(); ++i)
       units(i, starts[g + i % count] - starts[g] + i / count) = 1;
@@ -100,7 +102,7 @@ inline RowMatrix inverse_blocks(const ConstBlock& lower, const std::vector<Index
       }
       out.col(entry).segment(g, count) = sums;
     }
-  }
+  });
   return out;
 }
 
