@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-import scipy.special
 
 from optinfer._typing import Array
 from optinfer.models.base import Model
 from optinfer.models.functional import Quantity
 from optinfer.models.gaussian import LinearGaussian
 from optinfer.models.solvers import Extremes, Solver
+from optinfer.models.solvers.tails import chi_square_level
 
 #: For each alternative, the sign of the one end that is wanted; 0 for both.
 SIDES = {"two-sided": 0, "less": 1, "greater": -1}
@@ -65,7 +65,7 @@ class Request:
     @property
     def classical_threshold(self) -> float:
         """The LLR's quantile when there are no constraints."""
-        return float(scipy.special.chdtri(1, 2 * self.miss if self.side else self.miss))
+        return chi_square_level(1, 2 * self.miss if self.side else self.miss)
 
     def extremes(self, levels: Array | float, *, relative: bool = True) -> Extremes:
         return self.solver.extremes(

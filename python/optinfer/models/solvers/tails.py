@@ -22,12 +22,18 @@ class Tail(Protocol):
         """Return a bound on the probability of exceeding `deviance`."""
 
 
+# SciPy inverts by iteration, which would take a third of the time of a small interval.
+@functools.lru_cache
+def chi_square_level(dof: int, miss: float) -> float:
+    return float(scipy.special.chdtri(dof, miss))
+
+
 @dataclass(frozen=True)
 class ChiSquareTail:
     dof: int
 
     def level(self, miss: float) -> float:
-        return float(scipy.special.chdtri(self.dof, miss))
+        return chi_square_level(self.dof, miss)
 
     def pvalue(self, deviance: Array) -> Array:
         return np.asarray(scipy.special.chdtrc(self.dof, deviance))
