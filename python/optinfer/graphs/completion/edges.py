@@ -1,20 +1,15 @@
-"""The edges of a computational graph, and the Gaussian process that stands for an unknown one."""
+"""The edges of a computational graph."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from optinfer._typing import Array
 from optinfer.graphs.table import Name, as_names
-from optinfer.kernels import Constant, Gaussian, Kernel, Measurements
+from optinfer.kernels import Kernel
 from optinfer.kernels.base import as_kernel
-
-# In standard deviations of the inputs. The data decide how much of each scale a function has.
-_LENGTH_SCALES = (2.56, 1.28, 0.64, 0.32, 0.16, 0.08)
-_MAX_CENTERS, _SAMPLE = 100, 600
 
 
 @dataclass(frozen=True)
@@ -92,51 +87,3 @@ class Unknown(_Edge):
             as_kernel("kernel", self.kernel)
         if self.derivative in (self.output, *self.sources):
             raise ValueError(f"derivative must name a new variable; got {self.derivative!r}")
-
-
-@dataclass(frozen=True, eq=False)
-class Mode:
-    """One kernel's part of a function: features that are orthonormal in the kernel's space."""
-
-    kernel: Kernel
-    centers: Measurements
-    #: Maps the weights of the features to those of the kernel's sections at the centers.
-    whitener: Array
-    weights: Array
-    #: The prior standard deviation of each weight.
-    amplitude: float
-
-    @classmethod
-    def spanning(cls, kernel: Kernel, x: Array, amplitude: float) -> "Mode":
-        """Return the zero function, with centers among `x` chosen by pivoted Cholesky."""
-        x = np.unique(x, axis=0)
-        x = x[np.linspace(0, len(x) - 1, min(len(x), _SAMPLE)).astype(int)]
-        gram = kernel(x, workers=1)
-        factor, pivots, rank, _ = linalg.lapack.dpstrf(gram, tol=1e-9 * gram.max())
-        rank = min(rank, _MAX_CENTERS)
-        whitener = linalg.solve_triangular(factor[:rank, :rank], np.eye(rank))
-        return cls(kernel, Measurements(x[pivots[:rank] - 1]), whitener, np.zeros(rank), amplitude)
-
-    def features(self, at: Array | Measurements) -> Array:
-        features: Array = self.kernel(at, self.centers, workers=1) @ self.whitener
-        return features
-
-    def __call__(self, at: Array | Measurements) -> Array:
-        return self.kernel.apply(at, self.centers, self.whitener @ self.weights, workers=1)
-
-    def moved(self, kernel: Kernel, x: Array) -> "Mode":
-        """Return nearly the same function, with features that span the points `x`."""
-        new = Mode.spanning(kernel, x, self.amplitude)
-        features = new.features(x)
-        ridge = 1e-8 * np.sum(features**2) / len(x) * np.eye(len(new.weights))
-        weights = np.linalg.solve(features.T @ features + ridge, self(x) @ features)
-        return replace(new, weights=weights)
-
-
-def prior_kernels(edge: Unknown, spread: Array) -> list[Kernel]:
-    """Return the kernels of an unknown function's modes, the constant first."""
-    if edge.kernel is not None:
-        return [Constant(), edge.kernel]
-    # A hundred centers cannot cover several dimensions at the finest scales.
-    scales = _LENGTH_SCALES[: max(8 - 2 * len(spread), 3)]
-    return [Constant(), *(Gaussian(length_scale=scale * spread) for scale in scales)]

@@ -1,17 +1,20 @@
-"""The linearised problem: a Gaussian law of the functions' weights and the missing entries."""
+"""The linearised problem: a Gaussian law of the functions' weights and the free entries."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import blas, lapack
 
 from optinfer._typing import Array
-from optinfer.kernels import Cholesky
 
 
 class Rows(NamedTuple):
-    """Each row's residuals, and the QR factors of their derivatives by its missing entries."""
+    """Each row's residuals, and the QR factors of their derivatives by its free entries."""
 
     residuals: Array
+    #: The derivatives of the equations' misfits by the entries, in the variables' units.
+    slopes: Array
     span: Array
     complement: Array
     inverse: Array
@@ -22,56 +25,87 @@ class Rows(NamedTuple):
 
 
 class Laplace:
-    """Eliminates each row's missing entries, which leaves a ridge regression for the weights.
+    """Eliminates each row's free entries, which leaves a ridge regression for the weights.
 
-    `design` holds the derivatives of the misfits by the weights, whose prior is standard normal.
-    Only the weights whose squared effect on the misfits is at least `faint` are `active`; the
-    others go to zero.
+    `design` holds the derivatives of each row's first residuals, those of the equations, by the
+    weights, whose prior is standard normal.
     """
 
-    def __init__(self, rows: Rows, design: Array, weights: Array, faint: float) -> None:
-        self.active = np.einsum("nem,nem->m", design, design) >= faint
-        self.rows, self.design, self.weights = rows, design.compress(self.active, axis=2), weights
-        self._residuals = rows.residuals.copy()
-        self._residuals[:, : design.shape[1]] -= design @ np.where(self.active, 0, weights)
-        n, e, m = self.design.shape
-        self._free = rows.complement[:, :e]
-        self._reduced = self._free.swapaxes(1, 2) @ self.design
-        self._flat = self._reduced.reshape(n * e, m)
-        self.covariance = self._flat.T @ self._flat + np.eye(m)
-        if m:
-            factor = Cholesky(self.covariance, nugget=1e-15, overwrite=True, warn=False)
-            self.covariance = factor.inverse()
+    def __init__(self, rows: Rows, design: Array, weights: Array) -> None:
+        self.rows, self.design, self.weights = rows, design, weights
+        self.cost = float(np.sum(rows.residuals**2) + weights @ weights)
+        n, e, m = design.shape
+        self._reduced = rows.complement[:, :e].swapaxes(1, 2) @ design
+        #: The weights' covariance is ``root @ root.T``.
+        self.root = _inverse_root(self._reduced.reshape(n * e, m))
+        self._whitened = _times_triangle(self._reduced, self.root)
 
-    def steps(self) -> tuple[Array, Array]:
-        """Return the moves of the weights and of the entries to their means."""
-        residuals = (self._residuals[:, None] @ self.rows.complement).ravel()
-        gradient = residuals @ self._flat + self.weights[self.active]
-        weight_step, moved = -self.weights, self._residuals.copy()
-        weight_step[self.active] = -self.covariance @ gradient
-        moved[:, : self.design.shape[1]] += self.design @ weight_step[self.active]
-        return weight_step, self.rows.step(moved)
+    @cached_property
+    def means(self) -> tuple[Array, Array, Array]:
+        """The moves of the weights and of the entries to their means, and the residuals there."""
+        rows, (n, e, m) = self.rows, self.design.shape
+        projected = (rows.residuals[:, None] @ rows.complement).ravel()
+        gradient = projected @ self._whitened.reshape(n * e, m) + self.weights @ self.root
+        weight_step, moved = -self.root @ gradient, rows.residuals.copy()
+        moved[:, :e] += self.design @ weight_step
+        left = rows.complement @ (moved[:, None] @ rows.complement).swapaxes(1, 2)
+        return weight_step, rows.step(moved), left[..., 0]
 
+    @cached_property
     def variances(self) -> Array:
-        """Return each entry's variance: what it has given the functions, and through them."""
+        """Each entry's variance: what it has given the functions, and through them."""
         span = self.rows.span[:, : self.design.shape[1]]
-        pull = self.rows.inverse @ (span.swapaxes(1, 2) @ self.design)
-        own = (self.rows.inverse**2).sum(axis=2)
-        return np.asarray(np.maximum(own + _quadratic_forms(pull, self.covariance), 0))
+        pull = _times_triangle(self.rows.inverse @ span.swapaxes(1, 2) @ self.design, self.root)
+        return np.asarray((self.rows.inverse**2).sum(axis=2) + (pull**2).sum(axis=2))
 
-    def determined(self) -> Array:
-        """Return the share of each weight's prior variance that the data remove."""
-        shares = np.zeros(len(self.weights))
-        shares[self.active] = 1 - self.covariance.diagonal()
-        return shares
+    def determined(self, own: slice) -> Array:
+        """Return the part of some weights' prior covariance that the data remove."""
+        return np.asarray(np.eye(own.stop - own.start) - self.root[own] @ self.root[own].T)
+
+    def determined_by(self, own: slice, counts: Array) -> Array:
+        """Return the same, with the contribution of each kind of residual times its count."""
+        free = self.rows.complement
+        counted = (free.swapaxes(1, 2) * counts) @ free @ self._reduced[..., own]
+        tail = slice(own.start, None)  # The root is triangular.
+        return np.asarray(
+            self.root[own, tail]
+            @ np.tensordot(self._whitened[..., tail], counted, ((0, 1), (0, 1)))
+        )
 
     def spare(self) -> Array:
-        """Return the share of each misfit's variance that no weight or entry can absorb."""
-        absorbed = _quadratic_forms(self._free @ self._reduced, self.covariance)
-        return np.asarray((self._free**2).sum(axis=2) - absorbed)
+        """Return the share of each residual's variance that no weight or entry can absorb."""
+        free, absorbed = self.rows.complement, self._whitened @ self._whitened.swapaxes(1, 2)
+        return np.asarray(((free - free @ absorbed) * free).sum(axis=2))
+
+    def information(self, kinds: Array, counted: Array) -> Array:
+        """Return the Fisher information on factors of the variances of some kinds of residual.
+
+        It is half the sum of squares of each block of the projection on the residuals, which is
+        block diagonal less a matrix of low rank. Only residuals that are `counted` have the factor.
+        """
+        free = (self.rows.complement * counted[..., None])[:, kinds]
+        within, low_rank = free @ free.swapaxes(1, 2), free @ self._whitened
+        grams = np.array([(part.T @ part).ravel() for part in low_rank.swapaxes(0, 1)])
+        rest = within * (within - 2 * low_rank @ low_rank.swapaxes(1, 2))
+        return np.asarray((rest.sum(axis=0) + grams @ grams.T) / 2)
 
 
-def _quadratic_forms(vectors: Array, matrix: Array) -> Array:
-    flat = vectors.reshape(vectors.shape[0] * vectors.shape[1], len(matrix))
-    forms: Array = np.einsum("ij,ij->i", flat @ matrix, flat).reshape(vectors.shape[:2])
-    return forms
+def _inverse_root(design: Array) -> Array:
+    """Return the inverse of the upper Cholesky factor of ``designᵀ design + I``."""
+    m = design.shape[1]
+    if not m:
+        return np.zeros((0, 0))
+    gram = design.T @ design + np.eye(m)
+    # With precise data the squares would round the prior away.
+    if gram.diagonal().max() < 1e11:
+        factor = lapack.dpotrf(gram)[0]
+    else:
+        factor = lapack.dtpqrt(0, min(m, 32), np.eye(m), design)[0]
+    return np.asarray(lapack.dtrtri(factor)[0])
+
+
+def _times_triangle(stack: Array, upper: Array) -> Array:
+    if not stack.size:
+        return stack
+    product = blas.dtrmm(1.0, upper, stack.reshape(-1, len(upper)).T, trans_a=True)
+    return np.asarray(product.T.reshape(stack.shape))

@@ -1,0 +1,214 @@
+"""The statistical model of a graph, at one estimate of its entries, functions and noise levels.
+
+Each equation says of each row that ``output = function(inputs) + noise``, between true values. That
+noise is part of the output and passes along its edges. A measurement is the true value plus an
+error, which passes nowhere. Rows are tied only through the weights of the unknown functions.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from optinfer._typing import Array
+from optinfer.graphs.completion.edges import Known, Unknown
+from optinfer.graphs.completion.laplace import Laplace, Rows
+from optinfer.graphs.completion.process import Process, Scales
+from optinfer.graphs.completion.structure import Equation, Roles
+
+# Relative to a variable's size: a noise level at first and at least, and the width of the prior of
+# a variable that is never measured.
+FIRST_NOISE, _LEAST_NOISE, _VAGUE = 0.1, 1e-6, 100.0
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A row has one residual for each equation, then one for each variable.
+
+    The latter compare a true value with `anchors`: its measurement, or else the mean of its prior.
+    `noise` has a level for each of these kinds, zero for a variable that is taken as exact.
+    """
+
+    equations: list[Equation]
+    roles: Roles
+    missing: Array
+    anchors: Array
+    size: Array
+    z: Array
+    noise: Array
+    processes: dict[Unknown, Process]
+
+    @classmethod
+    def starting_at(cls, equations: list[Equation], z: Array, missing: Array) -> "Model":
+        latent = np.asarray(missing.all(axis=0))
+        center, size = np.zeros(len(latent)), np.ones(len(latent))
+        for j in np.flatnonzero(~latent):
+            seen = z[~missing[:, j], j]
+            center[j], size[j] = seen.mean(), seen.std() if np.ptp(seen) else abs(seen[0]) or 1
+        roles, anchors = Roles.of(equations, latent), np.where(missing, center, z)
+        model = cls(equations, roles, missing, anchors, size, z, np.empty(0), {}).resized()
+        processes = {}
+        for edge, output, inputs, is_derivative in equations:
+            if isinstance(edge, Unknown) and not is_derivative:
+                scales = Scales.on(edge, z[:, inputs], model.spread[inputs])
+                level, unit = z[:, output].mean(), model.size[output]
+                amplitudes = unit / 2.0 ** np.maximum(np.arange(len(scales.kernels)) - 2, 0)
+                zero = Process.spanning(scales, abs(level) + unit, amplitudes, 1e-6 * unit**2)
+                zero.weights[0] = level / zero.height
+                processes[edge] = zero
+        errors = np.where(roles.checked, FIRST_NOISE, _LEAST_NOISE * roles.shared)
+        noise = np.append(np.full(len(equations), FIRST_NOISE), errors) * model.units
+        return replace(model, noise=noise, processes=processes)
+
+    def resized(self) -> "Model":
+        """Take the size of each variable that is never measured from its estimate."""
+        sizes = np.sqrt(np.mean(self.z**2, axis=0))
+        return replace(self, size=np.where(self.latent & (sizes > 0), sizes, self.size))
+
+    @cached_property
+    def latent(self) -> Array:
+        return np.asarray(self.missing.all(axis=0))
+
+    @cached_property
+    def units(self) -> Array:
+        """The size of the variable of each kind of residual."""
+        return np.append(self.size[[equation.output for equation in self.equations]], self.size)
+
+    @cached_property
+    def least_noise(self) -> Array:
+        return np.asarray(_LEAST_NOISE * self.units)
+
+    @cached_property
+    def free(self) -> Array:
+        """Which entries of `z` are estimated."""
+        return np.asarray(self.missing | (self.noise[len(self.equations) :] > 0))
+
+    @cached_property
+    def noisy(self) -> Array:
+        """Which residuals have the level that `noise` gives."""
+        equations = np.ones((len(self.z), len(self.equations)), dtype=bool)
+        return np.hstack([equations, self.free & ~self.missing])
+
+    @cached_property
+    def is_linear(self) -> bool:
+        """Whether every input is fixed, so that there are no local minima."""
+        moves = np.asarray(self.free.any(axis=0))
+        return not any(moves[equation.inputs].any() for equation in self.equations)
+
+    @cached_property
+    def weights(self) -> Array:
+        return np.concatenate([[], *(process.weights for process in self.processes.values())])
+
+    def equation_of(self, edge: Known | Unknown) -> Equation:
+        return next(equation for equation in self.equations if equation.edge == edge)
+
+    def blocks(self) -> dict[Unknown, slice]:
+        """Return where each function's weights lie among all."""
+        end = 0
+        return {e: slice(end, end := end + len(p.weights)) for e, p in self.processes.items()}
+
+    def with_weights(self, weights: Array) -> "Model":
+        blocks = self.blocks()
+        processes = {e: replace(p, weights=weights[blocks[e]]) for e, p in self.processes.items()}
+        return replace(self, processes=processes)
+
+    @cached_property
+    def spread(self) -> Array:
+        spread = np.where(self.latent, self.z.std(axis=0), self.size)
+        return np.where(spread > 1e-9 * self.size, spread, self.size)
+
+    @cached_property
+    def deviations(self) -> Array:
+        """The standard deviation of each residual of each row."""
+        # An output has a prior through its equation. A second, in every row, would pass for data.
+        widths = self.size * np.where(self.latent | self.roles.derived, _VAGUE, 1)
+        return np.where(self.noisy, self.noise, np.append(np.ones(len(self.equations)), widths))
+
+    def evaluate(self, equation: Equation, x: Array) -> Array:
+        if isinstance(equation.edge, Known):
+            return equation.edge(x)
+        return self.processes[equation.edge].evaluate(x, equation.is_derivative)
+
+    def misfits(self, z: Array) -> Array:
+        """Return the residuals in their variables' units."""
+        misfits = [z[:, e.output] - self.evaluate(e, z[:, e.inputs]) for e in self.equations]
+        return np.column_stack([*misfits, z - self.anchors])
+
+    def linearise(self, z: Array, deviations: Array, misfits: Array) -> Rows:
+        e, free = len(self.equations), self.free
+        moves = np.asarray(free.any(axis=0))
+        jacobian = np.zeros((*deviations.shape, len(moves)))
+        for k, equation in enumerate(self.equations):
+            jacobian[:, k, equation.output] = 1
+            for i in np.flatnonzero(moves[equation.inputs]):
+                x, shift = z[:, equation.inputs], np.zeros(len(equation.inputs))
+                shift[i] = 1e-4 * self.spread[j := equation.inputs[i]]
+                rise, fall = np.split(self.evaluate(equation, np.vstack([x + shift, x - shift])), 2)
+                with np.errstate(invalid="ignore"):
+                    jacobian[:, k, j] = (fall - rise) / (2 * shift[i])
+        jacobian[~np.isfinite(jacobian)] = 0
+        slopes = jacobian[:, :e].copy()
+        widths = free * deviations[:, e:]
+        jacobian[:, :e] *= widths[:, None] / deviations[:, :e, None]
+        jacobian[:, e:] = np.eye(len(moves))
+        q, r = np.linalg.qr(jacobian, mode="complete")
+        d = len(moves)
+        inverse = np.linalg.inv(r[:, :d]) * widths[..., None]
+        residuals = np.nan_to_num(misfits / deviations, posinf=0, neginf=0)
+        return Rows(residuals, slopes, q[..., :d], q[..., d:], inverse)
+
+    def posterior(self, deviations: Array | None = None) -> Laplace:
+        """Return the Gaussian approximation here. The processes must span the rows of `z`."""
+        deviations = self.deviations if deviations is None else deviations
+        weights, blocks = self.weights, self.blocks()
+        design = np.zeros((len(self.z), len(self.equations), len(weights)))
+        for k, (edge, _, _, is_derivative) in enumerate(self.equations):
+            if isinstance(edge, Unknown):
+                features = self.processes[edge].features[int(is_derivative)]
+                design[:, k, blocks[edge]] = features / -deviations[:, k, None]
+        rows = self.linearise(self.z, deviations, self.misfits(self.z))
+        return Laplace(rows, design, weights - self._drift(rows, deviations))
+
+    def _drift(self, rows: Rows, deviations: Array) -> Array:
+        """Return the mean, at the truth, of half the cost's gradient by the weights.
+
+        Noise that passes into a function's input moves the input and the residual together, which
+        would pass for a steeper function. Centering the weights' prior here cancels that.
+        """
+        e, drift = len(self.equations), np.zeros(len(self.weights))
+        outputs = np.flatnonzero(self.roles.derived)
+        fed = [
+            (k, edge, inputs, is_derivative)
+            for k, (edge, _, inputs, is_derivative) in enumerate(self.equations)
+            if isinstance(edge, Unknown) and self.roles.derived[inputs].any()
+        ]
+        if not fed:
+            return drift
+        projection = rows.complement[:, :e] @ rows.complement[:, :e].swapaxes(1, 2)
+        # An equation that is exact, and only held slack, has no noise to pass on.
+        real = (rows.residuals[:, :e] ** 2).sum(axis=0) / (np.einsum("nkk->k", projection) + 1e-6)
+        scaled = rows.slopes[..., outputs] * self.size[outputs] / deviations[:, :e, None]
+        scaled[:, [not self.roles.derived[equation.output] for equation in self.equations]] = 0
+        passed = np.linalg.pinv(scaled) * np.minimum(real, 1)
+        together = np.zeros((len(self.z), len(self.size), e))
+        together[:, outputs] = self.size[outputs, None] * (passed @ projection)
+        for k, edge, inputs, is_derivative in fed:
+            directions = together[:, inputs, k] / deviations[:, k, None]
+            drift[self.blocks()[edge]] -= self.processes[edge].rise(directions, is_derivative)
+        return drift
+
+    def respanned(
+        self,
+        amplitudes: dict[Unknown, Array] | None = None,
+        tolerances: dict[Unknown, float] | None = None,
+    ) -> "Model":
+        """Give the functions other priors, with features that follow their inputs."""
+        amplitudes = amplitudes or {e: p.amplitudes for e, p in self.processes.items()}
+        tolerances = tolerances or {e: p.tolerance for e, p in self.processes.items()}
+        processes = {}
+        for edge, old in self.processes.items():
+            inputs, scales, count = self.equation_of(edge).inputs, old.scales, len(amplitudes[edge])
+            if count != len(scales.kernels) or not np.array_equal(self.z[:, inputs], scales.x):
+                scales = Scales.on(edge, self.z[:, inputs], self.spread[inputs], count)
+            processes[edge] = old.respanned(scales, amplitudes[edge], tolerances[edge])
+        return replace(self, processes=processes)

@@ -1,0 +1,194 @@
+"""The Gaussian process that stands for an unknown function, in as few features as the data need."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import lapack
+
+from optinfer._typing import Array
+from optinfer.graphs.completion.edges import Unknown
+from optinfer.kernels import Gaussian, Kernel, Measurements
+
+# In standard deviations of the inputs. Each further length scale is half the last.
+_LONGEST_SCALE = 2.56
+# Where the data cannot tell, an amplitude is taken to fall by this factor from each length
+# scale to the next: a function is about as smooth as it must be to have a slope.
+DECAY = 4.0
+MAX_FEATURES, _MAX_SITES = 400, 600
+# Rounding hides what is smaller than this share of a Gram matrix.
+_PRECISION = 4e-15
+
+
+def sites(x: Array, is_derivative: bool, length: float = 1.0) -> Measurements:
+    """Return the values at `x`, or `length` times the derivatives by the first input."""
+    return Measurements(x, gradient=length * np.eye(x.shape[1])[0] if is_derivative else None)
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """A constant plus a sum of a kernel's sections."""
+
+    constant: float
+    kernel: Kernel
+    centers: Measurements
+    coefficients: Array
+
+    def __call__(self, at: Measurements) -> Array:
+        varying = self.kernel.apply(at, self.centers, self.coefficients, workers=1)
+        return np.asarray(self.constant * at.value + varying)
+
+
+@dataclass(frozen=True, eq=False)
+class Scales:
+    """The kernels whose weighted sum is a function's prior, and their Gram matrices on the rows."""
+
+    edge: Unknown
+    spread: Array
+    kernels: list[Kernel]
+    #: The kernels' length scales, in units of `spread`.
+    lengths: Array
+    x: Array
+    #: The values, then any derivatives times `length`, on all rows or an even sample of them.
+    candidates: Measurements
+    length: float
+    grams: Array
+
+    @classmethod
+    def on(cls, edge: Unknown, x: Array, spread: Array, count: int | None = None) -> "Scales":
+        # The features cannot cover several dimensions at fine scales.
+        count = count or (1 if edge.kernel else max(8 - 2 * len(spread), 3))
+        lengths = _LONGEST_SCALE / 2.0 ** np.arange(count)
+        kernels = [edge.kernel or Gaussian(length_scale=length * spread) for length in lengths]
+        kinds, length = 1 + (edge.derivative is not None), float(lengths[-1] * spread[0])
+        sample = x
+        if len(x) > (limit := _MAX_SITES // kinds):
+            sample = np.unique(x, axis=0)
+            sample = sample[np.linspace(0, len(sample) - 1, min(len(sample), limit)).astype(int)]
+        candidates = Measurements.concatenate([sites(sample, k == 1, length) for k in range(kinds)])
+        grams = np.array([kernel(candidates, workers=1) for kernel in kernels])
+        return cls(edge, spread, kernels, lengths, x, candidates, length, grams)
+
+    def can_be_finer(self) -> bool:
+        """Return whether there are rows and features enough to resolve another length scale."""
+        cells = np.prod(np.ptp(self.x, axis=0) / self.spread / (self.lengths[-1] / 2))
+        return self.edge.kernel is None and bool(cells <= min(len(self.x), MAX_FEATURES / 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Process:
+    """A function as a sum of features whose `weights` are standard normal under the prior.
+
+    The first feature is constant. The others are the pivoted Cholesky factor of the whole prior,
+    which is far narrower than those of its kernels side by side.
+    """
+
+    scales: Scales
+    #: The prior standard deviations of the constant and of each kernel.
+    height: float
+    amplitudes: Array
+    #: The prior variance that the features may leave out.
+    tolerance: float
+    kernel: Kernel
+    pivots: Array
+    #: The features but the first, at the candidates.
+    factor: Array
+    #: Maps the weights, but the first, to the coefficients of the sections at the pivots.
+    whitener: Array
+    #: For the values and any derivatives on the rows: shape (1 or 2, rows, weights).
+    features: Array
+    weights: Array
+
+    @classmethod
+    def spanning(
+        cls, scales: Scales, height: float, amplitudes: Array, tolerance: float
+    ) -> "Process":
+        """Return the zero function."""
+        variances, (n, _) = amplitudes**2, scales.x.shape
+        gram = np.tensordot(variances, scales.grams, 1)
+        largest = gram.diagonal().max()
+        tolerance = min(max(tolerance, _PRECISION * largest), 1e-4 * largest)
+        factor, order, rank, _ = lapack.dpstrf(gram.T, tol=tolerance, lower=True, overwrite_a=True)
+        rank = min(rank, MAX_FEATURES)
+        factor, pivots = np.tril(factor[:, :rank])[np.argsort(order)], order[:rank] - 1
+        whitener = lapack.dtrtri(factor[pivots], lower=True)[0].T
+        kernel = _weighted_sum(variances, scales.kernels)
+        features = np.zeros((1 + (scales.edge.derivative is not None), n, 1 + rank))
+        features[0, :, 0] = height
+        if len(gram) == len(features) * n and np.array_equal(
+            scales.candidates.points[:n], scales.x
+        ):
+            features.reshape(len(gram), -1)[:, 1:] = factor
+            features[1:] /= scales.length
+        else:
+            for k, part in enumerate(features):
+                sections = kernel(sites(scales.x, k == 1), scales.candidates[pivots], workers=1)
+                part[:, 1:] = sections @ whitener
+        weights = np.zeros(1 + rank)
+        return cls(
+            scales,
+            height,
+            amplitudes,
+            tolerance,
+            kernel,
+            pivots,
+            factor,
+            whitener,
+            features,
+            weights,
+        )
+
+    def respanned(self, scales: Scales, amplitudes: Array, tolerance: float) -> "Process":
+        """Return nearly the same function under another prior, or for other rows."""
+        new = Process.spanning(scales, self.height, amplitudes, tolerance)
+        if scales is self.scales:
+            values = (self.factor @ self.weights[1:])[new.pivots]
+        else:
+            values = replace(self.function(), constant=0.0)(scales.candidates[new.pivots])
+        return replace(new, weights=np.append(self.weights[0], values @ new.whitener))
+
+    @property
+    def least_amplitude(self) -> float:
+        """A kernel that is out of use stays within sight of the features, so that it can return."""
+        return float(np.sqrt(10 * self.tolerance))
+
+    def function(self) -> Function:
+        constant, coefficients = self.height * self.weights[0], self.whitener @ self.weights[1:]
+        return Function(constant, self.kernel, self.scales.candidates[self.pivots], coefficients)
+
+    def evaluate(self, x: Array, is_derivative: bool) -> Array:
+        if np.array_equal(x, self.scales.x):
+            return np.asarray(self.features[int(is_derivative)] @ self.weights)
+        return self.function()(sites(x, is_derivative))
+
+    def rise(self, directions: Array, is_derivative: bool) -> Array:
+        """Return the sum over the rows of the features' derivatives along `directions`."""
+        step = 1e-3 / (np.abs(directions / self.scales.spread).max() + 1e-100)
+        x = np.vstack([self.scales.x + step * directions, self.scales.x - step * directions])
+        signs, centers = (
+            np.repeat([1.0, -1.0], len(directions)),
+            self.scales.candidates[self.pivots],
+        )
+        rise = self.kernel.apply(centers, sites(x, is_derivative), signs, workers=1)
+        return np.append(0, rise @ self.whitener / (2 * step))
+
+    def covariances(self) -> Array:
+        """Return each kernel's part of the prior covariance at the pivots."""
+        grams = self.scales.grams.take(self.pivots, axis=1).take(self.pivots, axis=2)
+        return np.asarray(self.amplitudes[:, None, None] ** 2 * grams)
+
+    def traces(self, *matrices: Array) -> Array:
+        """Split the trace of each matrix on the weights among the kernels."""
+        pulled = [(self.whitener @ m[1:, 1:] @ self.whitener.T).ravel() for m in matrices]
+        parts = self.covariances().reshape(len(self.amplitudes), -1)
+        return np.asarray(np.maximum(np.array(pulled) @ parts.T, 0))
+
+    def left_out(self, is_derivative: bool) -> Array:
+        """Return each row's prior variance that the features lack, as far from every pivot."""
+        whole = self.kernel.diagonal(sites(self.scales.x, is_derivative), workers=1)
+        spanned = (self.features[int(is_derivative), :, 1:] ** 2).sum(axis=1)
+        return np.asarray(np.maximum(whole - spanned, 0))
+
+
+def _weighted_sum(variances: Array, kernels: list[Kernel]) -> Kernel:
+    first, *others = (float(v) * kernel for v, kernel in zip(variances, kernels, strict=True))
+    return sum(others, first)
