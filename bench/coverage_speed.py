@@ -1,4 +1,4 @@
-"""Coverage studies and the file reader. The peer is clarabel, called directly in a loop."""
+"""Coverage studies, beside Clarabel called directly in a loop, and their checkpoints."""
 
 import tempfile
 from collections.abc import Iterator
@@ -12,8 +12,7 @@ import scipy.optimize
 import scipy.sparse
 from harness import Case, run
 
-from optinfer import examples, intervals
-from optinfer.cli.files import read_table
+from optinfer import examples, intervals, models
 
 PROBLEM = examples.unfolding()
 
@@ -51,15 +50,19 @@ def cases() -> Iterator[Case]:
         yield Case("coverage_study, OSB", size, partial(study, n), "Clarabel", peer, close)
     with tempfile.TemporaryDirectory() as folder:
         for n in (10_000, 100_000):
-            path = Path(folder) / f"{n}.csv"
-            np.savetxt(path, np.random.default_rng(0).normal(size=(n, 20)), "%.9g", ",")
+            path = Path(folder) / f"{n}.sqlite"
+            model, options = models.LinearGaussian([[1]], sigma=1), {"method": "osb", "rng": 0}
+            saved = intervals.coverage_study(
+                model, 0, 1, n_replicates=n, checkpoint=path, **options
+            )
+            np.savetxt(path.with_suffix(".csv"), np.c_[saved.low, saved.high], delimiter=",")
             yield Case(
-                "reading a CSV file",
-                f"{n}x20",
-                lambda path=path: read_table(path).numbers(),
-                "numpy.loadtxt (clean files only)",
-                partial(np.loadtxt, path, delimiter=","),
-                np.array_equal,
+                "load_coverage_study",
+                f"{n} replicates",
+                lambda path=path: intervals.load_coverage_study(path).coverage,
+                "numpy.loadtxt of the ends",
+                partial(np.loadtxt, path.with_suffix(".csv"), delimiter=","),
+                lambda ours, ends: np.isclose(ours, np.mean(ends.prod(axis=1) <= 0)),
             )
 
 

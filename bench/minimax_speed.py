@@ -84,6 +84,46 @@ def saturation(m: int) -> tuple[models.NonlinearGaussian, np.ndarray]:
     return model, model.simulate([210, 0.55], rng=0)
 
 
+def polynomial(m: int) -> tuple[models.LinearGaussian, np.ndarray]:
+    model = models.LinearGaussian(np.vander(np.linspace(0, 2, m), 3), sigma=3, bounds=(-30, 30))
+    return model, model.simulate([1, 2, 3], rng=0)
+
+
+def simulated_threshold(model: Any, y: np.ndarray, n_draws: int) -> float:
+    """A parametric bootstrap at the best fit alone, where `estimate` tries 13 truths."""
+
+    def fit(data: np.ndarray, start: Any) -> Any:
+        residual = model.forward.function
+        return scipy.optimize.least_squares(lambda x: (residual(x) - data) / 17, start, method="lm")
+
+    best = fit(y, [200, 0.5]).x
+    draws = model.simulate(best, n_draws, rng=0)
+    return np.quantile(model.deviance(best, draws) - [2 * fit(d, best).cost for d in draws], 0.95)
+
+
+def level_cases(m: int) -> Iterator[Case]:
+    model, y = saturation(m)
+    levels = [0.5, 0.68, 0.9, 0.95, 0.99]
+    yield Case(
+        "tradeoff, five levels",
+        f"{m} x 2",
+        lambda: minimax.tradeoff(
+            model, y, confidence_level=levels, calibration="asymptotic", rng=0
+        ),
+        "differential evolution",
+        lambda: [evolved_radius(model, y, scipy.stats.chi2.ppf(level, 2)) for level in levels],
+        lambda curve, radii: np.allclose(np.sqrt(curve.risk), radii, rtol=0.05),
+    )
+    yield Case(
+        "estimate, nonlinear, Monte Carlo",
+        f"{m} x 2",
+        lambda: minimax.estimate(model, y, rng=0),
+        "bootstrap by MINPACK, differential evolution",
+        lambda: evolved_radius(model, y, simulated_threshold(model, y, 1000)),
+        lambda result, radius: np.isclose(result.radius, radius, rtol=0.15),
+    )
+
+
 def cases() -> Iterator[Case]:
     for n, d in ((10**4, 3), (10**5, 3), (1000, 50), (10**4, 50)):
         points = make_points(n, d, shell=False)
@@ -98,6 +138,7 @@ def cases() -> Iterator[Case]:
     quadratic = examples.quadratic()
     for name, (model, y) in (
         ("linear", (quadratic.model, quadratic.y)),
+        ("linear", polynomial(1000)),
         ("nonlinear", saturation(10)),
         ("nonlinear", saturation(100)),
     ):
@@ -109,6 +150,8 @@ def cases() -> Iterator[Case]:
             partial(evolved_radius, model, y, scipy.stats.chi2.ppf(0.95, model.n_parameters)),
             lambda result, radius: 0.97 * result.radius < radius < result.radius * (1 + 1e-6),
         )
+    for m in (10, 100):
+        yield from level_cases(m)
     for m in (20, 200):
         model, y = saturation(m)
         result = minimax.estimate(model, y, calibration="asymptotic", rng=0)

@@ -179,3 +179,22 @@ def test_series_priors_have_their_laws():
         (series.cauchy_prior(8, 2), "cauchy"),
     ):
         assert stats.kstest(prior.sample(2000, rng=0)[:, 2] / 2, law).pvalue > 0.01
+
+
+def test_finite_squared_loss_matches_the_general_search():
+    rng = np.random.default_rng(0)
+    prior = numerics.Discrete(rng.integers(6, size=(200, 3)), rng.random(200))
+    method = numerics.BayesianMethod(prior, [[1, 0, 0], [0, 1, 0]], [0, 1, 2])
+    exact = numerics.information_loss(method)
+    searched = numerics.information_loss(method, decisions=np.arange(0, 15.01, 0.05))
+    assert exact.worst_case == pytest.approx(searched.worst_case)
+    assert exact.average_case == pytest.approx(searched.average_case, abs=1e-3)
+    assert exact.bayesian == pytest.approx(searched.bayesian)
+
+
+@pytest.mark.parametrize("k", [1, 2])
+def test_neighbours_give_the_gaussian_loss(k):
+    prior, rows = numerics.GaussianPrior(np.zeros(3), 1), np.eye(3)[:k]
+    method = numerics.BayesianMethod(prior, lambda x: (x @ rows.T) ** 3, lambda x: x.sum(axis=1))
+    loss = numerics.information_loss(method, rng=0)
+    assert abs(loss.average_case - (3 - k)) < 4 * loss.average_case_error

@@ -68,7 +68,7 @@ def run(args: argparse.Namespace) -> None:
         "joint_coverage": study.joint_coverage.tolist(),
         "failures": [failure._asdict() for failure in study.failures],
     }
-    output.write(args, study.format(len(rows)), about, "coverage", rows)
+    output.write(args, lambda: study.format(len(rows)), about, "coverage", rows)
     if args.plot:
         study.plot(axes)[0].figure.savefig(args.plot)
 

@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
         name: getattr(ci, name)
         for name in ("method", "confidence_level", "alternative", "simultaneous")
     }
-    output.write(args, _table(ci.title, rows, several=len(y) > 1), about, "intervals", rows)
+    output.write(args, lambda: _table(ci.title, rows, several=len(y) > 1), about, "intervals", rows)
     if args.plot:
         ci.plot(ax)
         labels = observations if len(y) > 1 else problem.functionals

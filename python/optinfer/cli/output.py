@@ -8,7 +8,7 @@ import json
 import math
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -58,14 +58,14 @@ def new_axes(path: Path, panels: int = 1) -> Any:
 
 
 def write(
-    args: argparse.Namespace, table: str, about: dict[str, Any], name: str, rows: Rows
+    args: argparse.Namespace, table: Callable[[], str], about: dict[str, Any], name: str, rows: Rows
 ) -> None:
-    """Write `table`, or `rows` as CSV, or `about` with `rows` under `name` as JSON."""
+    """Write ``table()``, or `rows` as CSV, or `about` with `rows` under `name` as JSON."""
     kind = args.format or (args.output.suffix[1:].lower() if args.output else "table")
     if kind == "json":
         text = json.dumps(_strict({**about, name: rows}), indent=2, ensure_ascii=False) + "\n"
     else:
-        text = _csv(rows) if kind == "csv" else table + "\n"
+        text = _csv(rows) if kind == "csv" else table() + "\n"
     if args.output is None:
         sys.stdout.write(text)
     else:
@@ -73,16 +73,18 @@ def write(
 
 
 def _csv(rows: Rows) -> str:
-    def cell(value: Any) -> Any:
-        # A spreadsheet would run such a name as a formula.
-        risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-        return f"'{value}" if risky else value
-
+    columns = [[row[name] for row in rows] for name in rows[0]]
+    texts = (map(_text_cell, cells) if isinstance(cells[0], str) else cells for cells in columns)
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(rows[0])
-    writer.writerows(map(cell, row.values()) for row in rows)
+    writer.writerows(zip(*texts, strict=True))
     return text.getvalue()
+
+
+def _text_cell(text: str) -> str:
+    # A spreadsheet would run such a name as a formula.
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
 def _strict(value: Any) -> Any:

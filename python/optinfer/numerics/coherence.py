@@ -17,7 +17,7 @@ def gaussian_dependence(
 ) -> tuple[Array, float]:
     """Return partial correlations, from the joint covariance and the rows of each group."""
     asked = np.concatenate([node, older])
-    conditional = Conditional(np.zeros(len(cov)), cov, parents, asked)
+    conditional = Conditional.within(np.zeros(len(cov)), cov, parents, asked)
     left, m = conditional.cov, len(node)
     # Rounding and the nugget leave this much covariance where there should be none.
     reach = np.sqrt(cov.diagonal()[asked]) + np.abs(conditional.gain) @ np.sqrt(

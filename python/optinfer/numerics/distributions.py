@@ -1,11 +1,12 @@
 """What a probabilistic numerical method returns, and the Hellinger distance between answers."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri, softmax
+from scipy.special import ndtri
 
 from optinfer._checks import as_array, as_count, as_probability
 from optinfer._display import format_fields
@@ -159,9 +160,19 @@ def hellinger_distance(
         if mass.shape != logs[0].shape or mass.min() <= 0:
             raise ValueError(f"weights must be positive, with shape {logs[0].shape}")
         logs = [log + np.log(mass) for log in logs]
-    if not all(np.isfinite(log.max()) for log in logs):
+    first, second = (_unit_root(log.ravel()) for log in logs)
+    first -= second
+    return math.sqrt(first @ first / 2)
+
+
+def _unit_root(log_density: Array) -> Array:
+    if not math.isfinite(peak := log_density.max()):
         raise ValueError("p and q must each be finite somewhere, and nowhere +inf")
-    return float(np.linalg.norm(np.sqrt(softmax(logs[0])) - np.sqrt(softmax(logs[1]))) / np.sqrt(2))
+    root: Array = log_density - peak
+    root *= 0.5
+    np.exp(root, out=root)
+    root *= 1 / math.sqrt(root @ root)
+    return root
 
 
 def _gaussian_hellinger(p: Normal, q: Normal) -> float:

@@ -1,5 +1,6 @@
 """Priors on finitely many states, for which conditioning is exact."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,21 +80,33 @@ def as_states(name: str, value: Any) -> Array:
     return states
 
 
+def tolerance(values: Array, typical: Array) -> Array:
+    """Return how far rounding may have moved `values`, among numbers of a `typical` size."""
+    return np.asarray(8 * sys.float_info.epsilon * (np.abs(values) + typical))
+
+
 def cells(values: Array) -> Array:
-    """Label the rows that are equal up to rounding, so that 0.1 + 0.2 is not told from 0.3."""
-    columns = values.reshape(len(values), -1).T
-    labels = np.empty(columns.shape, int)
-    for column, label in zip(columns, labels, strict=True):
-        order = np.argsort(column)
-        ordered = column[order]
-        tolerance = 8 * np.finfo(float).eps * (np.abs(ordered[1:]) + np.median(np.abs(column)))
-        label[order] = np.cumsum(np.append(False, np.diff(ordered) > tolerance))
-    return np.unique(labels.T, axis=0, return_inverse=True)[1].ravel()
+    """Label the rows that are equal up to rounding, so that 0.1 + 0.2 is not told from 0.3.
+
+    Labels count from 0, in the order of the rows' values.
+    """
+    labels, middle = None, len(values) // 2
+    for column in values.reshape(len(values), -1).T:
+        order, ranks = column.argsort(), np.zeros(len(column), int)
+        ordered, typical = column[order], np.partition(np.abs(column), middle)[middle]
+        ranks[order[1:]] = (ordered[1:] - ordered[:-1] > tolerance(ordered[1:], typical)).cumsum()
+        if labels is not None:
+            ranks = np.unique(labels * len(column) + ranks, return_inverse=True)[1]
+        labels = ranks
+    return np.asarray(labels)
 
 
 def merged(values: Array, probabilities: Array) -> Discrete:
-    """Return the distribution in which equal values are one."""
+    """Return the distribution in which equal values are one. Both arguments are already checked."""
     labels = cells(values)
-    return Discrete(
-        values[np.unique(labels, return_index=True)[1]], np.bincount(labels, probabilities)
-    )
+    mass = np.bincount(labels, probabilities)
+    first = np.full(len(mass), len(labels))
+    np.minimum.at(first, labels, np.arange(len(labels)))
+    distribution = object.__new__(Discrete)
+    vars(distribution).update(values=values[first], probabilities=mass / mass.sum())
+    return distribution

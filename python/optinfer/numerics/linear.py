@@ -1,5 +1,8 @@
 """Linear functionals of a Gaussian prior, and exact conditioning on them."""
 
+import functools
+import itertools
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,7 +50,20 @@ class Functionals:
 
     @staticmethod
     def join(sets: "list[Functionals]") -> "Functionals":
-        return Functionals(tuple(part for each in sets for part in each.parts))
+        """Return them in order. Neighbouring values of a process merge, which saves calls."""
+        parts: list[Any] = []
+        given = (part for each in sets for part in each.parts)
+        for dimension, group in itertools.groupby(given, _value_dimension):
+            run = list(group)
+            parts += [kernels.Measurements.concatenate(run)] if dimension and run[1:] else run
+        return Functionals(tuple(parts))
+
+
+def _value_dimension(part: Any) -> int:
+    """Return the dimension of measurements without derivatives, and 0 for any other part."""
+    if isinstance(part, kernels.Measurements) and not part.orders.any():
+        return part.dimension
+    return 0
 
 
 def as_functionals(name: str, value: Any, prior: kernels.Kernel | GaussianPrior) -> Functionals:
@@ -83,45 +99,79 @@ def _covariance(prior: kernels.Kernel | GaussianPrior, first: Any, second: Any) 
     return kernel_mean(prior, first.domain, second)[None]
 
 
-def moments(prior: kernels.Kernel | GaussianPrior, functionals: Functionals) -> tuple[Array, Array]:
-    """Return the prior mean and covariance of the functionals."""
-    parts, n = functionals.parts, len(functionals)
-    require_memory(24.0 * n * n, f"the covariance of {n} functionals", "use fewer")
-    cov = np.block([[_covariance(prior, first, second) for second in parts] for first in parts])
-    mean = np.vstack(parts) @ prior.mean if isinstance(prior, GaussianPrior) else np.zeros(n)
-    return mean, cov
+def covariance(
+    prior: kernels.Kernel | GaussianPrior, first: Functionals, second: Functionals
+) -> Array:
+    """Return the prior covariance of two sets of functionals."""
+    n = max(len(first), len(second))
+    require_memory(32.0 * n * n, f"the covariance of {n} functionals", "use fewer")
+    blocks = [[_covariance(prior, row, column) for column in second.parts] for row in first.parts]
+    return blocks[0][0] if len(first.parts) == len(second.parts) == 1 else np.block(blocks)
+
+
+def prior_mean(prior: kernels.Kernel | GaussianPrior, functionals: Functionals) -> Array:
+    if isinstance(prior, GaussianPrior):
+        return np.asarray(np.vstack(functionals.parts) @ prior.mean)
+    return np.zeros(len(functionals))
+
+
+def submatrix(matrix: Array, rows: Array, columns: Array) -> Array:
+    """Return a copy of these rows and columns. A slice is several times faster than indices."""
+
+    def run(index: Array) -> Array | slice:
+        consecutive = len(index) > 1 and (index[1:] - index[:-1] == 1).all()
+        return slice(index[0], index[-1] + 1) if consecutive else index
+
+    return np.array(matrix[run(rows)][:, run(columns)], order="C")
 
 
 class Conditional:
-    """The components `asked` of a Gaussian vector, given the components `given`."""
+    """The law of some Gaussian quantities, those asked about, when others are given.
 
-    def __init__(self, mean: Array, cov: Array, given: Array, asked: Array) -> None:
-        self._given_mean, self._asked_mean = mean[given], mean[asked]
-        self._std = np.sqrt(cov.diagonal()[given])
-        # A component without variance says nothing, and a relative nugget cannot mend it.
+    `gram` is the covariance of the given ones, `cross` theirs with the asked ones, and `cov` that
+    of the asked ones. All three are overwritten.
+    """
+
+    def __init__(
+        self, given_mean: Array, asked_mean: Array, gram: Array, cross: Array, cov: Array
+    ) -> None:
+        self._given_mean, self._asked_mean = given_mean, asked_mean
+        self._std = np.sqrt(gram.diagonal())
+        # A component without variance says nothing: it is made independent of all else.
         self._free = self._std > 0
-        free = given[self._free]
-        self.gain, self.cov = np.zeros((len(asked), len(given))), cov[np.ix_(asked, asked)]
-        if len(free):
-            cross, nugget = cov[np.ix_(asked, free)], NUGGET * np.sqrt(len(free))
-            posterior = kernels.Posterior(
-                cov[np.ix_(free, free)], cross.T, nugget=nugget, overwrite=True, warn=False
-            )
-            self._factor, self.gain[:, self._free] = posterior.factor, posterior.weights.T
-            self.cov = posterior.covariance(cross, self.cov)
-            np.fill_diagonal(self.cov, np.maximum(self.cov.diagonal(), 0))
+        if not self._free.all():
+            fixed = np.flatnonzero(~self._free)
+            gram[fixed], gram[:, fixed], cross[fixed] = 0, 0, 0
+            gram[fixed, fixed] = 1
+        nugget = NUGGET * math.sqrt(len(gram))
+        self._factor = kernels.Cholesky(gram, nugget=nugget, overwrite=True, warn=False)
+        self._white, self.cov = self._factor.whiten(cross), cov
+        cov -= self._white.T @ self._white
+        np.fill_diagonal(cov, np.maximum(cov.diagonal(), 0))
+
+    @classmethod
+    def within(cls, mean: Array, cov: Array, given: Array, asked: Array) -> "Conditional":
+        """Return the law of the components `asked` of a Gaussian vector, given others."""
+        blocks = (given, given), (given, asked), (asked, asked)
+        return cls(mean[given], mean[asked], *(submatrix(cov, *block) for block in blocks))
+
+    @functools.cached_property
+    def gain(self) -> Array:
+        """The derivative of the mean in the given values."""
+        return self._factor.whiten(self._white, transpose=True).T
 
     def mean(self, observed: Array) -> Array:
-        return np.asarray(self._asked_mean + self.gain @ (observed - self._given_mean))
+        """Return the mean for one vector of given values, or for each row."""
+        white = self._factor.whiten((observed - self._given_mean).T)
+        return np.asarray(self._asked_mean + white.T @ self._white)
 
     def require_attainable(self, observed: Array) -> None:
         """Raise an error if the nugget alone explains the observed values."""
         gaps = observed - self._given_mean
-        size = np.maximum(self._std, np.abs(observed))
-        if self._free.any():
-            std, free = self._std[self._free], gaps[self._free]
-            size[self._free] = std * max(1, np.abs(free / std).max())
-            gaps[self._free] = self._factor.nugget * std**2 * self._factor.solve(free)
+        free, std = self._free, self._std
+        largest = np.abs(gaps[free] / std[free]).max(initial=1)
+        size = np.where(free, std * largest, np.abs(observed))
+        gaps = np.where(free, self._factor.nugget * std**2 * self._factor.solve(gaps), gaps)
         if (missed := np.abs(gaps) > 1e-5 * size).any():
             index = missed.argmax()
             raise ValueError(

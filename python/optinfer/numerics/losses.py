@@ -1,5 +1,6 @@
 """How good an information operator is: its worst-case, average-case and Bayesian loss."""
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,11 +11,12 @@ import numpy as np
 from optinfer import _core
 from optinfer._checks import as_array, as_choice, as_count
 from optinfer._display import format_table
-from optinfer._resources import progress_bar, require_memory
+from optinfer._resources import progress_bar, require_memory, resolve_workers
 from optinfer._typing import Array, Seed
 from optinfer.numerics._operators import Operator, as_callable, as_rows, evaluate
 from optinfer.numerics.distributions import Normal
 from optinfer.numerics.finite import Discrete, as_states, cells, merged
+from optinfer.numerics.linear import covariance, prior_mean
 from optinfer.numerics.mcmc.target import blocks
 from optinfer.numerics.method import BayesianMethod
 
@@ -161,33 +163,53 @@ class _Judge:
 
 def _finite_loss(method: BayesianMethod, judge: _Judge) -> InformationLoss:
     states, mass = method.prior.values, method.prior.probabilities
-    seen = evaluate("information", method.information, states)
-    truths = evaluate("quantity", method.quantity, states)
-    labels, values = cells(seen), merged(truths, mass).values
+    seen, truths = method._seen[0], evaluate("quantity", method.quantity, states)
+    labels = cells(seen)
+    if judge.is_least_squares:
+        return _finite_squared_loss(labels, truths.reshape(len(truths), -1), mass)
+    values = merged(truths, mass).values
     worst, average, bayesian = -math.inf, 0.0, 0.0
-    for rows in np.split(np.argsort(labels), np.cumsum(np.bincount(labels))[:-1]):
+    for rows in _groups(labels):
         posterior, weight = merged(truths[rows], mass[rows]), mass[rows].sum()
-        if judge.is_least_squares:
-            points = posterior.values.reshape(len(posterior.values), -1)
-            largest = _core.geometry.miniball(points, 0, 1)[1] ** 2
-            mean = np.sum(posterior.std**2)
-            drawn = 2 * mean
+        if judge.rule is None:
+            estimates = judge.candidates(values, posterior)
         else:
-            if judge.rule is None:
-                estimates = judge.candidates(values, posterior)
-            else:
-                estimates = judge.apply_rule(seen[rows[:1]], truths[:1])
-            largest, mean = (losses.min() for losses in judge.over(estimates, posterior))
-            drawn = posterior.probabilities @ judge.over(posterior.values, posterior)[1]
+            estimates = judge.apply_rule(seen[rows[:1]], truths[:1])
+        largest, mean = (losses.min() for losses in judge.over(estimates, posterior))
+        drawn = posterior.probabilities @ judge.over(posterior.values, posterior)[1]
         worst = max(worst, float(largest))
         average += float(weight * mean)
         bayesian += float(weight * drawn)
     return InformationLoss(worst, average, bayesian)
 
 
+def _finite_squared_loss(labels: Array, truths: Array, mass: Array) -> InformationLoss:
+    """The best rules give the mean of each cell, and the centre of its smallest ball."""
+    weights = np.bincount(labels, mass)
+    means = np.column_stack([np.bincount(labels, mass * column) / weights for column in truths.T])
+    squares = np.square(truths - means[labels]).sum(axis=1)
+    # The ball around a cell's mean bounds its smallest, so few cells need theirs.
+    bounds, worst = np.zeros(len(weights)), 0.0
+    np.maximum.at(bounds, labels, squares)
+    groups = _groups(labels)
+    for cell in np.argsort(-bounds):
+        if bounds[cell] <= worst:
+            break
+        worst = max(worst, _core.geometry.miniball(truths[groups[cell]], 0, 1)[1] ** 2)
+    return InformationLoss(worst, float(mass @ squares), 2 * float(mass @ squares))
+
+
+def _groups(labels: Array) -> list[Array]:
+    """Return the rows that have each label."""
+    order, ends = np.argsort(labels), np.bincount(labels).cumsum().tolist()
+    return [order[start:end] for start, end in itertools.pairwise([0, *ends])]
+
+
 def _sampled_loss(judge: _Judge, seen: Array, truths: Array, draws: Array) -> InformationLoss:
     """Judge true states, given `_N_INNER` draws of the quantity from the posterior of each."""
-    bayesian = judge.paired(np.concatenate(draws), np.repeat(truths, _N_INNER, axis=0))
+    bayesian = judge.paired(
+        draws.reshape(-1, *draws.shape[2:]), np.repeat(truths, _N_INNER, axis=0)
+    )
     bayesian = bayesian.reshape(len(truths), -1).mean(axis=1)
     if judge.rule is not None:
         losses = judge.paired(judge.apply_rule(seen, truths), truths)
@@ -209,13 +231,12 @@ def _sampled_loss(judge: _Judge, seen: Array, truths: Array, draws: Array) -> In
 def _gaussian_draws(
     method: BayesianMethod, n: int, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
-    conditional, (mean, cov), k = method._conditional, method._moments, method._size
+    conditional, prior, given = method._conditional, method.prior, method._given
     assert conditional is not None
-    seen = Normal(mean[:k], cov[:k, :k]).sample(n, rng=rng)
-    noise = Normal(0 * mean[k:], conditional.cov).sample(n * (1 + _N_INNER), rng=rng)
-    values = np.array([conditional.mean(a) for a in seen])[:, None] + noise.reshape(
-        n, 1 + _N_INNER, -1
-    )
+    seen = Normal(prior_mean(prior, given), covariance(prior, given, given)).sample(n, rng=rng)
+    spread = Normal(np.zeros(len(conditional.cov)), conditional.cov)
+    noise = spread.sample(n * (1 + _N_INNER), rng=rng).reshape(n, 1 + _N_INNER, -1)
+    values = conditional.mean(seen)[:, None] + noise
     values = values[..., 0] if method._scalar else values
     return seen, values[:, 0], values[:, 1:]
 
@@ -240,19 +261,32 @@ def _nonlinear_draws(
                 bar.update()
         return seen, truths, np.array(draws)
 
-    from scipy.spatial import KDTree
-
     sizes = (len(range(_N_POOL)[block]) for block in blocks(_N_POOL, method.prior.dimension))
     pool, values = map(np.concatenate, zip(*map(simulate, sizes), strict=True))
-    points = np.concatenate([seen, pool]).reshape(n + _N_POOL, -1)
-    spread = np.ptp(np.quantile(points, [0.16, 0.84], axis=0), axis=0) / 2
-    spread = np.where(spread > 0, spread, points.std(axis=0))
+    return seen, truths, values[_neighbours(seen.reshape(n, -1), pool.reshape(_N_POOL, -1), rng)]
+
+
+def _neighbours(seen: Array, pool: Array, rng: np.random.Generator) -> Array:
+    """Return the `_N_INNER` rows of `pool` that are nearest to each row of `seen`."""
+    n, some = len(seen), pool[: _N_POOL // 20]
+    spread = np.ptp(np.quantile(some, [0.16, 0.84], axis=0), axis=0) / 2
+    spread = np.where(spread > 0, spread, pool.std(axis=0))
+    points = np.concatenate([seen, pool]) / np.where(spread > 0, spread, 1)
     # Jitter breaks the ties of discrete information, which would all get the same neighbours.
-    points = points / np.where(spread > 0, spread, 1) + 1e-9 * rng.standard_normal(points.shape)
-    tree = KDTree(points[n:])
+    points += 1e-9 * rng.random(points.shape)
+    if points.shape[1] == 1:
+        # On a line they are consecutive.
+        order = np.argsort(points[n:, 0])
+        line = points[n:, 0][order]
+        first = np.searchsorted((line[:-_N_INNER] + line[_N_INNER:]) / 2, points[:n, 0])
+        return np.asarray(order[first[:, None] + np.arange(_N_INNER)])
+
+    from scipy.spatial import KDTree
+
+    tree = KDTree(points[n:], leafsize=32, balanced_tree=False)
     if np.median(tree.query(points[: min(n, 32)], _N_INNER)[0]) > _RESOLUTION:
         raise ValueError(
             f"information of {points.shape[1]} components is too rich to condition on by nearest "
             "neighbours; give delta, and a small n_draws"
         )
-    return seen, truths, values[tree.query(points[:n], _N_INNER)[1]]
+    return np.asarray(tree.query(points[:n], _N_INNER, workers=resolve_workers(None))[1])

@@ -15,8 +15,13 @@ from optinfer.numerics._operators import Operator, evaluate
 from optinfer.numerics.disintegration import disintegrate
 from optinfer.numerics.disintegration_results import Disintegration
 from optinfer.numerics.distributions import Normal
-from optinfer.numerics.finite import Discrete, cells, merged
-from optinfer.numerics.linear import Conditional, Functionals, as_functionals, moments
+from optinfer.numerics.finite import Discrete, merged, tolerance
+from optinfer.numerics.linear import (
+    Conditional,
+    as_functionals,
+    covariance,
+    prior_mean,
+)
 from optinfer.numerics.priors import GaussianPrior, Prior
 
 
@@ -80,9 +85,12 @@ class BayesianMethod:
             given = as_functionals("information", information, prior)
             asked = as_functionals("quantity", quantity, prior)
             self._size, self._scalar = len(given), asked.scalar
-            self._moments = moments(prior, Functionals.join([given, asked]))
-            rows = np.split(np.arange(len(given) + len(asked)), [len(given)])
-            self._conditional = Conditional(*self._moments, *rows)
+            self._given, blocks = given, ((given, given), (given, asked), (asked, asked))
+            self._conditional = Conditional(
+                prior_mean(prior, given),
+                prior_mean(prior, asked),
+                *(covariance(prior, *block) for block in blocks),
+            )
         else:
             self.information = as_operator("information", information)
             self.quantity = as_operator("quantity", quantity)
@@ -104,14 +112,19 @@ class BayesianMethod:
         samples = evaluate("quantity", self.quantity, result.samples)
         return dataclasses.replace(result, samples=samples)
 
+    @functools.cached_property
+    def _seen(self) -> tuple[Array, Array]:
+        """The information of each state of a finite prior, and its typical size."""
+        seen = evaluate("information", self.information, self.prior.values)
+        return seen, np.median(np.abs(seen), axis=0)
+
     def _enumerate(self, observed: ArrayLike) -> Discrete:
-        states = self.prior.values
-        seen = evaluate("information", self.information, states).reshape(len(states), -1)
-        values = as_observed("observed", observed, seen.shape[1])
-        labels = cells(np.vstack([seen, values]))
-        if not (match := labels[:-1] == labels[-1]).any():
+        seen, typical = self._seen
+        values = as_observed("observed", observed, seen[0].size)
+        close = np.abs(seen - values) <= tolerance(values, typical)
+        if not len(match := np.flatnonzero(close if close.ndim == 1 else close.all(axis=1))):
             raise ValueError(f"no state of the prior produces observed = {format_value(values)}")
-        quantities = evaluate("quantity", self.quantity, states[match])
+        quantities = evaluate("quantity", self.quantity, self.prior.values[match])
         return merged(quantities, self.prior.probabilities[match])
 
     def __repr__(self) -> str:

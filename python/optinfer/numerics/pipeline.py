@@ -15,7 +15,14 @@ from optinfer.numerics import coherence
 from optinfer.numerics._operators import evaluate
 from optinfer.numerics.distributions import Empirical
 from optinfer.numerics.finite import Discrete
-from optinfer.numerics.linear import Conditional, Functionals, as_functionals, moments
+from optinfer.numerics.linear import (
+    Conditional,
+    Functionals,
+    as_functionals,
+    covariance,
+    prior_mean,
+    submatrix,
+)
 from optinfer.numerics.method import (
     BayesianMethod,
     as_normal,
@@ -96,7 +103,8 @@ class Pipeline:
         self._linear = is_linear_gaussian(prior, *nodes.values())
         if self._linear:
             sets = {name: as_functionals(repr(name), nodes[name], prior) for name in self.graph}
-            self._mean, self._cov = moments(prior, Functionals.join(list(sets.values())))
+            joined = Functionals.join(list(sets.values()))
+            self._mean, self._cov = prior_mean(prior, joined), covariance(prior, joined, joined)
             shapes = [() if each.scalar else (len(each),) for each in sets.values()]
         else:
             self._operators = {name: as_operator(repr(name), nodes[name]) for name in self.graph}
@@ -142,17 +150,29 @@ class Pipeline:
         return self._simulate(draws, np.random.default_rng(rng), options)
 
     def _propagate(self, mean: Array) -> dict[str, Any]:
-        cov, outputs = np.zeros_like(self._cov), {}
-        sources = self._of(self.sources)
-        Conditional(self._mean, self._cov, sources, sources[:1]).require_attainable(mean[sources])
+        # Nodes are in order of age, and the sources, which come first, have no spread.
+        sources, outputs = self._of(self.sources), {}
+        known = len(sources)
+        cov, checked = np.zeros((self._width - known,) * 2), False
         for name in list(self.graph)[len(self.sources) :]:
             own, inputs = self._columns[name], self._of(self.graph[name])
-            step = Conditional(self._mean, self._cov, inputs, own)
-            mean[own], cov[own] = step.mean(mean[inputs]), step.gain @ cov[inputs]
-            cov[:, own] = cov[own].T
-            cov[np.ix_(own, own)] = block = cov[np.ix_(own, inputs)] @ step.gain.T + step.cov
-            np.fill_diagonal(block, np.maximum(block.diagonal(), 0))
+            step = Conditional.within(self._mean, self._cov, inputs, own)
+            if not checked and np.array_equal(np.sort(inputs), sources):
+                step.require_attainable(mean[inputs])
+                checked = True
+            mean[own], block, age = step.mean(mean[inputs]), step.cov, own[0] - known
+            rows = slice(age, age + len(own))
+            if (random := inputs >= known).any():
+                gain, parents = step.gain[:, random], inputs[random] - known
+                cov[rows, :age] = shared = gain @ submatrix(cov, parents, np.arange(age))
+                cov[:age, rows] = shared.T
+                block += shared[:, parents] @ gain.T
+                np.fill_diagonal(block, np.maximum(block.diagonal(), 0))
+            cov[rows, rows] = block
             outputs[name] = as_normal(mean[own], block, not self._shapes[name])
+        if not checked:
+            given = Conditional.within(self._mean, self._cov, sources, sources[:1])
+            given.require_attainable(mean[sources])
         return outputs
 
     def _simulate(

@@ -161,24 +161,27 @@ class ChebyshevSeries:
 
     def basis(self, t: ArrayLike, *, derivative: int = 0) -> Array:
         """Return the basis functions or a derivative of them at `t`, with shape (..., n_terms)."""
-        a, b = self.domain
-        points = as_array("t", t, ndim=(0, 1))
-        size = 24.0 * self.n_terms * (self.n_terms + points.size)
-        require_memory(
-            size, f"a basis of {self.n_terms} terms at {points.size} points", "use fewer"
-        )
-        norms = np.sqrt(np.where(np.arange(self.n_terms) > 0, 2, 1) / np.pi)
-        order = as_count("derivative", derivative, minimum=0)
-        series = chebyshev.chebder(np.diag(norms), order, scl=2 / (b - a))
-        values = chebyshev.chebvander((2 * points - a - b) / (b - a), len(series) - 1) @ series
-        return np.asarray(values.reshape(*points.shape, self.n_terms))
+        return np.moveaxis(self._evaluate(None, t, derivative), 0, -1)
 
     def __call__(self, coefficients: ArrayLike, t: ArrayLike, *, derivative: int = 0) -> Array:
         """Return the functions with these `coefficients`, of shape (..., n_terms), at `t`."""
         rows = as_array("coefficients", coefficients, ndim=(1, 2))
         if rows.shape[-1] != self.n_terms:
             raise ValueError(f"coefficients must have {self.n_terms} columns; got {rows.shape}")
-        return np.asarray(rows @ self.basis(t, derivative=derivative).T)
+        return self._evaluate(rows, t, derivative)
+
+    def _evaluate(self, rows: Array | None, t: ArrayLike, derivative: int) -> Array:
+        """Return the series of these rows, or else the basis, with `t` on the last axis."""
+        a, b = self.domain
+        points, order = as_array("t", t, ndim=(0, 1)), as_count("derivative", derivative, minimum=0)
+        count = self.n_terms if rows is None else rows.size // self.n_terms
+        size = 16.0 * (count + points.size) * self.n_terms + 8.0 * count * points.size
+        require_memory(size, f"evaluating {count} series at {points.size} points", "use fewer")
+        norms = np.sqrt(np.where(np.arange(self.n_terms) > 0, 2, 1) / np.pi)
+        series = np.diag(norms) if rows is None else rows * norms
+        series = chebyshev.chebder(series, order, scl=2 / (b - a), axis=-1)
+        terms = chebyshev.chebvander((2 * points - a - b) / (b - a), series.shape[-1] - 1)
+        return np.asarray((series @ terms.T).reshape(series.shape[:-1] + points.shape))
 
     def gaussian_prior(self, scale: float = 1.0, decay: float = 1.5) -> GaussianPrior:
         """Return the prior with centred Gaussian coefficients of spread ``scale / decay**i``."""

@@ -136,7 +136,8 @@ def bayesian_quadrature(
     kernel, rule = priors[0][0], rules[0]
     weights = np.zeros(len(nodes))
     weights[rows] = rule.weights
-    weights = weights[first][group] / np.bincount(group)[group]
+    if len(first) < len(nodes):
+        weights = weights[first][group] / np.bincount(group)[group]
 
     scale, freedom, std = 1.0, math.inf, math.sqrt(rule.variance)
     if fit:

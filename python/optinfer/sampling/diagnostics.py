@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-import scipy.fft
 
 from optinfer._checks import as_array
 from optinfer._typing import Array
 
-# Coordinates are transformed in blocks of about this many numbers, which bounds the memory.
-_BLOCK = 1 << 20
+# Coordinates are transformed in blocks of about this many numbers, which stay in the cache.
+_BLOCK = 1 << 16
 
 
 def effective_sample_size(draws: Any) -> Any:
@@ -38,26 +37,35 @@ def effective_sample_size(draws: Any) -> Any:
         width = max(1, _BLOCK // (n_chains * n))
         for j in range(0, d, width):
             block = np.moveaxis(chains[:, :, j : j + width], 2, 0)
-            halves = np.concatenate([block[..., : n // 2], block[..., -(n // 2) :]], axis=1)
+            # Series that are contiguous in time make every later pass several times faster.
+            halves = np.empty((len(block), 2 * n_chains, n // 2))
+            np.concatenate([block[..., : n // 2], block[..., -(n // 2) :]], axis=1, out=halves)
             sizes[j : j + width] = np.maximum(1, n_chains * n / _correlation_time(halves))
     return float(sizes[0]) if array.ndim == 1 else sizes
 
 
 def _correlation_time(series: Array) -> Array:
     """Return the integrated autocorrelation time of series of shape (d, n_chains, n)."""
+    import scipy.fft
+
     n = series.shape[-1]
     series = series - series[:, :1, :1]
     spread = np.abs(series).max(axis=(1, 2), keepdims=True)
     moved = spread[:, 0, 0] > 0
     series /= np.where(spread > 0, spread, 1)
     means = series.mean(axis=2, keepdims=True)
-    size = scipy.fft.next_fast_len(2 * n, real=True)
-    spectrum = scipy.fft.rfft(series - means, size)
-    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
-    covariance = scipy.fft.irfft(power, size)[:, :n] / n
-    variance = covariance[:, :1] + means.var(axis=1, ddof=1)
-    variance[~moved] = 1
-    correlation = 1 - (covariance[:, :1] - covariance) * n / (n - 1) / variance
-    pairs = correlation[:, : n - 1 : 2] + correlation[:, 1:n:2]
+    series -= means
+    # Most chains forget their past early, which halves the length of the transforms.
+    for lags in (max(n // 16, 2), n):
+        size = scipy.fft.next_fast_len(n + lags, real=True)
+        spectrum = scipy.fft.rfft(series, size)
+        power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
+        covariance = scipy.fft.irfft(power, size)[:, :lags] / n
+        variance = covariance[:, :1] + means.var(axis=1, ddof=1)
+        variance[~moved] = 1
+        correlation = 1 - (covariance[:, :1] - covariance) * n / (n - 1) / variance
+        pairs = correlation[:, : lags - 1 : 2] + correlation[:, 1:lags:2]
+        if (pairs.min(axis=1) <= 0).all():
+            break
     time = 2 * np.maximum(np.minimum.accumulate(pairs, axis=1), 0).sum(axis=1) - 1
     return np.where(moved, np.maximum(time, 1), np.inf)

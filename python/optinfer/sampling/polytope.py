@@ -86,7 +86,8 @@ def chebyshev_center(A: Any, b: Any) -> InscribedBall:
     slacks = region.slacks(frame.center)
     rows = np.column_stack([region.A @ frame.axes, norms * np.min(slacks / norms)])
     cost = np.append(np.zeros(region.size), -1)
-    solution = linprog(cost, rows / slacks[:, None], np.ones(len(rows)), bounds=(None, None))
+    rows, options = rows / slacks[:, None], {"presolve": False}
+    solution = linprog(cost, rows, np.ones(len(rows)), bounds=(None, None), options=options)
     if not solution.success:
         raise ConvergenceError(f"the Chebyshev centre was not found: {solution.message}")
     center = frame.center + frame.axes @ solution.x[:-1]

@@ -13,7 +13,7 @@ from optinfer.sampling.region import Ellipsoid, Region, as_ellipsoid
 from optinfer.sampling.results import Samples
 from optinfer.sampling.rounding import round_region
 
-_BATCH_NUMBERS = 1 << 17
+_BATCH_NUMBERS = 1 << 15
 _LEAST_ACCEPTANCE = 1e-4
 
 
@@ -56,8 +56,9 @@ def vgs_sample(
             batch = min(largest_batch, (n_points - kept + 16) * (drawn + 1) // (accepted + 1))
             # A uniform point on the sphere in d + 2 dimensions projects to one in the d-ball.
             normal = generator.standard_normal((size + 2, batch))
-            ball = normal[:size] / np.sqrt(np.einsum("ij,ij->j", normal, normal))
-            draws = axes @ ball + center[:, None]
+            draws = axes @ normal[:size]
+            draws *= 1 / np.sqrt(np.einsum("ij,ij->j", normal, normal))
+            draws += center[:, None]
             draws = draws.compress(np.all(region.A @ draws <= region.b[:, None], axis=0), axis=1)
             new = min(draws.shape[1], n_points - kept)
             points[kept : kept + new] = draws[:, :new].T

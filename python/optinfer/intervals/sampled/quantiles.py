@@ -1,10 +1,9 @@
 """Estimates of the LLR's quantile at many points."""
 
-import functools
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -136,11 +135,13 @@ class QuantileRegression(QuantileEstimator):
         return self.n_points or max(10_000, math.ceil(200 / miss))
 
     def estimate(self, simulator: Simulator, sets: Array, miss: float) -> tuple[Array, Array]:
+        from threadpoolctl import threadpool_limits
+
         training, test = sets
         values = np.concatenate(list(simulator.batches(training, 1)))[:, 0]
         regressor = self._make_regressor(miss, int(simulator.rng.integers(2**31)))
         # After an OpenMP region on several threads, a forked child hangs.
-        with _FITTING, _openmp()():
+        with _FITTING, threadpool_limits(1, user_api="openmp"):
             regressor.fit(training, values)
             predicted = as_array("the regressor's prediction", regressor.predict(test)).ravel()
         if len(predicted) != len(test):
@@ -190,11 +191,3 @@ def _level_parameters(regressor: Any) -> list[str]:
             "For another kind, pass a function of the level that returns it"
         )
     return names
-
-
-@functools.cache
-def _openmp() -> Callable[[], Any]:
-    """Return a maker of contexts in which scikit-learn runs on one thread."""
-    from threadpoolctl import ThreadpoolController
-
-    return functools.partial(ThreadpoolController().select(user_api="openmp").limit, limits=1)

@@ -30,18 +30,16 @@ def fit_priors(
 
     After it comes the roughest of `FAMILIES` that the values do not rule out, if that is another.
     """
-    has_trend = trend is not False
-    fits = _fit_parameters(
-        FAMILIES if given is None else (given,), domain, nodes, values, has_trend
-    )
+    has_trend, at = trend is not False, kernels.Measurements(nodes)
+    fits = _fit_parameters(FAMILIES if given is None else (given,), domain, at, values, has_trend)
     if len(fits) == 1 and trend is not None:
         return [(fits[0], trend)]
     # A rough kernel's weights are the shares of the domain that the nodes stand for.
-    shares = Regression(kernels.Matern(0.5, domain.widths), domain, nodes, True).weigh()[0]
+    shares = Regression(kernels.Matern(0.5, domain.widths), domain, at, True).weigh()[0]
 
     @functools.cache
     def error(kernel: kernels.Kernel, trend: bool) -> float:
-        gaps, _ = Regression(kernel, domain, nodes, trend).leave_one_out(values)
+        gaps, _ = Regression(kernel, domain, at, trend).leave_one_out(values)
         return float(np.linalg.norm(shares * gaps))
 
     least = min(error(kernel, has_trend) for kernel in fits)
@@ -55,23 +53,28 @@ def fit_priors(
 
 
 def _fit_parameters(
-    families: tuple[kernels.Kernel, ...], domain: Domain, nodes: Array, values: Array, trend: bool
+    families: tuple[kernels.Kernel, ...],
+    domain: Domain,
+    at: kernels.Measurements,
+    values: Array,
+    trend: bool,
 ) -> list[kernels.Kernel]:
     """Return each family with its likeliest parameters."""
     longest = np.log(_LONGEST)
-    shortest = np.log(0.5) - np.log(len(nodes)) / domain.dimension
-    widths = np.maximum(domain.widths, np.ptp(nodes, axis=0))
+    shortest = np.log(0.5) - np.log(len(at)) / domain.dimension
+    widths = np.maximum(domain.widths, np.ptp(at.points, axis=0))
 
     def build(family: kernels.Kernel, logs: tuple[float, ...]) -> kernels.Kernel:
         if isinstance(family, Stationary):
             lengths = (widths * np.exp(logs)).tolist()
-            return type(family)(**{**vars(family), "length_scale": np.squeeze(lengths)})
+            scale = lengths if len(lengths) > 1 else lengths[0]
+            return type(family)(**{**vars(family), "length_scale": scale})
         return family.with_parameters(family.parameters * np.exp(logs))
 
     @functools.cache
     def score(family: kernels.Kernel, logs: tuple[float, ...]) -> float:
         bar.update()
-        return Regression(build(family, logs), domain, nodes, trend).log_likelihood(values)
+        return Regression(build(family, logs), domain, at, trend).log_likelihood(values)
 
     def climb(
         family: kernels.Kernel, logs: tuple[float, ...], directions: Array, steps: list[float]
@@ -83,7 +86,7 @@ def _fit_parameters(
             while logs != start:
                 start = logs
                 for direction in (*directions, *-directions):
-                    trial = tuple(np.clip(logs + step * direction, low, high).round(9))
+                    trial = tuple((logs + step * direction).clip(low, high).round(9).tolist())
                     logs = max(logs, trial, key=functools.partial(score, family))
         return logs
 

@@ -10,6 +10,7 @@ from optinfer._checks import as_count
 from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.kernels.base import as_kernel
+from optinfer.kernels.measurements import as_measurements
 from optinfer.numerics.integration.domains import Box, Domain, as_domain
 from optinfer.numerics.integration.integrals import Wiener, kernel_mean
 from optinfer.numerics.integration.rules import Regression, trend_basis
@@ -58,19 +59,18 @@ def optimal_nodes(
     has_trend = isinstance(kernel, Wiener) if trend is None else bool(trend)
     # In units of the spacing, so that the optimizer's first step keeps the nodes in order.
     unit = region.widths / n ** (1 / d) / 4
+    shifts = step * region.widths * np.vstack([np.eye(d), -np.eye(d)])
 
     def log_variance(flat: Array) -> tuple[float, Array]:
         nodes = region.center + flat.reshape(n, d) * unit
-        weights, variance, multipliers = Regression(kernel, region, nodes, has_trend).weigh()
-
-        def error(x: Array) -> Array:
-            mean = kernel_mean(kernel, region, kernels.Measurements(x))
-            mean += trend_basis(kernel, region, x, has_trend) @ multipliers
-            return np.asarray(mean - kernel.apply(x, nodes, weights))
-
+        regression = Regression(kernel, region, as_measurements("x", nodes), has_trend)
+        weights, variance, multipliers = regression.weigh()
         # Central differences also give the right one-sided mean at a rough kernel's kink.
-        shifts = np.diag(step * region.widths)
-        slopes = np.column_stack([error(nodes + s) - error(nodes - s) for s in shifts])
+        at = as_measurements("x", (nodes[:, None] + shifts).reshape(-1, d))
+        error = kernel_mean(kernel, region, at) - kernel.apply(at, nodes, weights)
+        error += trend_basis(kernel, region, at.points, has_trend) @ multipliers
+        error = error.reshape(n, 2, d)
+        slopes = error[:, 0] - error[:, 1]
         gradient = -weights[:, None] * slopes * unit / (step * region.widths)
         return float(np.log(variance)), gradient.ravel() / variance
 

@@ -55,25 +55,28 @@ def _qr(columns: Array) -> tuple[Array, Array]:
 class Regression:
     """Conditioning on values at the nodes, under the kernel plus a trend with a flat prior."""
 
-    def __init__(self, kernel: kernels.Kernel, domain: Domain, nodes: Array, trend: bool) -> None:
+    def __init__(
+        self, kernel: kernels.Kernel, domain: Domain, at: kernels.Measurements, trend: bool
+    ) -> None:
+        nodes, self._at = at.points, at
         self.kernel, self.domain, self.trend = kernel, domain, trend
         basis = trend_basis(kernel, domain, nodes, trend)
         self.freedom = len(nodes) - basis.shape[1]
         if self.freedom < 0:
             raise ValueError(f"{kernel} needs at least {basis.shape[1]} nodes; got {len(nodes)}")
         nugget = NUGGET * math.sqrt(len(nodes))
-        self._at = as_measurements("x", nodes)
         self.factor = _structured_factor(kernel, nodes, nugget) or kernels.Cholesky(
-            kernel(self._at), nugget=nugget, overwrite=True, warn=False
+            kernel(at), nugget=nugget, overwrite=True, warn=False
         )
         self._q, self._r = _qr(self.factor.whiten(basis)) if trend else (basis, basis[:0])
 
     def _whiten(self, values: Array) -> Array:
-        white = self.factor.whiten(values - self.trend * values.mean())
+        white = self.factor.whiten(values - self.trend * values.sum() / len(values))
         return np.asarray(white - self._q @ (white @ self._q))
 
     def squared_norm(self, values: Array) -> float:
-        return float(np.sum(self._whiten(values) ** 2))
+        white = self._whiten(values)
+        return float(white @ white)
 
     def leave_one_out(self, values: Array) -> tuple[Array, Array]:
         """Return each value less its prediction from the others, and that gap's variance."""
@@ -85,22 +88,22 @@ class Regression:
 
     def log_likelihood(self, values: Array) -> float:
         """Return the restricted log likelihood at the best scale, up to a constant."""
-        determinant = self.factor.log_determinant + 2 * np.log(np.abs(self._r.diagonal())).sum()
+        determinant = self.factor.log_determinant + 2 * math.log(abs(math.prod(self._r.diagonal())))
         return float(-(self.freedom * np.log(self.squared_norm(values)) + determinant) / 2)
 
     def weigh(self) -> tuple[Array, float, Array]:
         """Return the weights, the variance, and the multipliers that hold the trend exact."""
         white = self.factor.whiten(kernel_mean(self.kernel, self.domain, self._at))
         prior = double_integral(self.kernel, self.domain, self.domain)
-        missed = multipliers = np.zeros(0)
+        # The difference cancels, so it is never taken to be less than its rounding error.
+        variance = max(prior - white @ white, 4 * sys.float_info.epsilon * prior)
+        multipliers = np.zeros(0)
         if self.trend:
             integrals = self.domain.mass * np.eye(len(self._r))[0]
             missed = np.linalg.solve(self._r.T, integrals) - white @ self._q
             multipliers = np.linalg.solve(self._r, missed)
-        weights = self.factor.whiten(white + self._q @ missed, transpose=True)
-        # The difference cancels, so it is never taken to be less than its rounding error.
-        variance = max(prior - white @ white, 4 * sys.float_info.epsilon * prior) + missed @ missed
-        return weights, float(variance), multipliers
+            white, variance = white + self._q @ missed, variance + missed @ missed
+        return self.factor.whiten(white, transpose=True), float(variance), multipliers
 
 
 def quadrature_rule(
@@ -115,10 +118,10 @@ def quadrature_rule(
     if trend and isinstance(kernel, Wiener) and isinstance(domain, Box) and domain.dimension == 1:
         x = nodes[:, 0]
         ends = np.array([x[0] - domain.lower[0], domain.upper[0] - x[-1]])
-        if ends.min() >= 0 and len(x) > kernel.smoothness:
+        if min(ends) >= 0 and len(x) > kernel.smoothness:
             rule = _cubic_spline if kernel.smoothness else _linear_spline
-            return rule(np.diff(x), ends, values)
-    regression = Regression(kernel, domain, nodes, trend)
+            return rule(x[1:] - x[:-1], ends, values)
+    regression = Regression(kernel, domain, as_measurements("x", nodes), trend)
     weights, variance, _ = regression.weigh()
     squared_norm = regression.squared_norm(values) if fit else 0.0
     if fit and not isinstance(kernel, Wiener) and regression.freedom > 1 and weights.any():
@@ -132,12 +135,13 @@ def quadrature_rule(
 
 
 def _trapezoid(gaps: Array, ends: Array) -> Array:
-    return np.asarray(np.append(ends[0], gaps / 2) + np.append(gaps / 2, ends[1]))
+    padded = np.concatenate([ends[:1], gaps / 2, ends[1:]])
+    return np.asarray(padded[:-1] + padded[1:])
 
 
 def _linear_spline(gaps: Array, ends: Array, values: Array) -> Rule:
-    variance = (gaps**3).sum() / 12 + (ends**3).sum() / 3
-    return Rule(_trapezoid(gaps, ends), variance, (np.diff(values) ** 2 / gaps).sum(), len(gaps))
+    variance, rises = gaps @ gaps**2 / 12 + ends @ ends**2 / 3, values[1:] - values[:-1]
+    return Rule(_trapezoid(gaps, ends), variance, rises @ (rises / gaps), len(gaps))
 
 
 def _cubic_spline(gaps: Array, ends: Array, values: Array) -> Rule:
