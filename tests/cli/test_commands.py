@@ -191,3 +191,9 @@ def test_the_manual(tmp_path):
     subprocess.run(["sh", "-ec", alias + script], cwd=tmp_path, check=True)
     assert [low for low, _ in ends((tmp_path / "limits.json").read_text())] == [0, 0]
     assert intervals.load_coverage_study(tmp_path / "study.sqlite").n_replicates == 5000
+
+
+def test_discover_checks_its_outputs_first(run):
+    assert "would be overwritten" in run("discover x.csv --dot x.csv", 2)
+    assert "would be overwritten" in run("discover x.csv --plot a.png --curves a.png", 2)
+    assert "must end in .png" in run("discover x.csv --curves a.txt", 2)
