@@ -53,12 +53,43 @@ def deviation_case(solution: pde.Solution, x: np.ndarray) -> Case:
     )
 
 
+def terminal(x: np.ndarray) -> np.ndarray:
+    return np.log(0.5 + 0.5 * np.einsum("ij,ij->i", x, x))
+
+
+def hjb_by_hand(n: int, levels: int) -> float:
+    """The backward scheme for H = −|∇V|², on the same paths, with two Newton steps a level."""
+    rng, dt, length = np.random.default_rng(0), 1 / levels, 40.0
+    x = 2**0.5 * rng.standard_normal((n + n // 2, 100))[:n]
+    values, p = terminal(x), np.zeros_like(x)
+    for level in reversed(range(levels)):
+        later, shrink, offset = x, level / (level + 1), values.mean()
+        x = shrink * later + (2 * dt * shrink) ** 0.5 * rng.standard_normal((n + n // 2, 100))[:n]
+        z, known = x / length, values - offset
+        half_norms = np.einsum("ij,ij->i", z, z) / 2
+        f = 1 / (1 + half_norms[:, None] + half_norms - z @ z.T)
+        first = -f * f
+        second = -2 * f * first
+        for _ in range(2):
+            b = (later - x + 2 * dt * p) / length
+            slopes = np.einsum("ij,ij->i", b, z) - z @ b.T
+            cross = f + first * slopes
+            along_u = first + second * slopes
+            gram = cross + along_u * slopes.T - first * (b @ b.T)
+            gram[np.diag_indices(n)] *= 1 + 1e-4
+            target = known + dt * np.einsum("ij,ij->i", p, p)
+            w = cho_solve(cho_factor(gram.T, lower=True, overwrite_a=True), target)
+            values = offset + cross @ w
+            p = ((along_u @ w)[:, None] * z - along_u @ (w[:, None] * z)) / length
+            p -= first @ (w[:, None] * b) / length
+    return values[0]
+
+
 def hjb_case(n: int) -> Case:
-    """Each step needs the products between the paths, their moves, and one factorization."""
     solve = partial(
         pde.solve_hjb,
         lambda t, x, value, gradient: -np.einsum("ij,ij->i", gradient, gradient),
-        lambda x: np.log(0.5 + 0.5 * np.einsum("ij,ij->i", x, x)),
+        terminal,
         np.zeros(100),
         n_steps=5,
         n_paths=n,
@@ -67,20 +98,13 @@ def hjb_case(n: int) -> Case:
         rng=0,
         workers=WORKERS,
     )
-    x, steps = np.random.default_rng(0).normal(size=(n, 200)), solve().iterations
-    gram = kernels.Gaussian(10)(x).T
-
-    def bare() -> None:
-        for _ in range(steps):
-            # The Gram matrix takes four products of depth 100, half of them by symmetry, and the
-            # values and gradients of the solution take four more.
-            for _ in range(3):
-                x @ x.T.copy()
-            lapack.dpotrf(gram, lower=True, clean=False)
-
-    name = "limit: its products and dpotrf"
     return Case(
-        "solve_hjb", f"{n} paths", solve, name, bare, lambda v, _: abs(v.value - 4.59) < 0.1
+        "solve_hjb, 5 steps",
+        f"{n} paths",
+        solve,
+        "NumPy, derived by hand",
+        partial(hjb_by_hand, n, 5),
+        lambda ours, value: abs(ours.value - value) < 2e-3,
     )
 
 

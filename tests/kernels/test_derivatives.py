@@ -102,6 +102,32 @@ def test_gram_is_positive_and_the_gradient_sweep_agrees(case, n):
     assert_allclose(kernel.apply_gradient(points, measured, weights).T, expected, atol=1e-9)
 
 
+@pytest.mark.parametrize("kernel", [K.Matern(1.5, 3.0), K.Gaussian(3.0), K.Polynomial(3, 1, 4.0)])
+def test_first_derivatives_at_wide_points_match_those_taken_one_coordinate_at_a_time(kernel):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(150, 14))
+    points[1], points[2], points[100:] = points[0], points[0] + 1e-9, points[99] + points[100:] / 99
+    operator, weights = random_operator(rng, 150, 14, 1), rng.normal(size=150)
+    first = K.Measurements(points, **operator)
+    if not isinstance(kernel, K.Matern):
+        # One measurement of second order keeps the whole set off the path of matrix products.
+        mixed = K.Measurements.concatenate([first, K.Measurements(points[:1], laplacian=1)])
+        expected = kernel(mixed)[:-1, :-1]
+    else:
+        gaps = (points[:, None] - points) * 3**-0.5
+        t, a, b = np.linalg.norm(gaps, axis=2), operator["value"], operator["gradient"] * 3**-0.5
+        p = np.einsum("ik,ijk->ij", b, gaps)
+        couplings = b @ b.T + p * p.T / np.maximum(t, 1e-300)
+        expected = np.exp(-t) * (np.outer(a, a) * (1 + t) - p * a - (p * a).T + couplings)
+    assert_allclose(kernel(first), expected, atol=1e-11)
+    assert_allclose(kernel.diagonal(first), expected.diagonal(), atol=1e-11)
+    units = [kernel(K.Measurements(points, gradient=e), first) @ weights for e in np.eye(14)]
+    assert_allclose(kernel.apply_gradient(points, first, weights).T, units, atol=1e-10)
+    values = K.Measurements.concatenate([K.Measurements(points), first])
+    assert_allclose(kernel(points, first), kernel(values, first)[:150], atol=1e-11)
+    assert_allclose(kernel(first, points), kernel(points, first).T, atol=1e-11)
+
+
 def test_ways_to_write_a_measurement_agree():
     X, kernel = np.random.default_rng(0).random((6, 3)), K.Matern(3.5)
     ways = [

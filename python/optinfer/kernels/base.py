@@ -14,13 +14,8 @@ from optinfer import _core
 from optinfer._checks import as_array, as_choice, as_positive
 from optinfer._resources import require_memory, resolve_workers
 from optinfer._typing import Array
-from optinfer.kernels.measurements import (
-    Measurements,
-    as_measurements,
-    as_points,
-    as_rows,
-    shared_dimension,
-)
+from optinfer.kernels.arrays import as_rows
+from optinfer.kernels.measurements import Measurements, as_measurements, as_points, shared_dimension
 
 Inputs: TypeAlias = "ArrayLike | Measurements"
 Family = _core.kernels.Family

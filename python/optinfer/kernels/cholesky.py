@@ -11,7 +11,7 @@ from optinfer import _core
 from optinfer._checks import as_array, as_positive
 from optinfer._resources import require_memory
 from optinfer._typing import Array
-from optinfer.kernels.measurements import as_floats, as_rows
+from optinfer.kernels.arrays import as_floats, as_rows, mirror_lower
 
 MAX_NUGGET = 1e-4
 
@@ -28,15 +28,6 @@ def report_nugget(requested: float, used: float) -> None:
             NuggetWarning,
             stacklevel=3,
         )
-
-
-def mirror_lower(matrix: Array) -> Array:
-    """Copy the lower triangle onto the upper one, in place."""
-    for j in range(0, len(matrix), 64):
-        strip, corner = matrix[j:, j : j + 64], matrix[j : j + 64, j : j + 64]
-        corner[:] = np.tril(corner) + np.tril(corner, -1).T
-        matrix[j : j + 64, j + 64 :] = strip[64:].T
-    return matrix
 
 
 def _as_variances(noise: ArrayLike, count: int) -> Array | None:

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from optinfer._checks import as_array, as_positive
 from optinfer._resources import require_memory
 from optinfer._typing import Array
+from optinfer.kernels.arrays import as_floats, as_rows
 from optinfer.kernels.base import Inputs, Kernel
 from optinfer.kernels.cholesky import Cholesky
-from optinfer.kernels.measurements import as_floats, as_measurements, as_rows, shared_dimension
+from optinfer.kernels.measurements import as_measurements, shared_dimension
 from optinfer.kernels.threads import serial_blas
 
 

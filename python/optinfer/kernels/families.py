@@ -17,8 +17,9 @@ from optinfer import _core
 from optinfer._checks import as_array, as_count, as_positive, as_real
 from optinfer._resources import resolve_workers
 from optinfer._typing import Array
+from optinfer.kernels.arrays import as_floats
 from optinfer.kernels.base import Family, Inputs, Kernel, compile_node
-from optinfer.kernels.measurements import Measurements, as_floats, as_measurements, as_points
+from optinfer.kernels.measurements import Measurements, as_measurements, as_points
 
 LengthScale = float | Sequence[float] | Array
 

@@ -9,34 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optinfer import _core
-from optinfer._checks import as_array
 from optinfer._resources import require_memory
 from optinfer._typing import Array
-
-
-def as_floats(name: str, value: ArrayLike, ndim: tuple[int, ...] | None = None) -> Array:
-    """`as_array`, in one pass of the core over an array that needs no conversion."""
-    if type(value) is np.ndarray and value.dtype == float and value.flags.c_contiguous:
-        shaped = value.ndim in (ndim or (1, 2)) and value.size
-        if shaped and _core.kernels.all_finite(value):
-            return value
-    return as_array(name, value, ndim=ndim)
+from optinfer.kernels.arrays import as_floats
 
 
 def as_points(name: str, value: ArrayLike) -> Array:
     """Return points as rows. A vector is many points on a line."""
     points = as_floats(name, value, (1, 2))
     return points[:, None] if points.ndim == 1 else points
-
-
-def as_rows(
-    name: str, value: ArrayLike, count: int, of: str, ndim: tuple[int, ...] = (1, 2)
-) -> Array:
-    """Return an array with a row for each of the `count` rows of the argument named `of`."""
-    array = as_floats(name, value, ndim)
-    if len(array) != count:
-        raise ValueError(f"{name} must have {count} rows, as {of} has; got shape {array.shape}")
-    return array
 
 
 def _repeat(number: float, shape: tuple[int, ...]) -> Array:

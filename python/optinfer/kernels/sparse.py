@@ -10,10 +10,10 @@ from optinfer import _core
 from optinfer._checks import as_count, as_positive
 from optinfer._resources import require_memory, resolve_workers
 from optinfer._typing import Array
+from optinfer.kernels.arrays import as_rows, label_repeats
 from optinfer.kernels.base import Inputs, Kernel, as_kernel
 from optinfer.kernels.cholesky import MAX_NUGGET, report_nugget
-from optinfer.kernels.measurements import Measurements, as_measurements, as_rows, shared_dimension
-from optinfer.kernels.repeats import label_repeats
+from optinfer.kernels.measurements import Measurements, as_measurements, shared_dimension
 
 
 class SparseCholesky:

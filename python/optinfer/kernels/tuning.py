@@ -13,10 +13,10 @@ from optinfer._checks import as_choice, as_positive
 from optinfer._errors import ConvergenceError
 from optinfer._resources import progress_bar, require_memory, resolve_workers
 from optinfer._typing import Array
+from optinfer.kernels.arrays import as_rows, mirror_lower
 from optinfer.kernels.base import Constant, Kernel, Product, as_kernel
-from optinfer.kernels.cholesky import mirror_lower
 from optinfer.kernels.conditioning import Posterior
-from optinfer.kernels.measurements import as_points, as_rows
+from optinfer.kernels.measurements import as_points
 
 # The search starts on this many points, where it is cheap, and then takes four times as many.
 _FIRST_STAGE = 500

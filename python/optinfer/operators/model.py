@@ -68,8 +68,12 @@ class Expert:
         outputs = self.output_basis.decode(coordinates).reshape(-1, *shape)
         return outputs * self.share if self.share.ndim else outputs
 
+    def variance(self, inputs: Array, workers: int | None) -> Array:
+        """Return the variance of `predict`."""
+        return self.regression.variance(self._features(inputs), workers)
+
     def spread(self, inputs: Array, workers: int | None) -> Spread:
-        """Return the uncertainty of `predict`."""
+        """Return what bounds the error of `predict`."""
         return self.regression.spread(self._features(inputs), workers)
 
     def _features(self, inputs: Array) -> Array:
@@ -143,9 +147,7 @@ class Model:
             return np.stack([profile(samples) for samples in moved])[index]
 
         def variances(aligned: Array) -> Array:
-            return np.asarray(
-                sum(expert.spread(aligned, workers).variance for expert in self.experts)
-            )
+            return np.asarray(sum(expert.variance(aligned, workers) for expert in self.experts))
 
         def place(variance: Array, poses: Array) -> Array:
             return np.asarray((profiles(poses).T * np.sqrt(variance)).T)
@@ -158,7 +160,7 @@ class Model:
 
         def bound(aligned: Array) -> Array:
             # The shares form a tight frame, so the worst patch bounds the whole.
-            _, power, gain = np.max([expert.spread(aligned, workers) for expert in self.experts], 0)
+            power, gain = np.max([expert.spread(aligned, workers) for expert in self.experts], 0)
             return np.asarray(power * norm + gain * missed)
 
         return self._over_poses(bound, lambda bounds, _: bounds, inputs)

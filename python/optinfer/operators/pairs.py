@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from optinfer._typing import Array
-from optinfer.kernels.repeats import label_repeats
+from optinfer.kernels.arrays import label_repeats
 from optinfer.operators._arrays import CACHED, blocks, directions, magnitude, shuffled
 from optinfer.operators.alignment import INPUT, OUTPUT, Alignment
 

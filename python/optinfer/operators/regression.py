@@ -16,13 +16,12 @@ LINEAR = Linear() + 1.0
 
 
 class Spread(NamedTuple):
-    """The uncertainty at new inputs, before any scale is applied.
+    """What bounds the error at new inputs, before any scale is applied.
 
-    `variance` includes the nugget. `power` is the worst error over operators of unit norm, and
-    `gain` bounds the norm of the weights that a prediction gives the training outputs.
+    `power` is the worst error over operators of unit norm, and `gain` bounds the norm of the
+    weights that a prediction gives the training outputs.
     """
 
-    variance: Array
     power: Array
     gain: Array
 
@@ -51,13 +50,20 @@ class ExactRegression:
         """Return the output coordinates."""
         return self.kernel.apply(features, self.points, self.weights, workers=workers)
 
+    def variance(self, features: Array, workers: int | None) -> Array:
+        """Return the variance of `predict`, with the nugget."""
+        return self._condition(features, workers)[0]
+
     def spread(self, features: Array, workers: int | None) -> Spread:
-        """Return the uncertainty of `predict`."""
+        """Return what bounds the error of `predict`."""
+        variance, whitened = self._condition(features, workers)
+        gain = np.sqrt(_column_squares(self.factor._whiten_in_place(whitened, transpose=True)))
+        return Spread(np.sqrt(variance), gain)
+
+    def _condition(self, features: Array, workers: int | None) -> tuple[Array, Array]:
         prior = self.kernel.diagonal(features)
         whitened = self.factor._whiten_in_place(self.kernel(self.points, features, workers=workers))
-        variance = np.maximum(prior - _column_squares(whitened), 0) + self.nugget * prior
-        gain = np.sqrt(_column_squares(self.factor._whiten_in_place(whitened, transpose=True)))
-        return Spread(variance, np.sqrt(variance), gain)
+        return np.maximum(prior - _column_squares(whitened), 0) + self.nugget * prior, whitened
 
     def leave_out(self, groups: Array, features: Array, targets: Array) -> LeaveOneOut:
         """Predict the first training row of each group from the rows outside the group."""
@@ -104,13 +110,20 @@ class ProjectedRegression:
             return np.asarray(features @ self.weights[:-1] + self.weights[-1])
         return self.kernel.apply(features, self.points, self.weights, workers=workers)
 
+    def variance(self, features: Array, workers: int | None) -> Array:
+        """Return the variance of `predict`, with the nugget."""
+        gain, lost = self._condition(features, workers)
+        return np.asarray(self.noise * (1 + gain**2) + lost)
+
     def spread(self, features: Array, workers: int | None) -> Spread:
-        """Return the uncertainty of `predict`."""
-        basis, lost = self.span.evaluate(features, workers)
-        gain = np.sqrt(_column_squares(self.factor._whiten_in_place(basis)))
-        inside = self.noise * (1 + gain**2)
+        """Return what bounds the error of `predict`."""
+        gain, lost = self._condition(features, workers)
         outside = np.sqrt(lost) + gain * math.sqrt(self.lost_variance)
-        return Spread(inside + lost, np.sqrt(inside + outside**2), gain)
+        return Spread(np.sqrt(self.noise * (1 + gain**2) + outside**2), gain)
+
+    def _condition(self, features: Array, workers: int | None) -> tuple[Array, Array]:
+        basis, lost = self.span.evaluate(features, workers)
+        return np.sqrt(_column_squares(self.factor._whiten_in_place(basis))), lost
 
     def leave_out(self, groups: Array, features: Array, targets: Array) -> LeaveOneOut:
         """Predict the first training row of each group from the rows outside the group."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from optinfer import _core
 from optinfer._checks import as_count
-from optinfer.kernels.repeats import label_repeats
+from optinfer.kernels.arrays import label_repeats
 from optinfer.pde.domains import Domain, PointCloud, Sample, take
 
 

@@ -81,6 +81,7 @@ inline bool ends_are_symmetric(const ConstBlock& matrix) {
 // Returns the η that worked, or NaN if none up to `max_nugget` did.
 inline double cholesky(Block matrix, VectorView noise, double nugget, double max_nugget,
                        Gemm gemm = nullptr, const Execution& execution = {}) {
+  gemm = gemm_for(std::pow(matrix.rows(), 3) / 3, gemm);
   const Vector diagonal = matrix.diagonal();
   // A measurement without variance is uncorrelated with the rest, and any positive pivot will do.
   const double typical = diagonal.any() ? diagonal.cwiseAbs().mean() : 1.0;

@@ -9,6 +9,8 @@ namespace optinfer::kernels {
 
 // From this many dimensions on, distances come from a matrix product.
 inline constexpr Index kWide = 12;
+// The product cancels where r² is under this fraction of |y|², so those few are done directly.
+inline constexpr double kClose = 1e-2;
 
 // Where a leaf puts its origin. For a radial one it is amid the points, so that their differences
 // keep their digits: the median of a few, which a far point does not move.
@@ -29,11 +31,12 @@ inline Vector centre(const Kernel& leaf, const Measurements& set) {
 
 // Measurements in the coordinates of a leaf: its dimensions alone, centred, of unit length scale.
 struct LeafSide : Measurements {
-  Matrix transposed;  // the points, if `prepare_for` found it worth while
-  Vector half_norms;  // |x|² / 2
-  Vector trace;       // of C
-  bool plain;         // point values with coefficient one
-  bool isotropic;     // a + c Δ under a radial kernel, which then depends on the distance alone
+  Matrix transposed;      // the points, if `prepare_for` found it worth while
+  Vector half_norms;      // |x|² / 2
+  Vector along_gradient;  // b·x
+  Vector trace;           // of C
+  bool plain;             // point values with coefficient one
+  bool isotropic;         // a + c Δ under a radial kernel, which then depends on the distance alone
 
   LeafSide(const Kernel& leaf, const Measurements& source, const Vector& centre) {
     const Index n = source.size(), d = std::ssize(leaf.dims);
@@ -60,6 +63,10 @@ struct LeafSide : Measurements {
     if (mixed.isZero(0)) mixed.resize(0, 0);
     if (diagonal.isZero(0) && !mixed.size()) diagonal.resize(0, 0);
     if (gradient.isZero(0)) gradient.resize(0, 0);
+    along_gradient.setZero(gradient.rows());
+    for (Index k = 0; k < gradient.cols(); ++k) {
+      along_gradient += gradient.col(k).cwiseProduct(points.col(k));
+    }
     trace.setZero(n);
     for (Index k = 0; k < diagonal.cols() && leaf.radial(); ++k) trace += diagonal.col(k);
     plain = order() == 0 && (value.array() == 1).all();
@@ -91,6 +98,24 @@ void half_squares(const ConstBlock& x, const ConstBlock& y, Index j, Index first
   });
 }
 
+inline void subtract_directly(const ConstBlock& x, const ConstBlock& y, Index j, double* s) {
+  const Index first = (x.cols() - 1) % 3 + 1;
+  if (first == 1) half_squares<1, false>(x, y, j, 0, s);
+  if (first == 2) half_squares<2, false>(x, y, j, 0, s);
+  if (first == 3) half_squares<3, false>(x, y, j, 0, s);
+  for (Index k = first; k < x.cols(); k += 3) half_squares<3, true>(x, y, j, k, s);
+}
+
+// Mends the entries under `close`: one by one if they are few, else the whole column.
+inline void mend_close(const ConstBlock& x, const ConstBlock& y, Index j, double close, double* s) {
+  const Eigen::Map<const Eigen::ArrayXd> column(s, x.rows());
+  if (column.minCoeff() >= close) return;
+  if (16 * (column < close).count() > x.rows()) return subtract_directly(x, y, j, s);
+  for (Index i = 0; i < x.rows(); ++i) {
+    if (s[i] < close) s[i] = 0.5 * (x.row(i) - y.row(j)).squaredNorm();
+  }
+}
+
 }  // namespace detail
 
 // Sets each column of the tile to the profile's argument, r² / 2 or x·y, and calls next(j, column)
@@ -98,7 +123,6 @@ void half_squares(const ConstBlock& x, const ConstBlock& y, Index j, Index first
 template <class Next>
 void fill_arguments(const Kernel& leaf, const LeafSide& left, const LeafSide& right, Span rows,
                     Span columns, Block tile, Next&& next) {
-  constexpr double kClose = 1e-2;
   const ConstBlock x = left.points.middleRows(rows.start, rows.size);
   const ConstBlock y = right.points.middleRows(columns.start, columns.size);
   const Index d = x.cols();
@@ -110,10 +134,7 @@ void fill_arguments(const Kernel& leaf, const LeafSide& left, const LeafSide& ri
   for (Index j = 0; j < columns.size; ++j) {
     double* s = &tile(0, j);
     if (leaf.radial() && d < kWide) {
-      constexpr std::array kFirst{detail::half_squares<1, false>, detail::half_squares<2, false>,
-                                  detail::half_squares<3, false>};
-      kFirst[(d - 1) % 3](x, y, j, 0, s);
-      for (Index k = (d - 1) % 3 + 1; k < d; k += 3) detail::half_squares<3, true>(x, y, j, k, s);
+      detail::subtract_directly(x, y, j, s);
     } else if (leaf.radial()) {
       const double norm = right.half_norms[columns.start + j];
       simd_for(rows.size, [s, norm, norms = &left.half_norms[rows.start]](Index i) {
@@ -122,16 +143,48 @@ void fill_arguments(const Kernel& leaf, const LeafSide& left, const LeafSide& ri
       const Index own = &left == &right ? columns.start + j - rows.start : -1;
       const bool meets_itself = 0 <= own && own < rows.size;
       if (meets_itself) s[own] = kInfinity;
-      // The product cancels for close points, so those few are subtracted directly.
-      if (!(tile.col(j).minCoeff() > kClose * norm)) {
-        for (Index i = 0; i < rows.size; ++i) {
-          if (!(s[i] > kClose * norm)) s[i] = 0.5 * (x.row(i) - y.row(j)).squaredNorm();
-        }
-      }
+      detail::mend_close(x, y, j, kClose * norm, s);
       if (meets_itself) s[own] = 0;
     }
     next(j, s);
   }
 }
+
+// For first derivatives b·∇ₓ and b'·∇ᵧ at wide points, the sums over coordinates that the chain
+// rule needs, as matrix products. Each is empty if a side has no derivative.
+struct Slopes {
+  Matrix left, right, both;  // b·∇ₓs, b'·∇ᵧs and b·b', where s is the profile's argument
+
+  Slopes(const Kernel& leaf, const LeafSide& l, const LeafSide& r, Span rows, Span columns,
+         const ConstBlock& arguments) {
+    const auto of = [](const Matrix& all, Span span) {
+      return all.middleRows(span.start, span.size);
+    };
+    const auto product = [&](double sign, const Matrix& first, const Matrix& second, Matrix& out) {
+      if (!first.size() || !second.size()) return;
+      out.resize(rows.size, columns.size);
+      multiply({sign, of(first, rows), of(second, columns), true}, out, false);
+    };
+    product(leaf.radial() ? -1 : 1, l.gradient, r.points, left);
+    product(leaf.radial() ? -1 : 1, l.points, r.gradient, right);
+    product(1, l.gradient, r.gradient, both);
+    for (Index j = 0, at = columns.start; j < columns.size && leaf.radial(); ++j, ++at) {
+      if (left.size()) left.col(j) += l.along_gradient.segment(rows.start, rows.size);
+      if (right.size()) right.col(j).array() += r.along_gradient[at];
+      const double close = kClose * r.half_norms[at];
+      if (arguments.col(j).minCoeff() >= close) continue;
+      for (Index i = 0; i < rows.size; ++i) {
+        if (arguments(i, j) >= close) continue;
+        const auto gap = l.points.row(rows.start + i) - r.points.row(at);
+        if (left.size()) left(i, j) = l.gradient.row(rows.start + i).dot(gap);
+        if (right.size()) right(i, j) = -r.gradient.row(at).dot(gap);
+      }
+    }
+  }
+
+  static bool suit(const LeafSide& l, const LeafSide& r) {
+    return l.dimension() >= kWide && std::max(l.order(), r.order()) == 1;
+  }
+};
 
 }  // namespace optinfer::kernels

@@ -14,13 +14,14 @@ inline Matrix point_gradient(const Kernel& kernel, const Matrix& points, const M
   Matrix out = Matrix::Zero(points.rows(), points.cols());
   parallel_for(tile_count(points.rows()), kTileGrain / across, execution, [&](Index t, Worker&) {
     const Span rows = tile_span(t, points.rows());
+    Matrix repeated;
     for (Index c = 0; c < across; ++c) {
       const Span columns = tile_span(c, right.size());
-      const Matrix row = weights.segment(columns.start, columns.size).transpose();
-      plan.backward(rows, columns, row.replicate(rows.size, 1),
-                    [&](const Plan& part, const Matrix& adjoint) {
-                      if (part.leaf) part.leaf->add_point_gradient(rows, columns, adjoint, out);
-                    });
+      repeated.resize(rows.size, columns.size);
+      for (Index j = 0; j < columns.size; ++j) repeated.col(j).fill(weights[columns.start + j]);
+      plan.backward(rows, columns, repeated, [&](const Plan& part, const Matrix& adjoint) {
+        if (part.leaf) part.leaf->add_point_gradient(rows, columns, adjoint, out);
+      });
     }
   });
   return out;

@@ -120,17 +120,17 @@ inline RowMatrix gram_times(const Kernel& kernel, const Measurements& left,
                             const Execution& execution = {}) {
   // All is transposed, so that the columns of the weights lie side by side and vectorise.
   const Plan plan = make_plan(kernel, right, left);
-  const Index depth = tile_count(right.size());
   RowMatrix out(left.size(), weights.cols());
   std::vector<Scratch> scratch(execution.workers);
   // With few weights, a tile is best read again from the first cache.
-  const Index width = weights.cols() < 8 ? kTile / 4 : kTile;
-  const Index grain = kTileGrain * (kTile / width) / depth;
+  const bool few = weights.cols() < 8;
+  const Index height = few ? kLongestColumn : kTile, width = few ? 16 : kTile;
+  const Index grain = kTileGrain * kTile * kTile / (width * right.size());
   parallel_for((left.size() + width - 1) / width, grain, execution, [&](Index t, Worker& worker) {
     const Span targets{t * width, std::min(width, left.size() - t * width)};
     auto sums = out.middleRows(targets.start, targets.size).transpose();
-    for (Index k = 0; k < depth; ++k) {
-      const Span known = tile_span(k, right.size());
+    for (Index k = 0; k < right.size(); k += height) {
+      const Span known{k, std::min(height, right.size() - k)};
       const Block tile = scratch[worker.id()].matrix(known.size, targets.size);
       plan.fill(known, targets, tile);
       multiply({1, weights.middleRows(known.start, known.size).transpose(), tile}, sums, k > 0);

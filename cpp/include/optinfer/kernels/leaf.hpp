@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "optinfer/kernels/geometry.hpp"
 #include "optinfer/kernels/profile.hpp"
@@ -36,6 +37,7 @@ class Leaf {
 
   void fill(Span rows, Span columns, Block tile) const {
     if (kernel_.brownian()) return fill_brownian(rows, columns, tile);
+    if (Slopes::suit(left_, right_)) return fill_wide_slopes(rows, columns, tile);
     const int order = left_.order() + right_.order();
     Profile f(kernel_, rows.size);
     fill_arguments(kernel_, left_, right_, rows, columns, tile, [&](Index j, double* s) {
@@ -61,12 +63,7 @@ class Leaf {
         sum.array() += adjoint.col(j).array() * brownian(rows, columns.start + j, zero, one);
       }
     } else {
-      Matrix tile(rows.size, columns.size);
-      Profile f(kernel_, rows.size);
-      fill_arguments(kernel_, left_, right_, rows, columns, tile, [&](Index j, double* s) {
-        f.evaluate(s, right_.order() + 1);
-        add_gradient_column(rows, columns.start + j, f, adjoint.col(j).array(), sum);
-      });
+      add_smooth_gradient(rows, columns, adjoint, sum);
     }
     for (Index k = 0; k < sum.cols(); ++k) {
       out.col(kernel_.dims[k]).segment(rows.start, rows.size) +=
@@ -158,6 +155,26 @@ class Leaf {
     return sum;
   }
 
+  // That rule for a + b·∇ on both sides, where the sums over coordinates are matrix products.
+  void fill_wide_slopes(Span rows, Span columns, Block tile) const {
+    fill_arguments(kernel_, left_, right_, rows, columns, tile, [](Index, double*) {});
+    const Slopes slopes(kernel_, left_, right_, rows, columns, tile);
+    const auto a = of(left_.value, rows);
+    Profile f(kernel_, rows.size);
+    for (Index j = 0; j < columns.size; ++j) {
+      f.evaluate(&tile(0, j), left_.order() + right_.order());
+      const double a2 = right_.value[columns.start + j];
+      const auto column = [j](const Matrix& matrix) { return matrix.col(j).array(); };
+      auto sum = tile.col(j).array();
+      sum = a2 * a * f[0];
+      if (slopes.left.size()) sum += a2 * f[1] * column(slopes.left);
+      if (slopes.right.size()) sum += a * f[1] * column(slopes.right);
+      if (!slopes.both.size()) continue;
+      sum +=
+          sign() * f[1] * column(slopes.both) + f[2] * column(slopes.left) * column(slopes.right);
+    }
+  }
+
   // That rule for a + c Δ on both sides, in one pass. It replaces the arguments s by the entries.
   void apply_laplacians(Span rows, Index j, const Profile& f, double* s) const {
     const double d = static_cast<double>(left_.dimension());
@@ -178,28 +195,51 @@ class Leaf {
     });
   }
 
-  // Adds the coefficients of b in the chain rule, times `weights`, to the columns of `out`.
-  void add_gradient_column(Span rows, Index j, const Profile& f, const Column& weights,
-                           Matrix& out) const {
+  // Adds the coefficients of b in the chain rule, weighted by `adjoint` and summed over columns.
+  // They are multiples of u and of b', so those sums are matrix products.
+  void add_smooth_gradient(Span rows, Span columns, const Matrix& adjoint, Matrix& out) const {
     const LeafSide& r = right_;
-    Column p2 = Column::Constant(rows.size, r.trace[j]), q2 = Column::Zero(rows.size), cv;
-    for (Index k = 0; k < r.dimension(); ++k) {
-      if (r.gradient.size()) p2 += r.gradient(j, k) * v(rows, j, k);
-      if (r.diagonal.size()) {
-        right_curvature(rows, j, k, cv);
-        q2 += cv * v(rows, j, k);
-        out.col(k).array() += 2 * sign() * weights * f[2] * cv;
+    Scratch scratch;
+    Block along_u = scratch.matrix(rows.size, columns.size);
+    Matrix along_b2(rows.size, r.gradient.size() ? columns.size : 0);
+    fill_arguments(kernel_, left_, r, rows, columns, along_u, [](Index, double*) {});
+    std::optional<Slopes> slopes;
+    if (Slopes::suit(left_, r)) slopes.emplace(kernel_, left_, r, rows, columns, along_u);
+    Profile f(kernel_, rows.size);
+    Column total = Column::Zero(rows.size), p2, q2, cv;
+    for (Index j = 0, at = columns.start; j < columns.size; ++j, ++at) {
+      f.evaluate(&along_u(0, j), r.order() + 1);
+      const auto weights = adjoint.col(j).array();
+      auto factor = along_u.col(j).array();
+      if (r.order() == 0) {
+        simd_for(rows.size,
+                 [to = factor.data(), sum = total.data(), w = weights.data(), f1 = f[1].data(),
+                  a2 = r.value[at]](Index i) { sum[i] += to[i] = a2 * f1[i] * w[i]; });
+        continue;
       }
+      p2.setConstant(rows.size, r.trace[at]);
+      q2.setZero(rows.size);
+      if (slopes) p2 += slopes->right.col(j).array();
+      for (Index k = 0; k < r.dimension() && !slopes; ++k) {
+        if (r.gradient.size()) p2 += r.gradient(at, k) * v(rows, at, k);
+        if (r.diagonal.size()) {
+          right_curvature(rows, at, k, cv);
+          q2 += cv * v(rows, at, k);
+          out.col(k).array() += 2 * sign() * weights * f[2] * cv;
+        }
+      }
+      factor = weights * (r.value[at] * f[1] + f[2] * p2);
+      if (r.order() == 2) factor += weights * f[3] * q2;
+      total += factor;
+      if (r.gradient.size()) along_b2.col(j) = weights * f[1];
     }
-    Column along_u = r.value[j] * f[1];
-    if (r.order() >= 1) along_u += f[2] * p2;
-    if (r.order() >= 2) along_u += f[3] * q2;
-    along_u *= weights;
-    const Column along_b2 = sign() * weights * f[1];
-    for (Index k = 0; k < r.dimension(); ++k) {
-      const double b2 = r.gradient.size() ? r.gradient(j, k) : 0;
-      out.col(k).array() += along_u * u(rows, j, k) + b2 * along_b2;
-    }
+    const auto part = [&](const Matrix& all) {
+      return all.middleRows(columns.start, columns.size);
+    };
+    multiply({sign(), along_u, part(r.points)}, out, true);
+    if (r.gradient.size()) multiply({sign(), along_b2, part(r.gradient)}, out, true);
+    if (!kernel_.radial()) return;
+    out.array() += left_.points.middleRows(rows.start, rows.size).array().colwise() * total;
   }
 
   // Column j of a Brownian leaf, under a + b ∂ on the left.

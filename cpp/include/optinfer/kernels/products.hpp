@@ -96,12 +96,21 @@ inline void multiply(const Term& term, Block& out, bool add) {
 }  // namespace avx512
 #endif
 
-// Sets `out` to the term, or adds it. The depth must not be zero. Large products go to the BLAS,
-// which may use threads; on small ones it spends much of its time in setting up.
+// Returns the BLAS if a job of this many operations gains from it: from its threads if the job is
+// long, and from its kernels on a processor for which there is none here.
+inline Gemm gemm_for([[maybe_unused]] double flops, Gemm gemm) {
+#ifdef OPTINFER_AVX512_DISPATCH
+  if (flops < 1e9 && avx512::available()) return nullptr;
+#endif
+  return gemm;
+}
+
+// Sets `out` to the term, or adds it. The depth must not be zero. Small products avoid the BLAS,
+// which would spend much of its time in setting up.
 inline void multiply(const Term& term, Block out, bool add, Gemm gemm = nullptr) {
   const Index work = out.size() * term.a.cols();
 #ifdef OPTINFER_AVX512_DISPATCH
-  const bool large = gemm && work > (Index{1} << 27) && term.a.cols() >= 64;
+  const bool large = gemm && work > (Index{1} << 22) && term.a.cols() >= 64;
   if (!large && std::min(out.rows(), out.cols()) > 1 && avx512::available())
     return avx512::multiply(term, out, add);
 #endif

@@ -10,8 +10,8 @@
 namespace optinfer::kernels {
 
 // Matrices are assembled in square tiles, one column of a tile at a time.
-inline constexpr Index kTile = 128;
-using Column = Eigen::Array<double, Eigen::Dynamic, 1, Eigen::ColMajor, kTile, 1>;
+inline constexpr Index kTile = 128, kLongestColumn = 2 * kTile;
+using Column = Eigen::Array<double, Eigen::Dynamic, 1, Eigen::ColMajor, kLongestColumn, 1>;
 
 // A leaf's f and its first derivatives, at the arguments of one column.
 class Profile {
@@ -99,7 +99,7 @@ class Profile {
     }
   }
 
-  alignas(64) double memory_[7][kTile];
+  alignas(64) double memory_[7][kLongestColumn];
   std::array<double*, 5> f_{};
   const Kernel& leaf_;
   Index size_;

@@ -83,6 +83,7 @@ inline RowMatrix inverse_blocks(const ConstBlock& lower, const std::vector<Index
                                 Index size, Gemm gemm = nullptr, const Execution& execution = {}) {
   const Index n = lower.rows(), total = std::ssize(starts);
   const Index batch = (n / 512 + 1) * 32;
+  gemm = gemm_for(std::pow(n, 2) * static_cast<double>(total * size) / 3, gemm);
   RowMatrix out(total, size * size);
   std::vector<Scratch> scratch(execution.workers);
   parallel_for((total + batch - 1) / batch, 1, execution, [&](Index b, Worker& worker) {
