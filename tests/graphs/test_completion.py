@@ -169,6 +169,11 @@ def test_a_cycle_and_a_sum_of_unknown_functions():
     assert assert_calibrated(problem, 1).std["total"].max() < 0.15
 
 
+def test_what_nothing_determines_has_a_huge_error():
+    result = graphs.complete({"t": [1.0, 2]}, [Known("y", "x", lambda x: 2 * x)])
+    assert min(result.std["x"].min(), result.std["y"].min()) > 10
+
+
 def test_guess_picks_a_branch():
     edges = [Known("y", "x", np.square)]
     for sign in (1, -1):

@@ -214,3 +214,13 @@ def test_blas_gets_its_threads_back(table):
         before = threadpoolctl.threadpool_info()
         graphs.discover(table, targets="y", kernels="linear")
         assert threadpoolctl.threadpool_info() == before
+
+
+def test_predictions_stay_tame_beyond_the_rows():
+    rng = np.random.default_rng(0)
+    x, w = rng.standard_normal((2, 500))
+    table = {"x": x, "w": w, "y": rng.normal(np.tanh(2 * x) * w, 0.1)}
+    far = {"x": np.array([-4.5, 4.5, 0.5]), "w": np.array([1, 1, 4.5])}
+    predicted = graphs.discover(table, targets="y")["y"].predict(far)
+    assert np.abs(predicted).max() < 5
+    assert predicted[2] == pytest.approx(4.5 * np.tanh(1), abs=0.3)

@@ -29,6 +29,10 @@ def frame():
 def test_kinds_of_array(frame, convert):
     table = convert(frame.to_numpy())
     assert graphs.discover(table, targets=[3]).ancestors == {3: {0, 1}}
+    (equation,) = graphs.implicit_relations(table)
+    assert equation.terms == {(0, 1): 1, (3,): pytest.approx(-1)}
+    total = graphs.complete(table, [graphs.Known("total", [0, 1], np.add)]).table["total"]
+    np.testing.assert_allclose(total, frame.a + frame.b, atol=1e-6)
     np.testing.assert_array_equal(np.array(table, dtype=float), frame)
 
 
@@ -101,3 +105,30 @@ def test_gram_matrix_too_large_is_refused():
     table = np.random.default_rng(0).random((400_000, 2))
     with pytest.raises(MemoryError, match="default method"):
         graphs.discover(table, method="inflection", kernels="nonlinear")
+
+
+@pytest.mark.parametrize(
+    "job", [graphs.discover, graphs.implicit_relations, lambda t: graphs.complete(t, EDGES)]
+)
+def test_table_too_large_is_refused_unread(job):
+    with pytest.raises(MemoryError, match="fewer rows"):
+        job(np.broadcast_to(np.arange(3.0), (10**12, 3)))
+
+
+EDGES = [graphs.Unknown(0, 1)]
+
+
+@pytest.mark.parametrize(
+    ("job", "error", "message"),
+    [
+        (lambda t: graphs.complete(t, EDGES, guess=[1]), TypeError, "guess must be a dict"),
+        (lambda t: graphs.complete(t * 1e200, EDGES), ValueError, "units nearer to one"),
+        (lambda t: graphs.implicit_relations(t * 1e-200), ValueError, "units nearer to one"),
+        (lambda t: graphs.complete(t, [graphs.Known(0, 1, np.emath.sqrt)]), TypeError, "real"),
+        (lambda t: graphs.Unknown(0, 1, derivative=["rate"]), TypeError, "name must be"),
+        (lambda t: graphs.discover_in_stages(t, second="lasso"), ValueError, "second must be"),
+    ],
+)
+def test_other_bad_input(frame, job, error, message):
+    with pytest.raises(error, match=message):
+        job(frame.to_numpy())

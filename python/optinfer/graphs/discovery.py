@@ -89,7 +89,7 @@ def discover(
     Copies, columns that are equal but for units, cannot be told apart. Where one is an ancestor,
     all are listed; their own ancestors are one another, unless those edges are forbidden.
     """
-    search = method if isinstance(method, Method) else METHODS[as_choice("method", method, METHODS)]
+    search = _as_method("method", method)
     wanted = {as_choice("kernels", name, KERNELS) for name in as_names("kernels", kernels)}
     if not wanted:
         raise ValueError("kernels must name at least one kernel")
@@ -159,9 +159,14 @@ def discover_in_stages(
         The method of each stage. By default the first keeps only each variable's strongest ties,
         and the second every significant one, however weak.
     """
+    first, second = _as_method("first", first), _as_method("second", second)
     shared: dict[str, Any] = {"ranks": ranks, "rng": np.random.default_rng(rng), "workers": workers}
     within = discover(table, kernels=("linear", "quadratic"), method=first, **shared)
     return Stages(within, discover(table, clusters=within.clusters, method=second, **shared))
+
+
+def _as_method(argument: str, value: str | Method) -> Method:
+    return value if isinstance(value, Method) else METHODS[as_choice(argument, value, METHODS)]
 
 
 def _read_clusters(data: Table, clusters: Iterable[Iterable[Name]]) -> list[Group]:

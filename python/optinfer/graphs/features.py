@@ -1,6 +1,7 @@
 """Kernels of finite rank, as weighted products of functions of one variable."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -33,27 +34,35 @@ def chunks(n: int) -> Iterator[slice]:
     return (slice(start, start + _CHUNK) for start in range(0, n, _CHUNK))
 
 
-def triangular_root(matrix: Array) -> Array:
+def triangular_root(matrix: Array, *, overwrite: bool = False) -> Array:
     """Return R of the QR factorisation: the columns' inner products, without squaring."""
     if not (size := min(matrix.shape)):
         return np.zeros((0, matrix.shape[1]))
     # The recursive routine is several times faster than the usual one on tall matrices.
-    return np.asarray(np.triu(lapack.dgeqrt(min(size, 16), matrix)[0][:size]))
+    packed = lapack.dgeqrt(min(size, 16), matrix, overwrite_a=overwrite)[0][:size]
+    return np.where(_upper(*packed.shape), packed, 0.0)
 
 
-def median(x: Array) -> float:
-    """A vectorised sort is faster than the selection in `numpy.median`."""
-    ordered = np.sort(x)
-    return float(ordered[(len(x) - 1) // 2] / 2 + ordered[len(x) // 2] / 2)
+@functools.lru_cache(maxsize=16)
+def _upper(rows: int, columns: int) -> Array:
+    """For small matrices, making this mask is most of the cost of `numpy.triu`."""
+    return np.asarray(~np.tri(rows, columns, -1, dtype=bool))
 
 
-def typical_spread(x: Array) -> float:
-    """Return a standard deviation that outliers do not inflate, nor many equal values shrink."""
-    deviations = np.sort(np.abs(x - median(x)))
-    deviations = deviations[deviations.searchsorted(1e-12, "right") :]
-    k, fraction = divmod(0.68 * (len(deviations) - 1), 1)
-    pair = deviations[int(k) : int(k) + 2]
-    return float(pair[0] + fraction * (pair[-1] - pair[0]))
+def median(x: Array) -> Array:
+    """Return the median along the last axis. A vectorised sort is faster than `numpy.median`."""
+    ordered, n = np.sort(x), x.shape[-1]
+    return np.asarray(ordered[..., (n - 1) // 2] / 2 + ordered[..., n // 2] / 2)
+
+
+def middles_and_spreads(x: Array) -> tuple[Array, Array]:
+    """Return each row's median, and a standard deviation that neither outliers nor ties distort."""
+    middles, (d, n) = median(x), x.shape
+    deviations = np.sort(np.abs(x - middles[:, None]))
+    ties = np.count_nonzero(deviations <= 1e-12 * deviations[:, -1:], axis=1)
+    place = ties + 0.68 * (n - 1 - ties)
+    low, high = deviations[np.arange(d), [place.astype(int), np.ceil(place).astype(int)]]
+    return middles, low + place % 1 * (high - low)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,21 +71,25 @@ class SmoothBasis:
 
     They are the polynomials up to degree three, which carry trends into the tails, and then the
     principal components of a Gaussian kernel. That kernel sees the tails compressed, or a few
-    outliers would leave it no resolution for the other rows.
+    outliers would leave it no resolution for the other rows. Its components would grow wildly
+    beyond the `limits` of the rows, and so keep there the values that they have at the limits.
     """
 
     median: float
     spread: float
+    limits: tuple[float, float]
     centers: Array
     rotation: Array
+    n_polynomials: int = 0
 
     @classmethod
     def fit(cls, x: Array) -> "SmoothBasis":
-        middle, spread = median(x), typical_spread(x)
+        (middle,), (spread,) = middles_and_spreads(x[None])
         warped = _compress(x, middle, spread)
         count = min(40, 3 + int(np.ptp(warped) / 0.3))
         centers = np.linspace(warped.min(), warped.max(), count)
-        raw = cls(middle, spread, centers, np.eye(1 + _DEGREE + count))(x)
+        limits = x.min(), x.max()
+        raw = cls(middle, spread, limits, centers, np.eye(1 + _DEGREE + count))(x)
         factor = triangular_root(raw.T) / math.sqrt(len(x))
         # A variable with k values has only k - 1 functions beside the constant.
         independent = np.abs(factor.diagonal()[: _DEGREE + 1]) > 1e-7
@@ -87,15 +100,21 @@ class SmoothBasis:
         modes = (axes[sizes > 1e-6] / sizes[sizes > 1e-6, None])[:_MAX_MODES]
         trend = modes @ (inverse @ factor[:k, _DEGREE + 1 :]).T
         modes = np.hstack([-trend, np.zeros((len(modes), _DEGREE + 1 - k)), modes])
-        return cls(middle, spread, centers, np.vstack([polynomials[1:], modes]))
+        return cls(middle, spread, limits, centers, np.vstack([polynomials[1:], modes]), k - 1)
 
     def __len__(self) -> int:
         return len(self.rotation)
 
     def __call__(self, x: Array) -> Array:
-        bumps = _BUMP(self.centers, _compress(x, self.median, self.spread), workers=1)
-        values: Array = self.rotation @ np.vstack([np.vander(x, _DEGREE + 1, True).T, bumps])
+        inside, k = np.clip(x, *self.limits), self.n_polynomials
+        bumps = _BUMP(self.centers, _compress(inside, self.median, self.spread), workers=1)
+        values: Array = self.rotation @ np.vstack([_powers(inside), bumps])
+        values[:k] = self.rotation[:k, : _DEGREE + 1] @ _powers(x)
         return values
+
+
+def _powers(x: Array) -> Array:
+    return np.array(list(itertools.accumulate([x] * _DEGREE, np.multiply, initial=np.ones(len(x)))))
 
 
 def _compress(x: Array, median: float, spread: float) -> Array:
@@ -185,9 +204,17 @@ class FeatureSum:
     coefficients: Array
 
     def __call__(self, x: Array) -> Array:
+        # Features that differ only in their first factor are summed by one matrix product.
+        first, owners = self.terms.factors[:, 0], self.terms.owners
+        others, which = np.unique(self.terms.factors[:, 1:], axis=0, return_inverse=True)
+        sums = np.zeros((len(others), len(owners)))
+        sums[which.ravel(), first] = self.coefficients * self.terms.weights
         result = np.empty(x.shape[1])
         for rows in chunks(len(result)):
             values = [basis(row) for basis, row in zip(self.bases, x[:, rows], strict=True)]
-            features = self.terms.evaluate(values, len(result[rows]), slice(None))
-            result[rows] = self.coefficients @ features
+            stacked = np.vstack([np.ones(len(result[rows])), *values])
+            products = sums @ stacked
+            for factor in others.T:
+                products *= stacked[factor]
+            result[rows] = products.sum(axis=0)
         return result

@@ -1,5 +1,6 @@
 """Equations that the rows of a table satisfy, whether or not they solve for a variable."""
 
+import functools
 import itertools
 import math
 from collections import Counter
@@ -11,8 +12,8 @@ from scipy import linalg
 
 from optinfer._checks import as_count, as_positive
 from optinfer._typing import Array
-from optinfer.graphs.features import Terms, chunks, median, triangular_root, typical_spread
-from optinfer.graphs.table import Name, Table, named_columns, read_columns
+from optinfer.graphs.features import chunks, median, middles_and_spreads, triangular_root
+from optinfer.graphs.table import Name, named_columns, read_columns, read_samples
 from optinfer.kernels.threads import serial_blas
 
 _MAX_TERMS = 1000
@@ -88,25 +89,30 @@ def implicit_relations(table: Any, *, degree: int = 2, tolerance: float = 0.05) 
         Lowest degree first; empty if there is none.
     """
     degree, tolerance = as_count("degree", degree), as_positive("tolerance", tolerance)
-    data = Table.read(table)
-    d, count = len(data.names), math.comb(len(data.names) + degree, degree)
-    if count > min(_MAX_TERMS, data.n_rows / 2):
+    columns, values = read_samples(table)
+    (d, n), count = values.shape, math.comb(len(columns) + degree, degree)
+    if count > min(_MAX_TERMS, n / 2):
         limit = f"at most {_MAX_TERMS} are allowed"
-        limit = limit if count > _MAX_TERMS else f"{data.n_rows} rows are too few for them"
+        limit = limit if count > _MAX_TERMS else f"{n} rows are too few for them"
         raise ValueError(
             f"{d} columns have {count} monomials up to degree {degree}, and {limit}; "
             "lower the degree or leave columns out"
         )
     # An order by name makes the choice of leading terms independent of the order of the columns.
-    order = sorted(range(d), key=lambda j: str(data.names[j]), reverse=True)
-    names = [data.names[j] for j in order]
-    x = read_columns(named_columns(table), names)
-    scales = np.array([typical_spread(data.values[j]) * data.units[j].scale for j in order])
+    order = sorted(range(d), key=lambda j: str(columns[j]), reverse=True)
+    names, x = [columns[j] for j in order], values[order]
+    middles, scales = middles_and_spreads(x)
+    for name, scale in zip(names, scales.tolist(), strict=True):
+        if abs(math.log10(scale)) * degree > 140:
+            raise ValueError(
+                f"column {name!r} varies by about {scale:.1g}, so the coefficients would overflow; "
+                "give it units nearer to one"
+            )
     # Equations are sparsest about zero, but powers of a variable far from it are nearly collinear.
     origins = np.array(
         [
             round(middle, -math.floor(math.log10(scale))) * (abs(middle) > 30 * scale)
-            for middle, scale in zip(map(median, x), scales, strict=True)
+            for middle, scale in zip(middles.tolist(), scales.tolist(), strict=True)
         ]
     )
     space = _Polynomials((x - origins[:, None]) / scales[:, None], degree)
@@ -124,6 +130,25 @@ def implicit_relations(table: Any, *, degree: int = 2, tolerance: float = 0.05) 
     return equations
 
 
+@functools.lru_cache(maxsize=2)
+def _algebra(d: int, degree: int) -> tuple[list[Monomial], Array]:
+    """Return the monomials by rising degree, and their derivatives.
+
+    Entry (j, l, k) of these is the coefficient of monomial l in the derivative of k by variable j.
+    """
+    monomials = [
+        monomial
+        for k in range(degree + 1)
+        for monomial in itertools.combinations_with_replacement(range(d), k)
+    ]
+    position = {monomial: k for k, monomial in enumerate(monomials)}
+    derivatives = np.zeros((d, sum(len(p) < degree for p in monomials), len(monomials)))
+    for k, monomial in enumerate(monomials):
+        for i, j in enumerate(monomial):
+            derivatives[j, position[monomial[:i] + monomial[i + 1 :]], k] += 1
+    return monomials, derivatives
+
+
 @dataclass
 class _Polynomials:
     """The monomials of some variables, by rising degree, and their inner products on the rows."""
@@ -134,27 +159,30 @@ class _Polynomials:
 
     def __post_init__(self) -> None:
         d, n = self.x.shape
-        self.monomials = [
-            monomial
-            for k in range(self.degree + 1)
-            for monomial in itertools.combinations_with_replacement(range(d), k)
-        ]
+        self.monomials, self.derivatives = _algebra(d, self.degree)
         m = len(self.monomials)
-        factors = np.array([(*p, *[-1] * (self.degree - len(p))) for p in self.monomials]) + 1
-        self.terms = Terms(factors, np.ones(m), np.arange(-1, d))
         # A triangular root of the covariance (7.19) keeps the digits that the matrix would lose.
         self.root = np.zeros((0, m))
         for rows in chunks(n):
-            features = self.terms.evaluate([self.x], n, rows)
-            self.root = triangular_root(np.hstack([self.root.T, features]).T)
-        position = {monomial: k for k, monomial in enumerate(self.monomials)}
-        # Entry (j, l, k) is the coefficient of monomial l in the derivative of k by variable j.
-        self.derivatives = np.zeros((d, sum(len(p) < self.degree for p in self.monomials), m))
-        for k, monomial in enumerate(self.monomials):
-            for i, j in enumerate(monomial):
-                self.derivatives[j, position[monomial[:i] + monomial[i + 1 :]], k] += 1
+            features = self._features(rows)
+            stacked = np.hstack([self.root.T, features]) if len(self.root) else features
+            self.root = triangular_root(stacked.T, overwrite=True)
         lower = self.derivatives.shape[1]
         self.slopes = (self.root[:lower, :lower] @ self.derivatives).reshape(-1, m)
+
+    def _features(self, rows: slice) -> Array:
+        """Return the monomials, one in each row."""
+        x = self.x[:, rows]
+        features = np.empty((len(self.monomials), x.shape[1]))
+        features[0], end = 1, 1
+        for k in range(self.degree):
+            # Those of the last degree that hold no variable before the j-th are the last few.
+            last = end
+            for j, row in enumerate(x):
+                count = math.comb(len(x) - j + k - 1, k)
+                np.multiply(features[last - count : last], row, out=features[end : end + count])
+                end += count
+        return features
 
     def echelon_form(self, tolerance: float) -> list[tuple[list[int], Array, float]]:
         """Return the monomials, coefficients and distance of each equation."""
@@ -212,17 +240,15 @@ class _Polynomials:
         q, r = np.linalg.qr(np.vstack([values, self.slopes[:, support]]))
         _, sizes, axes = np.linalg.svd(q[: len(values)], full_matrices=False)
         distances = np.append(np.inf, sizes / np.sqrt(np.maximum(1 - sizes**2, 1e-16)))
-        return linalg.solve_triangular(r, axes[-1]), float(distances[-1]), float(distances[-2])
+        return linalg.blas.dtrsv(r, axes[-1]), float(distances[-1]), float(distances[-2])
 
     def _median_distance(self, support: list[int], coefficients: Array) -> float:
         """A few outliers can make a mean square small, as they do that of x y; not a median."""
-        n, lower = self.x.shape[1], self.derivatives.shape[1]
-        distances = np.empty(n)
-        used = [*range(lower), *support]
-        terms = Terms(self.terms.factors[used], self.terms.weights[used], self.terms.owners)
-        for rows in chunks(n):
-            features = terms.evaluate([self.x], n, rows)
-            slopes = self.derivatives[:, :, support] @ coefficients @ features[:lower]
-            steepness = np.maximum(np.linalg.norm(slopes, axis=0), 1e-300)
-            distances[rows] = np.abs(coefficients @ features[lower:]) / steepness
-        return median(distances)
+        distances = np.empty(self.x.shape[1])
+        gradient = self.derivatives[:, :, support] @ coefficients
+        for rows in chunks(len(distances)):
+            features = self._features(rows)
+            slopes = gradient @ features[: gradient.shape[1]]
+            steepness = np.maximum(np.sqrt(np.einsum("jn,jn->n", slopes, slopes)), 1e-300)
+            distances[rows] = np.abs(coefficients @ features[support]) / steepness
+        return float(median(distances))

@@ -157,7 +157,8 @@ class Problem:
         """Return draws of each step's noise ratio for a target of pure noise: the Z-test."""
         rng = np.random.default_rng(self.seed)
         rank = max(step.spectrum.rank for step in steps)
-        squares = rng.standard_normal((rank, n_draws)) ** 2
+        squares = rng.standard_normal((rank, n_draws))
+        squares *= squares
         others = 2 * rng.standard_gamma((self.workspace.table.n_rows - rank) / 2, n_draws)
         return np.array([s.spectrum.null_ratios(s.gamma, squares, others) for s in steps])
 

@@ -50,8 +50,8 @@ class Spectrum:
         """
         shares = np.ones(len(squares))
         shares[: self.rank] = self.noise_shares(gamma)
-        ratios: Array = (shares**2 @ squares + others) / (shares @ squares + others)
-        return ratios
+        noise, total = np.array([shares**2, shares]) @ squares + others
+        return np.asarray(noise / total)
 
     def chance(self, gamma: float) -> float:
         """Return a bound on the chance that Gaussian noise has as low a noise ratio.

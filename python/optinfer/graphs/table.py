@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from optinfer._resources import require_memory
 from optinfer._typing import Array
 
 Name: TypeAlias = Hashable
@@ -46,6 +47,9 @@ def read_columns(
 ) -> Array:
     """Return the named columns as the rows of a new array."""
     rows: dict[Name, Array] = {}
+    names = list(names)
+    cells = len(names) * max((getattr(column, "size", 0) for column in columns.values()), default=0)
+    require_memory(16 * cells, "reading the table", "use fewer rows")
     for name in names:
         if name not in columns:
             raise ValueError(f"table has no column {name!r}; it has {list_names(list(columns))}")
@@ -55,6 +59,27 @@ def read_columns(
         got = ", ".join(f"{name!r} has {length}" for length, name in lengths.items())
         raise ValueError(f"the columns of table must have equally many rows; {got}")
     return np.array(list(rows.values()))
+
+
+def read_samples(table: Any) -> tuple[tuple[Name, ...], Array]:
+    """Return the names and, as rows, the columns of a table in which relations can be sought."""
+    columns = named_columns(table)
+    names = tuple(columns)
+    if len(names) < 2:
+        raise ValueError(f"table must have at least 2 columns; got {len(names)}")
+    values = read_columns(columns, names)
+    if values.shape[1] < MIN_ROWS:
+        raise ValueError(
+            f"too few rows: columns {list_names(names)} have {values.shape[1]}, "
+            f"and at least {MIN_ROWS} are needed"
+        )
+    size = np.abs(values).max(axis=1)
+    constant = np.ptp(values, axis=1) <= 1e-15 * size
+    if constant.any():
+        listed = list_names([names[j] for j in np.flatnonzero(constant)])
+        subject = f"column {listed} is" if constant.sum() == 1 else f"columns {listed} are"
+        raise ValueError(f"{subject} constant; a constant has no relations, so leave it out")
+    return names, values
 
 
 def _as_column(name: Name, column: Any, allow_gaps: bool) -> Array:
@@ -149,22 +174,7 @@ class Table:
 
     @classmethod
     def read(cls, table: Any, *, ranks: bool = False) -> "Table":
-        columns = named_columns(table)
-        names = tuple(columns)
-        if len(names) < 2:
-            raise ValueError(f"table must have at least 2 columns; got {len(names)}")
-        values = read_columns(columns, names)
-        if values.shape[1] < MIN_ROWS:
-            raise ValueError(
-                f"too few rows: columns {list_names(names)} have {values.shape[1]}, "
-                f"and at least {MIN_ROWS} are needed"
-            )
-        size = np.abs(values).max(axis=1)
-        constant = np.ptp(values, axis=1) <= 1e-15 * size
-        if constant.any():
-            listed = list_names([names[j] for j in np.flatnonzero(constant)])
-            subject = f"column {listed} is" if constant.sum() == 1 else f"columns {listed} are"
-            raise ValueError(f"{subject} constant; a constant has no relations, so leave it out")
+        names, values = read_samples(table)
         units = tuple(Units.fit(row, ranks) for row in values)
         for row, unit in zip(values, units, strict=True):
             row[:] = unit.standardise(row)

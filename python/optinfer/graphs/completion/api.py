@@ -9,11 +9,10 @@ from numpy.typing import ArrayLike
 
 from optinfer._checks import as_array
 from optinfer._display import format_table
-from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.graphs.completion.edges import Known, Unknown
-from optinfer.graphs.completion.model import Model
-from optinfer.graphs.completion.process import MAX_FEATURES, Function
+from optinfer.graphs.completion.model import Model, require_room
+from optinfer.graphs.completion.process import Function
 from optinfer.graphs.completion.solver import solve
 from optinfer.graphs.completion.start import first_estimate
 from optinfer.graphs.completion.structure import check_structure, list_equations
@@ -33,7 +32,8 @@ class RecoveredFunction:
     def __call__(self, *values: ArrayLike) -> Array:
         if len(values) != len(self.inputs):
             raise TypeError(f"expected values of {list_names(self.inputs)}; got {len(values)}")
-        arrays = np.broadcast_arrays(*map(as_array, map(str, self.inputs), values))
+        labels = (f"the input {name!r}" for name in self.inputs)
+        arrays = np.broadcast_arrays(*map(as_array, labels, values))
         x = np.column_stack([array.ravel() for array in arrays])
         return np.reshape(self._function(Measurements(x)), arrays[0].shape)
 
@@ -128,9 +128,9 @@ def complete(
     if measured.size == 0:
         raise ValueError("table is empty")
     names, equations = list_equations(list(columns), edges)
-    n_weights = MAX_FEATURES * sum(isinstance(edge, Unknown) for edge in edges)
-    per_row = 40 * (len(equations) + len(names)) * (n_weights + len(equations) + len(names))
-    require_memory(measured.shape[1] * per_row, "the completion", "use fewer rows")
+    # No function starts with much fewer features than this.
+    n_weights = 60 * sum(isinstance(edge, Unknown) for edge in edges)
+    require_room(measured.shape[1], len(names), len(equations), n_weights)
     z = np.full((measured.shape[1], len(names)), np.nan)
     z[:, : len(columns)] = measured.T
     missing = np.isnan(z)
@@ -138,15 +138,8 @@ def complete(
         if size and not 1e-100 < size < 1e100:
             raise ValueError(f"column {name!r} is of size {size:.1g}; give it units nearer to one")
     check_structure(names, equations, missing)
-    for name, value in (guess or {}).items():
-        if name not in names:
-            raise ValueError(f"guess names {name!r}, but the variables are {list_names(names)}")
-        start, j = as_array(f"the guess of {name!r}", value, ndim=(0, 1)), names.index(name)
-        if start.size not in (1, len(z)):
-            raise ValueError(
-                f"the guess of {name!r} must have 1 or {len(z)} values; got {start.size}"
-            )
-        z[:, j] = np.where(missing[:, j], start, z[:, j])
+    if guess is not None:
+        _fill_in(guess, names, z)
 
     model, n_iterations = solve(Model.starting_at(equations, first_estimate(z, equations), missing))
     noise, errors = np.split(model.noise, [len(equations)])
@@ -157,10 +150,24 @@ def complete(
         dict(zip(names, standard_errors(model).T.copy(), strict=True)),
         dict(zip(names, missing.T.copy(), strict=True)),
         {
-            edge.output: RecoveredFunction(tuple(edge.sources), process.function())
+            edge.output: RecoveredFunction(tuple(edge.sources), process.trimmed())
             for edge, process in model.processes.items()
         },
         [(names[e.output], float(level)) for e, level in zip(equations, noise, strict=True)],
         {name: float(level) for name, level in zip(names, errors, strict=True) if level},
         n_iterations,
     )
+
+
+def _fill_in(guess: Mapping[Name, ArrayLike], names: list[Name], z: Array) -> None:
+    if not isinstance(guess, Mapping):
+        raise TypeError(f"guess must be a dict from names to values; got {type(guess).__name__}")
+    for name, value in guess.items():
+        if name not in names:
+            raise ValueError(f"guess names {name!r}, but the variables are {list_names(names)}")
+        start, j = as_array(f"the guess of {name!r}", value, ndim=(0, 1)), names.index(name)
+        if start.size not in (1, len(z)):
+            raise ValueError(
+                f"the guess of {name!r} must have 1 or {len(z)} values; got {start.size}"
+            )
+        z[:, j] = np.where(np.isnan(z[:, j]), start, z[:, j])

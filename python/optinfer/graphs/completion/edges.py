@@ -1,6 +1,6 @@
 """The edges of a computational graph."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -19,6 +19,9 @@ class _Edge:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "inputs", tuple(self.sources))
+        for name in (self.output, *self.sources, getattr(self, "derivative", None)):
+            if not isinstance(name, Hashable):
+                raise TypeError(f"a variable's name must be a string or a number; got {name!r}")
         if not self.sources or len({self.output, *self.sources}) <= len(self.sources):
             raise ValueError(
                 f"the inputs of {self.output!r} must be one or more other variables, each once; "
@@ -53,13 +56,17 @@ class Known(_Edge):
     def __call__(self, x: Array) -> Array:
         # A trial step may leave the function's domain; the search then turns back.
         with np.errstate(all="ignore"):
-            values = np.asarray(self.function(*x.T.copy()), dtype=float)
+            values = np.asarray(self.function(*x.T.copy()))
         if values.shape != (len(x),):
             raise ValueError(
                 f"the function of {self.output!r} must return {len(x)} values, one for each row; "
                 f"got shape {values.shape}"
             )
-        return values
+        if values.dtype.kind not in "biufO":
+            raise TypeError(
+                f"the function of {self.output!r} must return real numbers; got {values.dtype}"
+            )
+        return values.astype(float)
 
 
 @dataclass(frozen=True)

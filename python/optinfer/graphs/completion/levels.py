@@ -96,6 +96,8 @@ def _blur(model: Model, posterior: Laplace, edge: Unknown) -> float:
 
     Rows count as much as they tell about the function.
     """
+    if model.is_linear:
+        return 0.0
     equation = model.equation_of(edge)
     told = (posterior.rows.complement[:, model.equations.index(equation)] ** 2).sum(axis=1)
     variances = told @ (posterior.rows.inverse[:, equation.inputs] ** 2).sum(axis=2)

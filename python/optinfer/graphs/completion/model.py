@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.graphs.completion.edges import Known, Unknown
 from optinfer.graphs.completion.laplace import Laplace, Rows
@@ -19,6 +20,11 @@ from optinfer.graphs.completion.structure import Equation, Roles
 # Relative to a variable's size: a noise level at first and at least, and the width of the prior of
 # a variable that is never measured.
 FIRST_NOISE, _LEAST_NOISE, _VAGUE = 0.1, 1e-6, 100.0
+
+
+def require_room(n_rows: int, n_variables: int, n_equations: int, n_weights: int) -> None:
+    kinds = n_equations + n_variables
+    require_memory(50 * n_rows * kinds * (n_weights + kinds), "the completion", "use fewer rows")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +66,11 @@ class Model:
         noise = np.append(np.full(len(equations), FIRST_NOISE), errors) * model.units
         return replace(model, noise=noise, processes=processes)
 
-    def resized(self) -> "Model":
+    def resized(self, determined: Array | bool = True) -> "Model":
         """Take the size of each variable that is never measured from its estimate."""
         sizes = np.sqrt(np.mean(self.z**2, axis=0))
-        return replace(self, size=np.where(self.latent & (sizes > 0), sizes, self.size))
+        changes = self.latent & determined & (sizes > 0)
+        return replace(self, size=np.where(changes, sizes, self.size))
 
     @cached_property
     def latent(self) -> Array:
@@ -161,6 +168,7 @@ class Model:
         """Return the Gaussian approximation here. The processes must span the rows of `z`."""
         deviations = self.deviations if deviations is None else deviations
         weights, blocks = self.weights, self.blocks()
+        require_room(len(self.z), len(self.size), len(self.equations), len(weights))
         design = np.zeros((len(self.z), len(self.equations), len(weights)))
         for k, (edge, _, _, is_derivative) in enumerate(self.equations):
             if isinstance(edge, Unknown):

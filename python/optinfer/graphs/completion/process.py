@@ -1,20 +1,21 @@
 """The Gaussian process that stands for an unknown function, in as few features as the data need."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
 from optinfer._typing import Array
 from optinfer.graphs.completion.edges import Unknown
-from optinfer.kernels import Gaussian, Kernel, Measurements
+from optinfer.kernels import Constant, Gaussian, Kernel, Measurements, Product, Sum
 
 # In standard deviations of the inputs. Each further length scale is half the last.
 _LONGEST_SCALE = 2.56
 # Where the data cannot tell, an amplitude is taken to fall by this factor from each length
 # scale to the next: a function is about as smooth as it must be to have a slope.
 DECAY = 4.0
-MAX_FEATURES, _MAX_SITES = 400, 600
+_MAX_FEATURES, _MAX_SITES = 400, 600
 # Rounding hides what is smaller than this share of a Gram matrix.
 _PRECISION = 4e-15
 
@@ -71,7 +72,7 @@ class Scales:
     def can_be_finer(self) -> bool:
         """Return whether there are rows and features enough to resolve another length scale."""
         cells = np.prod(np.ptp(self.x, axis=0) / self.spread / (self.lengths[-1] / 2))
-        return self.edge.kernel is None and bool(cells <= min(len(self.x), MAX_FEATURES / 2))
+        return self.edge.kernel is None and bool(cells <= min(len(self.x), _MAX_FEATURES / 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,6 @@ class Process:
     amplitudes: Array
     #: The prior variance that the features may leave out.
     tolerance: float
-    kernel: Kernel
     pivots: Array
     #: The features but the first, at the candidates.
     factor: Array
@@ -108,10 +108,9 @@ class Process:
         largest = gram.diagonal().max()
         tolerance = min(max(tolerance, _PRECISION * largest), 1e-4 * largest)
         factor, order, rank, _ = lapack.dpstrf(gram.T, tol=tolerance, lower=True, overwrite_a=True)
-        rank = min(rank, MAX_FEATURES)
+        rank = min(rank, _MAX_FEATURES)
         factor, pivots = np.tril(factor[:, :rank])[np.argsort(order)], order[:rank] - 1
         whitener = lapack.dtrtri(factor[pivots], lower=True)[0].T
-        kernel = _weighted_sum(variances, scales.kernels)
         features = np.zeros((1 + (scales.edge.derivative is not None), n, 1 + rank))
         features[0, :, 0] = height
         if len(gram) == len(features) * n and np.array_equal(
@@ -120,21 +119,13 @@ class Process:
             features.reshape(len(gram), -1)[:, 1:] = factor
             features[1:] /= scales.length
         else:
+            kernel = _weighted_sum(variances, scales.kernels)
             for k, part in enumerate(features):
                 sections = kernel(sites(scales.x, k == 1), scales.candidates[pivots], workers=1)
                 part[:, 1:] = sections @ whitener
         weights = np.zeros(1 + rank)
         return cls(
-            scales,
-            height,
-            amplitudes,
-            tolerance,
-            kernel,
-            pivots,
-            factor,
-            whitener,
-            features,
-            weights,
+            scales, height, amplitudes, tolerance, pivots, factor, whitener, features, weights
         )
 
     def respanned(self, scales: Scales, amplitudes: Array, tolerance: float) -> "Process":
@@ -146,6 +137,10 @@ class Process:
             values = replace(self.function(), constant=0.0)(scales.candidates[new.pivots])
         return replace(new, weights=np.append(self.weights[0], values @ new.whitener))
 
+    @cached_property
+    def kernel(self) -> Kernel:
+        return _weighted_sum(self.amplitudes**2, self.scales.kernels)
+
     @property
     def least_amplitude(self) -> float:
         """A kernel that is out of use stays within sight of the features, so that it can return."""
@@ -154,6 +149,14 @@ class Process:
     def function(self) -> Function:
         constant, coefficients = self.height * self.weights[0], self.whitener @ self.weights[1:]
         return Function(constant, self.kernel, self.scales.candidates[self.pivots], coefficients)
+
+    def trimmed(self) -> Function:
+        """Return the function without the kernels whose part of it is below the tolerance."""
+        variances = self.amplitudes**2
+        parts = variances * self.traces(np.outer(self.weights, self.weights))[0]
+        used = np.flatnonzero(parts >= min(self.tolerance, parts.max()))
+        kernel = _weighted_sum(variances[used], [self.scales.kernels[k] for k in used])
+        return replace(self.function(), kernel=kernel)
 
     def evaluate(self, x: Array, is_derivative: bool) -> Array:
         if np.array_equal(x, self.scales.x):
@@ -190,5 +193,5 @@ class Process:
 
 
 def _weighted_sum(variances: Array, kernels: list[Kernel]) -> Kernel:
-    first, *others = (float(v) * kernel for v, kernel in zip(variances, kernels, strict=True))
-    return sum(others, first)
+    pairs = zip(variances.tolist(), kernels, strict=True)
+    return Sum(tuple(Product((Constant(variance), kernel)) for variance, kernel in pairs))

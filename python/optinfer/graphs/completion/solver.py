@@ -14,6 +14,7 @@ from optinfer.graphs.completion.model import Model
 from optinfer.graphs.completion.rows import refine, restarts
 
 _TUNING_STEPS, _MAX_STEPS = 60, 400
+# The steps at which rows are restarted and functions may get a finer length scale.
 _REVIEWS = (3, 7, 12, 20, 35)
 # In units of chi-squared.
 _SMALL_GAIN = 0.1
@@ -37,6 +38,7 @@ def solve(model: Model) -> tuple[Model, int]:
 def _search(model: Model) -> tuple[Model, int]:
     """Take steps while tuning the levels, and then with the levels fixed."""
     is_tuning, last_gain, last_cost = True, np.inf, np.inf
+    first_stop = _REVIEWS[1 if model.is_linear else 2]
     with progress_bar(None, "steps") as bar:
         for count in range(1, _MAX_STEPS + 1):
             posterior = model.posterior()
@@ -47,15 +49,16 @@ def _search(model: Model) -> tuple[Model, int]:
                 last_cost = posterior.cost
             model, gain = _step(model, posterior)
             if is_review := is_tuning and count in _REVIEWS:
-                model = _restarted(model.resized(), count)
+                # What nothing determines drifts to zero; its prior must not shrink with it.
+                determined = posterior.variances.min(axis=0) < (10 * model.size) ** 2
+                model = _restarted(model.resized(determined), count)
             if is_tuning:
                 model, change = retuned(model, posterior, refine=is_review and count > _REVIEWS[0])
-                is_steady = count > _REVIEWS[2] and not is_review and change < 0.1
+                is_steady = count > first_stop and not is_review and change < 0.1
                 if is_steady and gain < _SMALL_GAIN:
                     return model, count
-                is_tuning = count < _TUNING_STEPS and not (
-                    is_steady and gain > last_gain and count > _REVIEWS[3]
-                )
+                is_stalled = is_steady and gain > last_gain and count > _REVIEWS[3]
+                is_tuning = count < _TUNING_STEPS and not is_stalled
             else:
                 model = model.respanned()
             last_gain = gain
