@@ -72,6 +72,14 @@ def product_cases(n: int) -> Iterator[Case]:
     ours = partial(kernels.squared_distances, X, workers=WORKERS)
     peer = partial(euclidean_distances, X, squared=True)
     yield Case("squared_distances", f"{n} x 128", ours, "euclidean_distances", peer, close)
+    yield Case(
+        "squared_distances",
+        f"{n} x 128",
+        ours,
+        "limit: X @ X.T",
+        lambda: X @ X.T,
+        lambda a, b: close(a[0], b[0, 0] + b.diagonal() - 2 * b[0]),
+    )
 
 
 def factor_cases(n: int) -> Iterator[Case]:

@@ -8,7 +8,7 @@ import numpy as np
 from harness import Case, run
 from kernels_speed import WORKERS
 from scipy.interpolate import RectBivariateSpline
-from scipy.linalg import blas, cho_factor, cho_solve
+from scipy.linalg import blas, cho_factor, cho_solve, lapack
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, Matern
 from sklearn.kernel_approximation import Nystroem
@@ -85,7 +85,7 @@ def fixed_cases(n: int) -> Iterator[Case]:
         )
 
 
-def deviation_case(n: int) -> Case:
+def deviation_cases(n: int) -> Iterator[Case]:
     mean, inputs = V[:n].mean(axis=0), U[-1000:]
     ours = fixed(n_tuning=n).fit(U[:n], V[:n])
     peer = GaussianProcessRegressor(RBF((2 * gamma(n)) ** -0.5), alpha=NUGGET, optimizer=None)
@@ -95,14 +95,16 @@ def deviation_case(n: int) -> Case:
         ratios = first[1][:, 0] / np.sqrt(second[1][:, 0] ** 2 + NUGGET)
         return np.allclose(first[0], second[0] + mean, atol=1e-6) and np.allclose(ratios, ratios[0])
 
-    return Case(
-        "KernelOperator.predict with deviation",
-        f"1000 inputs, {n} pairs",
-        partial(ours.predict, inputs, return_std=True),
-        "GaussianProcessRegressor",
-        partial(peer.fit(U[:n], V[:n] - mean).predict, inputs, return_std=True),
-        same,
-    )
+    def bare() -> Any:
+        products = inputs @ U[:n].T
+        return products @ V[:n], lapack.dtrtrs(lower, products.T, lower=True, overwrite_b=True)
+
+    lower = np.asfortranarray(peer.fit(U[:n], V[:n] - mean).L_)
+    predict = partial(ours.predict, inputs, return_std=True)
+    job = "KernelOperator.predict with deviation", f"1000 inputs, {n} pairs", predict
+    yield Case(*job, "GaussianProcessRegressor", partial(peer.predict, inputs, True), same)
+    limit = "limit: its products and dtrtrs"
+    yield Case(*job, limit, bare, lambda answer, _: same(answer, peer.predict(inputs, True)))
 
 
 def limit_cases(n: int) -> Iterator[Case]:
@@ -177,7 +179,7 @@ def cases() -> Iterator[Case]:
         yield from fixed_cases(n)
         yield from limit_cases(n)
         yield fit_limit_case(n)
-        yield deviation_case(n)
+        yield from deviation_cases(n)
     for n in (2000, 20_000):
         yield from inducing_cases(n)
     yield from map(recovery_case, (100, 1000))

@@ -48,7 +48,7 @@ int main() {
 
   const Vector last = matrix.col(n - 1);
   const double time = best_milliseconds(1, [&] { cholesky(matrix, Vector::Zero(n), 1e-10, 1e-4); });
-  std::printf("| Cholesky by Eigen, 4000 | 1 | %.0f |\n", time);
+  std::printf("| Cholesky without a BLAS, 4000 | 1 | %.0f |\n", time);
   const Vector rebuilt = matrix.triangularView<Eigen::Lower>() * matrix.row(n - 1).transpose();
   right &= (rebuilt - last).cwiseAbs().maxCoeff() < 2e-10;
 

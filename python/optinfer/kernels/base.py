@@ -121,9 +121,11 @@ class Kernel(abc.ABC):
     ) -> tuple[_core.kernels.Kernel, list[_core.kernels.Measurements]]:
         """Check that this kernel can take one or two sets, and return their forms in the core."""
         dimension = shared_dimension("X and Y", sets[0], sets[-1])
-        kernel, compiled = self._compile(dimension), [part._compile() for part in sets]
-        for part, form in zip(sets, compiled, strict=True):
-            self._check(part, *form.survey())
+        kernel, compiled = self._compile(dimension), []
+        for part in sets:
+            form, survey = part._prepare()
+            self._check(part, *survey)
+            compiled.append(form)
         return kernel, compiled
 
     @abc.abstractmethod

@@ -58,12 +58,14 @@ class Posterior:
         overwrite: bool = False,
         warn: bool = True,
     ) -> None:
-        if not isinstance(gram, Cholesky):
+        if isinstance(gram, Cholesky):
+            values = as_rows("values", values, len(gram), "gram")
+        else:
             # Bad values are refused before the matrix is overwritten.
-            if overwrite and isinstance(gram, np.ndarray) and gram.ndim == 2:
-                as_rows("values", values, len(gram), "gram")
+            if not (isinstance(gram, np.ndarray) and gram.ndim == 2):
+                gram = as_floats("gram", gram, (2,))
+            values = as_rows("values", values, len(gram), "gram")
             gram = Cholesky(gram, nugget=nugget, noise=noise, overwrite=overwrite, warn=warn)
-        values = as_rows("values", values, len(gram), "gram")
         self.factor = gram
         whitened = gram._whiten_in_place(values.copy())
         self.squared_norm: Array = np.einsum("i...,i...->...", whitened, whitened)

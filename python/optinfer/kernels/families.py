@@ -134,6 +134,11 @@ class _Scaled(_Leaf):
 class Radial(_Scaled):
     """A kernel that depends on the distance alone, and is one at distance zero."""
 
+    @property
+    def _isotropic(self) -> bool:
+        """Whether it depends on the plain distance in all coordinates."""
+        return len(self._own_parameters()) == 1 and self.dims is None
+
     def diagonal(self, X: Inputs, *, workers: int | None = None) -> Array:
         """Return the diagonal of the Gram matrix of `X`: the prior variances."""
         rows = as_measurements("X", X)
@@ -148,7 +153,7 @@ class Radial(_Scaled):
 
         For wide inputs this makes a search over length scales cheap: see `squared_distances`.
         """
-        if len(self._own_parameters()) > 1 or self.dims is not None:
+        if not self._isotropic:
             raise ValueError(f"distances determine only a kernel with one length scale; got {self}")
         out = as_floats("squares", squares).copy()
         _core.kernels.apply_profile(self._compile(1), out.reshape(-1), resolve_workers(workers))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,9 @@ from optinfer import _core
 from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.kernels.arrays import as_floats
+
+#: A set in the core's form, with its highest order and its least and greatest coordinate.
+Prepared: TypeAlias = tuple[_core.kernels.Measurements, tuple[int, float, float]]
 
 
 def as_points(name: str, value: ArrayLike) -> Array:
@@ -171,6 +174,26 @@ class Measurements:
         return _core.kernels.Measurements(
             self.points, self.value, self.gradient, self.second, self.mixed
         )
+
+    def _prepare(self) -> Prepared:
+        form = self._compile()
+        return form, form.survey()
+
+
+class KeptPoints(Measurements):
+    """Points that many calls will read, checked and converted once. They must never change."""
+
+    def __init__(self, points: Array) -> None:
+        self._set(points, _repeat(1.0, points.shape[:1]))
+
+    def _prepare(self) -> Prepared:
+        if "_prepared" not in vars(self):
+            vars(self)["_prepared"] = super()._prepare()
+        prepared: Prepared = vars(self)["_prepared"]
+        return prepared
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.points,)
 
 
 def shared_dimension(names: str, first: Measurements, second: Measurements) -> int:

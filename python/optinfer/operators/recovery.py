@@ -32,7 +32,7 @@ PATCH_SIZE = 200
 
 
 def as_axis_kernel(name: str, kernel: object) -> Radial:
-    if not isinstance(kernel, Radial) or len(kernel.parameters) > 1 or kernel.dims is not None:
+    if not (isinstance(kernel, Radial) and kernel._isotropic):
         raise TypeError(f"{name} must be a radial kernel with one length scale; got {kernel!r}")
     return kernel
 
@@ -83,6 +83,8 @@ class Space:
 
     def _product(self) -> Kernel:
         widths = 1 + self.periodic
+        if len(widths) == 1:
+            return self.kernel.with_parameters(self.kernel.parameters * self.sides)
         lengths = self.kernel.parameters[0] * self.sides
         return Product(
             tuple(

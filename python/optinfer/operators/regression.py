@@ -10,6 +10,7 @@ import numpy as np
 from optinfer._resources import progress_bar
 from optinfer._typing import Array
 from optinfer.kernels import Cholesky, Kernel, LeaveOneOut, Linear, Posterior
+from optinfer.kernels.measurements import KeptPoints
 from optinfer.operators._arrays import CACHED, blocks, shuffled
 
 LINEAR = Linear() + 1.0
@@ -37,6 +38,10 @@ class ExactRegression:
     norm: float
 
     @functools.cached_property
+    def _known(self) -> KeptPoints:
+        return KeptPoints(self.points)
+
+    @functools.cached_property
     def factor(self) -> Cholesky:
         """The factor of the Gram matrix. It is not saved, so a loaded model makes it when asked."""
         return Cholesky(self.kernel(self.points), nugget=self.nugget, overwrite=True, warn=False)
@@ -48,7 +53,7 @@ class ExactRegression:
 
     def predict(self, features: Array, workers: int | None) -> Array:
         """Return the output coordinates."""
-        return self.kernel.apply(features, self.points, self.weights, workers=workers)
+        return self.kernel.apply(features, self._known, self.weights, workers=workers)
 
     def variance(self, features: Array, workers: int | None) -> Array:
         """Return the variance of `predict`, with the nugget."""
@@ -62,7 +67,7 @@ class ExactRegression:
 
     def _condition(self, features: Array, workers: int | None) -> tuple[Array, Array]:
         prior = self.kernel.diagonal(features)
-        whitened = self.factor._whiten_in_place(self.kernel(self.points, features, workers=workers))
+        whitened = self.factor._whiten_in_place(self.kernel(self._known, features, workers=workers))
         return np.maximum(prior - _column_squares(whitened), 0) + self.nugget * prior, whitened
 
     def leave_out(self, groups: Array, features: Array, targets: Array) -> LeaveOneOut:

@@ -120,7 +120,7 @@ class Objective:
             fit = fit_regression(kernel, settings.nugget, features, self._targets)
             groups = np.arange(len(features))[:, None]
             return fit.leave_out(groups, features, self._targets).residuals
-        if isinstance(kernel, Radial) and len(kernel.parameters) == 1 and kernel.dims is None:
+        if isinstance(kernel, Radial) and kernel._isotropic:
             if choice not in self._distances:
                 self._distances[choice] = squared_distances(self._features(choice), workers=workers)
             gram = kernel.from_squared_distances(self._distances[choice], workers=workers)
@@ -261,15 +261,16 @@ def _rounded(value: float, low: float, high: float) -> float:
 
 
 def _lengths(settings: Settings, ratio: float) -> list[Settings]:
-    length = settings.kernel.parameters[0]
+    kernel, length = settings.kernel, settings.kernel.parameters[0]
     exponents = (round(2 * math.log2(length * factor)) for factor in (1 / ratio, ratio))
     lengths = (_rounded(2 ** (exponent / 2), 2**-10, 2**10) for exponent in exponents)
-    kernels = (settings.kernel.with_parameters([length]) for length in lengths)
+    kernels = (kernel._replace_parameters(iter([length])) for length in lengths)
     return [Settings(settings.preconditioner, kernel, settings.nugget) for kernel in kernels]
 
 
 def _scale_nugget(settings: Settings, factor: float) -> Settings:
-    return dataclasses.replace(settings, nugget=_rounded(settings.nugget * factor, NUGGETS[0], 100))
+    nugget = _rounded(settings.nugget * factor, NUGGETS[0], 100)
+    return Settings(settings.preconditioner, settings.kernel, nugget)
 
 
 def _ladders(choice: str | Preconditioner, sample: InputSample) -> list[list[Preconditioner]]:
