@@ -42,7 +42,7 @@ class Basis:
 def principal_axes(rows: Array) -> tuple[Array, Array]:
     """Return the principal axes of centred rows and their shares of the variance, in order."""
     wide = rows.shape[1] > len(rows)
-    variances, vectors = scipy.linalg.eigh(rows @ rows.T if wide else rows.T @ rows, driver="evd")
+    variances, vectors = np.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)
     if variances[-1] <= 0:
         return np.eye(1, rows.shape[1]), np.ones(1)
     kept = np.flatnonzero(variances > 1e-13 * variances[-1])[::-1]

@@ -184,13 +184,13 @@ class _Search:
         """Return the best candidate. An earlier one wins a near tie."""
         best, *others = dict.fromkeys(candidates)
         for other in others:
-            if self.improves(other, best):
+            if self.improves(other, self.objective(best)):
                 best = other
         return best
 
-    def improves(self, new: Settings, old: Settings) -> bool:
+    def improves(self, new: Settings, error: float) -> bool:
         self.tick()
-        return self.objective(new) < PROGRESS * self.objective(old)
+        return self.objective(new) < PROGRESS * error
 
     def fixed_kernel(self, kernel: Kernel) -> Settings:
         return self.over_nuggets(self.over_preconditioners(self.over_nuggets(self.start(kernel))))
@@ -229,7 +229,8 @@ class _Search:
             rungs = [using(choice, settings.preconditioner.standardize) for choice in ladder]
 
             def beside(rung: Settings, rungs: list[Settings] = rungs) -> list[Settings]:
-                return rungs[max(rungs.index(rung) - 1, 0) : rungs.index(rung) + 2]
+                place = next(k for k, other in enumerate(rungs) if other is rung)
+                return rungs[max(place - 1, 0) : place] + rungs[place + 1 : place + 2]
 
             winners.append(self.descend(rungs[len(rungs) // 2], beside))
         return self.best(winners)
@@ -249,7 +250,8 @@ class _Search:
     def descend(self, here: Settings, neighbours: Callable[[Settings], list[Settings]]) -> Settings:
         """Move to the first neighbour that is better, until none is."""
         while True:
-            better = (there for there in neighbours(here) if self.improves(there, here))
+            error = self.objective(here)
+            better = (there for there in neighbours(here) if self.improves(there, error))
             if (step := next(better, None)) is None:
                 return here
             here = step
