@@ -157,6 +157,15 @@ def test_errors_allow_for_a_second_branch_and_for_the_top_of_a_curve():
     assert_calibrated(problem, 3)
 
 
+def test_errors_are_wider_near_a_kink():
+    def problem(rng):
+        x = rng.uniform(-2, 2, 80)
+        truth = {"y": np.abs(x - 0.3)}
+        return {"x": x} | with_gaps(truth, 0.4, rng), [Unknown("y", "x")], truth
+
+    assert_calibrated(problem, 20, 0.04)
+
+
 def test_a_cycle_and_a_sum_of_unknown_functions():
     def problem(rng):
         x, w = rng.uniform(0.5, 2, (2, 80))

@@ -7,7 +7,7 @@ one. The Laplace approximation there denies the errors of fine scales and of who
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
+from scipy import spatial, special
 
 from optinfer._typing import Array
 from optinfer.graphs.completion.edges import Unknown
@@ -19,6 +19,7 @@ from optinfer.graphs.completion.rows import refine, restarts
 
 # Each variance is raised by this many of its standard errors, as a 95% interval would.
 _CAUTION = 2.0
+_NEIGHBOURS = 5
 
 
 def standard_errors(model: Model) -> Array:
@@ -45,10 +46,28 @@ def standard_errors(model: Model) -> Array:
     if not model.is_linear:
         variances[:, : len(model.equations)] += _curvature(cautious, np.sqrt(variances))
     posterior = cautious.posterior(np.sqrt(variances))
-    squares = posterior.variances + posterior.means[1] ** 2
+    squares = (posterior.variances + posterior.means[1] ** 2) * _local_excess(model, posterior)
     if not model.is_linear:
         squares = np.maximum(squares, _other_solutions(model))
     return np.asarray(model.missing * np.sqrt(squares))
+
+
+def _local_excess(model: Model, posterior: Laplace) -> Array:
+    """Return by how much the rows near each output miss, when left out, beyond what is expected.
+
+    The prior and the noise are the same everywhere; a kink or a noisy stretch is not.
+    """
+    excess = np.ones(model.z.shape)
+    scores = posterior.means[2] ** 2 / np.maximum(posterior.spare(), 1e-12)
+    for edge in model.processes:
+        equation = model.equation_of(edge)
+        k, x = model.equations.index(equation), (model.z / model.spread)[:, equation.inputs]
+        is_telling = (posterior.rows.complement[:, k] ** 2).sum(axis=1) > 0.1
+        if is_telling.sum() > _NEIGHBOURS:
+            nearest = spatial.KDTree(x[is_telling]).query(x, _NEIGHBOURS)[1]
+            local = scores[is_telling, k][nearest].mean(axis=1)
+            excess[:, equation.output] = np.maximum(local, 1)
+    return excess
 
 
 def _other_solutions(model: Model) -> Array:
