@@ -29,7 +29,7 @@ def retuned(model: Model, posterior: Laplace, refine: bool) -> tuple[Model, floa
     """
     squares = (model.noisy * (model.misfits(model.z) / model.deviations) ** 2).sum(axis=0)
     spare = np.maximum((model.noisy * posterior.spare()).sum(axis=0), 0)
-    noise = _noise(model, posterior, _adjustment(squares, spare), spare)
+    noise = _noise(model, posterior, _adjustment(model, squares, spare), spare)
     used = noise > 0
     change = float(
         np.max(np.abs(np.log(noise[used] / model.noise[used])) * np.sqrt(2 * spare[used]))
@@ -51,9 +51,11 @@ def retuned(model: Model, posterior: Laplace, refine: bool) -> tuple[Model, floa
     return replace(model, noise=noise).respanned(amplitudes, _tolerances(model, posterior)), change
 
 
-def _adjustment(squares: Array, freedom: Array) -> Array:
+def _adjustment(model: Model, squares: Array, freedom: Array) -> Array:
     """Return the factor for a standard deviation. Without any evidence it is one."""
-    return np.asarray(np.clip(np.sqrt((squares + 1e-6) / (freedom + 1e-6)), 0.5, 2))
+    # Levels that fall slowly keep a nonlinear search out of local minima.
+    least = 0.2 if model.is_linear else 0.5
+    return np.asarray(np.clip(np.sqrt((squares + 1e-6) / (freedom + 1e-6)), least, 2))
 
 
 def _noise(model: Model, posterior: Laplace, factors: Array, spare: Array) -> Array:
@@ -79,11 +81,11 @@ def _amplitudes(
     squares, freedom = process.traces(np.outer(weights, weights), posterior.determined(own))
     fee = _ENTRY_FEE * np.minimum(freedom, 1)
     if edge not in model.roles.trajectories:
-        return process.amplitudes * _adjustment(squares, freedom + fee), freedom
+        return process.amplitudes * _adjustment(model, squares, freedom + fee), freedom
     # The wiggles that exact laws force on a trajectory are free of charge. Otherwise its prior
     # would shrink, and then pass for strong evidence in favour of laws that force fewer.
     charged = np.minimum(process.traces(posterior.determined_by(own, looseness))[0], freedom)
-    tuned = process.amplitudes * _adjustment(squares, charged + fee)
+    tuned = process.amplitudes * _adjustment(model, squares, charged + fee)
     # For the same reason it may not deny wiggles that are too small for the measurements to show.
     unseen = 4 * np.sqrt(posterior.variances[:, model.equation_of(edge).output].min())
     for k in range(1, len(tuned)):
