@@ -66,6 +66,23 @@ void test_quick_solver(const lsq::Polyhedron& space, double mu) {
   CHECK(vouched >= 90);
 }
 
+// In the coordinates of its differences a falling spectrum has bounds only, and loses no limit.
+void test_relaxation(const lsq::Polyhedron& falling) {
+  const Unfolding problem;
+  const lsq::GaussianModel model(problem.K, falling);
+  const lsq::Relaxation relaxation(model.problem(), problem.truth);
+  lsq::Row values(relaxation.width());
+  for (Index j = 0; j < 80; ++j) CHECK(relaxation.expand(Vector::Unit(80, j), values));
+  CHECK(relaxation.box.lower.isZero() && !relaxation.expand(-Vector::Unit(80, 3), values));
+
+  const RowMatrix Y = problem.simulate(20);
+  const auto batch = lsq::profile(model, Y, problem.h, Vector::Constant(20, 300));
+  for (Index i = 0; i < Y.rows(); ++i) {
+    const auto alone = lsq::profile(model, Y.row(i), problem.h, Vector::Constant(1, 300));
+    CHECK_NEAR(batch.llr[i], alone.llr[0], 1e-11 * alone.deviance[0]);
+  }
+}
+
 template <class Model>
 void test_no_allocation(const Model& model, const RowMatrix& Y, const Vector& h, double mu) {
   typename Model::Fitter fitter(model);
@@ -97,6 +114,7 @@ int main() {
   falling.rows.diagonal(1).setConstant(-1);
   falling.row_lower = Vector::Zero(79);
   falling.row_upper = Vector::Constant(79, kInfinity);
+  test_relaxation(falling);
   test_no_allocation(lsq::GaussianModel(problem.K, problem.space), Y, problem.h, 3000);
   test_no_allocation(lsq::GaussianModel(problem.K, falling), Y, problem.h, 300);
   const RowMatrix counts = (Y.array().max(0) / 3).round();

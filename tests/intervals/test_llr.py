@@ -100,6 +100,22 @@ def test_a_batch_agrees_with_single_fits(seed, m, p, width, box):
     np.testing.assert_allclose(intervals.llr(model, Y, h, mu)[:12], alone, rtol=1e-9, atol=1e-9)
 
 
+@given(SEEDS, st.integers(2, 30), st.integers(3, 50), st.sampled_from(range(5)), st.booleans())
+def test_a_batch_agrees_with_single_fits_under_constraint_rows(seed, m, p, kind, box):
+    rng, t = np.random.default_rng(seed), np.linspace(0, 1, p)
+    K = np.exp(-0.5 * ((np.linspace(0, 1, m)[:, None] - t) / rng.uniform(0.03, 0.2)) ** 2) + 1e-3
+    x, h = 9 * np.exp(-rng.uniform(0, 5) * t), rng.standard_normal(p)
+    A, shapes = rng.standard_normal((3, p)), [models.monotone(p, decreasing=True), models.convex(p)]
+    total = scipy.optimize.LinearConstraint(np.ones(p), x.sum(), x.sum())
+    slab = scipy.optimize.LinearConstraint(A, A @ x - 1, A @ x)
+    rows = [*shapes, shapes, total, slab][kind]
+    model = models.LinearGaussian(K, sigma=1, bounds=(0, 9 if box else np.inf), constraints=rows)
+    Y, mu = model.simulate(x, 120, rng=rng), np.full(120, h @ x)
+    mu[4:8] *= 0, 0.5, 1.2, -30
+    alone = [intervals.llr(model, Y[i], h, mu[i]) for i in range(12)]
+    np.testing.assert_allclose(intervals.llr(model, Y, h, mu)[:12], alone, rtol=1e-8, atol=1e-8)
+
+
 @given(st.sampled_from(SHAPES), SEEDS)
 def test_endpoints_meet_the_threshold_or_the_range(shape, seed):
     model, x, h = constrained(shape, seed)

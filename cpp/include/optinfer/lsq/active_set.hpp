@@ -195,7 +195,11 @@ class ActiveSet {
           (t.basics[edge_].value - t.linked_value(edge_)) / t.links(edge_, state_.driver);
     }
     for (Index b = 0; b < t.n_basic(); ++b) {
-      if (state_.driver < 0 || b != edge_) t.basics[b].value = t.linked_value(b);
+      if (state_.driver >= 0 && b == edge_) continue;
+      // A larger change is no drift: along a nearly level edge the links are huge and inexact.
+      Variable& v = t.basics[b];
+      const double linked = t.linked_value(b);
+      if (std::abs(linked - v.value) <= 1e-11 * (v.travel + std::abs(v.value))) v.value = linked;
     }
   }
 

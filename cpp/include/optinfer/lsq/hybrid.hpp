@@ -3,6 +3,7 @@
 #pragma once
 
 #include "optinfer/lsq/quick.hpp"
+#include "optinfer/lsq/relaxation.hpp"
 
 namespace optinfer::lsq {
 
@@ -13,7 +14,7 @@ struct HybridModel {
   // Whether n observations repay the sweeping of a start.
   static bool suits(const Problem& problem, Index n) {
     const Index m = problem.K.rows(), p = problem.K.cols();
-    return problem.space.rows.rows() == 0 && p <= kMaxWidth && n >= 8 && n * m >= 4 * p;
+    return p <= kMaxWidth && n >= 8 && n * m >= 4 * p;
   }
 
   const Problem& problem() const { return model.problem(); }
@@ -30,7 +31,8 @@ class HybridModel::Fitter {
  public:
   struct Start {
     WarmStart warm;
-    std::optional<SweptStart> swept;
+    std::optional<Relaxation> relaxation = {};  // if there are constraint rows
+    std::optional<SweptStart> swept = {};
   };
 
   explicit Fitter(const HybridModel& model)
@@ -45,44 +47,74 @@ class HybridModel::Fitter {
   std::optional<Start> start_for(const RowMatrixView& Y) {
     auto warm = careful_.start_for(Y);
     if (!warm) return {};
-    SweptStart swept(model_.problem(), *warm, model_.h);
+    Start start{std::move(*warm)};
+    const Problem& problem = model_.problem();
+    if (problem.space.rows.rows() == 0) {
+      start.swept.emplace(problem, start.warm, model_.h);
+    } else {
+      const Relaxation& relaxation = start.relaxation.emplace(problem, careful_.point());
+      const RowMatrix basis = relaxation.basis();
+      const GaussianModel relaxed(problem.K * basis, relaxation.box);
+      GaussianModel::Fitter fitter(relaxed);
+      fitter.solver.worker = solver.worker;
+      if (!(warm = fitter.start_for(Y))) return start;
+      start.swept.emplace(relaxed.problem(), *warm, basis.transpose() * model_.h);
+    }
     // On some problems, such as those with duplicate columns, trying would only waste time.
-    QuickSolver trial(swept);
-    trial.worker = solver.worker;
-    const auto succeeds = [&](Index i) { return trial.fit(Y.row(i)) && trial.slice(model_.mu); };
-    if (!succeeds(0) && !succeeds(1)) return Start{std::move(*warm), {}};
-    return Start{std::move(*warm), std::move(swept)};
+    const auto succeeds = [&](Index i) {
+      return fit_quickly(Y.row(i), start) && slice_quickly(model_.mu);
+    };
+    if (!succeeds(0) && !succeeds(1) && !succeeds(2)) start.swept.reset();
+    quick_.reset();
+    return start;
   }
 
   Outcome fit(const VectorView& y, const Start* start = nullptr) {
-    warm_ = start ? &start->warm : nullptr;
-    if (start && start->swept) {
-      if (!quick_) quick_.emplace(*start->swept);
-      quick_->worker = solver.worker;
-      y_ = y;
-      if ((is_quick_ = quick_->fit(y))) return Outcome::kSolved;
-    }
-    return careful_.fit(y, warm_);
+    is_quick_ = start && start->swept && fit_quickly(y, *start);
+    return is_quick_ ? Outcome::kSolved : careful_.fit(y, start ? &start->warm : nullptr);
   }
 
   Outcome slice(const VectorView& h, double mu) {
     if (is_quick_) {
-      if ((is_quick_ = quick_->slice(mu))) return Outcome::kSolved;
-      if (careful_.fit(y_, warm_) != Outcome::kSolved) return Outcome::kFailed;
+      if ((is_quick_ = slice_quickly(mu))) return Outcome::kSolved;
+      if (careful_.fit(y_, &start_->warm) != Outcome::kSolved) return Outcome::kFailed;
     }
     return careful_.slice(h, mu);
   }
 
   double deviance() const { return is_quick_ ? quick_->deviance : careful_.deviance(); }
   double slope() { return is_quick_ ? -2 * quick_->multiplier : careful_.slope(); }
-  const Vector& point() { return is_quick_ ? point_ = quick_->point() : careful_.point(); }
+  const Vector& point() { return is_quick_ ? point_ : careful_.point(); }
 
  private:
+  bool fit_quickly(const VectorView& y, const Start& start) {
+    if (!quick_) {
+      start_ = &start;
+      quick_.emplace(*start.swept);
+      if (start.relaxation) variables_.resize(start.relaxation->width());
+    }
+    quick_->worker = solver.worker;
+    y_ = y;
+    return quick_->fit(y) && take_point();
+  }
+
+  bool slice_quickly(double mu) { return quick_->slice(mu) && take_point(); }
+
+  // Returns whether the point meets the limits that the quick solver was not told of.
+  bool take_point() {
+    point_ = quick_->point();
+    if (!start_->relaxation) return true;
+    const bool allowed = start_->relaxation->expand(point_, variables_);
+    point_ = variables_.head(point_.size());
+    return allowed;
+  }
+
   const HybridModel& model_;
+  const Start* start_ = nullptr;
   std::optional<QuickSolver> quick_;
-  const WarmStart* warm_ = nullptr;
   bool is_quick_ = false;
   Vector y_, point_;
+  Row variables_;
 };
 
 }  // namespace optinfer::lsq

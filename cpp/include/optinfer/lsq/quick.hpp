@@ -20,7 +20,7 @@ class QuickSolver {
         direction_(column_),
         tilt_(column_),
         x_(column_),
-        score_(column_),
+        descent_(column_),
         data_(Row::Zero(start.minus_columns.cols())),
         residual_(data_) {
     for (Index j = 0; j < x_.size(); ++j) hold(j, start.point[j]);
@@ -31,7 +31,6 @@ class QuickSolver {
   Worker* worker = nullptr;
   double deviance = 0, multiplier = 0;
 
-  Index pivots() const { return sweeps_.count(); }
   auto point() const { return x_.head(start_.unit.size()).transpose() * start_.unit; }
 
   bool fit(const VectorView& y) {
@@ -43,7 +42,62 @@ class QuickSolver {
     residual_.head(y.size()) = (y - start_.fitted).transpose();
     driven_.setZero();
     add_rows(driven_.data(), driven_.data(), start_.by_data, residual_.data(), y.size());
-    // Move the data from the start's to y, and hold each parameter that meets a bound.
+    for (int round = 0; descend(); ++round) {
+      if (measure() <= kTolerance || is_optimal()) return true;
+      if (round == kRefinements) break;
+      load_correction();
+    }
+    return false;
+  }
+
+  // After fit, finds the best point with h.x = mu.
+  bool slice(double mu) {
+    const double best = deviance;
+    for (int round = 0;; ++round) {
+      Index pending = -1;
+      if (!tilt_to(mu, pending)) return false;
+      // A slice that fits as well as the best point needs no other proof.
+      if (measure() <= best + kTolerance) return true;
+      if (pending >= 0 && !add(pending)) return false;
+      if (is_optimal()) return true;
+      if (round == kRefinements) return false;
+      load_correction();
+      if (!descend()) return false;
+    }
+  }
+
+ private:
+  // The least squared sine between a column and the free ones.
+  static constexpr double kLeastPivot = 1e-13;
+  // The largest error allowed in a deviance, relative to one plus its size.
+  static constexpr double kTolerance = 1e-13;
+  static constexpr int kRefinements = 2;
+
+  struct State {
+    explicit State(Index width)
+        : output(width),
+          low(width),
+          high(width),
+          held(width),
+          open(width),
+          rise(width),
+          fall(width) {}
+
+    // The gradient of a held parameter, or minus an open one; and the limits of that.
+    Row output, low, high;
+    Row held;        // the value of a held parameter; else 0
+    Row open;        // 1 where a parameter is free or is being freed; else 0
+    Row rise, fall;  // 1 where a held parameter may rise and -1 where it may fall; else 0
+  };
+
+  struct Step {
+    double length;
+    Index blocker;
+  };
+
+  // Moves the outputs by `driven_`, holding each parameter that meets a bound; then frees those
+  // that would lower the deviance.
+  bool descend() {
     for (double left = 1;;) {
       const Step step = advance(driven_, left);
       if (step.blocker < 0) break;
@@ -53,17 +107,16 @@ class QuickSolver {
     for (Index j, count = 0; (j = choose_entering()) >= 0; ++count) {
       if (count > 10 * x_.size() || !enter(j)) return false;
     }
-    return certify();
+    return true;
   }
 
-  // After fit, follows the best point as the multiplier of h.x = mu grows from zero.
-  bool slice(double mu) {
+  // Follows the best point as the multiplier of h.x = mu changes. A parameter that has left its
+  // bound is `pending`: it stays unswept until it must be, in the hope that the nearly parallel one
+  // that it replaces goes first.
+  bool tilt_to(double mu, Index& pending) {
     State& s = state_;
     s.low = (s.rise > 0).select(0, s.low);
     s.high = (s.fall < 0).select(0, s.high);
-    // A parameter that has left its bound stays unswept until it must be, in the hope that the
-    // nearly parallel one that it replaces goes first.
-    Index pending = -1;
     // The gap to mu is tracked, and measured anew once it is small beside the terms of h.x.
     double gap = 0, terms = 0;
     for (Index count = 0; count < 32 + 4 * x_.size(); ++count) {
@@ -72,17 +125,13 @@ class QuickSolver {
         gap = mu - (start_.functional * x_).sum();
         terms = (start_.functional * x_).abs().sum();
       }
-      if (std::abs(gap) <= 1e-13 * terms) {
-        if (count == 0) return true;
-        // With an exact fit the pending column may depend on the free ones, and no matter.
-        return (pending < 0 || multiplier == 0 || add(pending)) && certify();
-      }
+      if (std::abs(gap) <= 1e-13 * terms) return true;
       const double sign = gap > 0 ? 1 : -1;
       double turn = -sign;
       if (pending < 0) {
         direction_ = turn * tilt_;
       } else {
-        turn *= sweeps_.diagonal[pending] > kLeastPivot ? sweeps_.diagonal[pending] : 0;
+        turn *= is_independent(pending) ? sweeps_.diagonal[pending] : 0;
         direction_ = turn * tilt_ + sign * tilt_[pending] * driven_;
         direction_[pending] = -sign * tilt_[pending];
       }
@@ -114,33 +163,15 @@ class QuickSolver {
     return false;
   }
 
- private:
-  // The least squared sine between a column and the free ones.
-  static constexpr double kLeastPivot = 1e-11;
-  // The largest error allowed in a deviance, relative to one plus its size.
-  static constexpr double kTolerance = 1e-13;
-
-  struct State {
-    explicit State(Index width)
-        : output(width),
-          low(width),
-          high(width),
-          held(width),
-          open(width),
-          rise(width),
-          fall(width) {}
-
-    // The gradient of a held parameter, or minus an open one; and the limits of that.
-    Row output, low, high;
-    Row held;        // the value of a held parameter; else 0
-    Row open;        // 1 where a parameter is free or is being freed; else 0
-    Row rise, fall;  // 1 where a held parameter may rise and -1 where it may fall; else 0
-  };
-
-  struct Step {
-    double length;
-    Index blocker;
-  };
+  // Iterative refinement: takes the gradients that is_optimal measured, and drives the free ones to
+  // zero.
+  void load_correction() {
+    State& s = state_;
+    s.output = (s.open > 0).select(-x_, -descent_);
+    s.low = (s.open > 0).select(s.low, -kInfinity), s.high = (s.open > 0).select(s.high, kInfinity);
+    column_ = s.open * descent_;
+    sweeps_.respond(column_, s.open - first_.open, driven_);
+  }
 
   void open(Index j) {
     State& s = state_;
@@ -165,6 +196,10 @@ class QuickSolver {
     x_ = (state_.held - state_.open * state_.output).max(start_.lower).min(start_.upper);
   }
 
+  bool is_independent(Index j) const {
+    return sweeps_.diagonal[j] > kLeastPivot * start_.norms[j] * start_.norms[j];
+  }
+
   bool may_sweep() {
     if (worker && sweeps_.count() % 64 == 63) worker->checkpoint();
     return !sweeps_.full();
@@ -172,7 +207,7 @@ class QuickSolver {
 
   // Frees the open parameter j, whose column is `driven_`.
   bool add(Index j) {
-    if (!may_sweep() || !(sweeps_.diagonal[j] > kLeastPivot)) return false;
+    if (!may_sweep() || !is_independent(j)) return false;
     sweeps_.sweep(j, 1, driven_);
     sweeps_.carry(tilt_);
     return true;
@@ -240,22 +275,27 @@ class QuickSolver {
     return gain > 1e-16 ? j : -1;
   }
 
-  // Whether the deviance, plus the multiplier's term, is within the tolerance of its least value.
-  bool certify() {
-    const State& s = state_;
+  // Computes the residual afresh, and returns the deviance.
+  double measure() {
     load_point();
-    add_rows(residual_.data(), data_.data(), start_.minus_columns, x_.data(),
-             start_.minus_columns.rows());
-    deviance = residual_.square().sum();
-    if (deviance < kTolerance) return true;
-    Row& descent = score_;
-    descent = -multiplier * start_.functional;
-    add_rows(descent.data(), descent.data(), start_.K, residual_.data(), start_.K.rows());
-    // Solving exactly on this face would move K x by at most `error`, and so a gradient, whose
-    // column is shorter than 2, by twice that.
-    const double error = (s.open * descent.abs() * sweeps_.diagonal.abs().sqrt()).sum();
-    const auto pull = ((descent + 2 * error) * s.rise).max((descent - 2 * error) * s.fall).max(0.0);
-    const double gain = (pull.square() / sweeps_.diagonal.max(1e-16)).sum();
+    const RowMatrix& columns = start_.minus_columns;
+    add_rows(residual_.data(), data_.data(), columns, x_.data(), columns.rows());
+    return deviance = residual_.square().sum();
+  }
+
+  // Whether the deviance, plus the multiplier's term, is within the tolerance of its least value.
+  bool is_optimal() {
+    const State& s = state_;
+    const Row &diagonal = sweeps_.diagonal, &norms = start_.norms;
+    descent_ = -multiplier * start_.functional;
+    add_rows(descent_.data(), descent_.data(), start_.K, residual_.data(), start_.K.rows());
+    // Solving exactly on this face would move K x by at most `error`. If no held parameter would
+    // then want to move, the deviance is off by at most the square of that.
+    const double error = (s.open * descent_.abs() * diagonal.abs().sqrt()).sum();
+    const auto pull =
+        ((descent_ + error * norms) * s.rise).max((descent_ - error * norms) * s.fall);
+    const auto curvature = (diagonal - 10 * kLeastPivot * norms.square()).max(1e-40);
+    const double gain = (pull.max(0.0).square() / curvature).sum();
     return error * error + gain <= kTolerance * (1 + deviance);
   }
 
@@ -265,7 +305,7 @@ class QuickSolver {
   // The responses of the outputs to: a parameter that is dropped; whatever is being driven; the
   // step on a slice; the multiplier.
   Row column_, driven_, direction_, tilt_;
-  Row x_, score_, data_, residual_;
+  Row x_, descent_, data_, residual_;
 };
 
 }  // namespace optinfer::lsq

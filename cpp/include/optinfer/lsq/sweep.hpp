@@ -11,8 +11,8 @@
 
 namespace optinfer::lsq {
 
-// A problem with bounds only, swept on the face of a warm start. Its columns are scaled to about
-// unit length, by powers of two so that no bound is rounded. Rows are padded with zeros.
+// A problem with bounds only, swept on the face of a warm start. Its columns are scaled,
+// by powers of two so that no bound is rounded. Rows are padded with zeros.
 struct SweptStart {
   SweptStart(const Problem& problem, WarmStart warm, const VectorView& h) {
     const Factor& factor = warm.tableau.factor;
@@ -22,8 +22,22 @@ struct SweptStart {
       row.head(values.size()) = values.transpose();
       return row;
     };
-    const Eigen::ArrayXd scale = problem.norms.unaryExpr(
-        [](double norm) { return norm > 0 ? std::ldexp(1.0, std::ilogb(norm)) : 1.0; });
+    for (Index i = 0; i < r; ++i) free.push_back(factor.free_column(i));
+    RowMatrix inverse = RowMatrix::Identity(r, r);
+    for (Index i = r - 1; i >= 0; --i) {
+      for (Index l = i + 1; l < r; ++l)
+        inverse.row(i) -= factor.matrix(i, free[l]) * inverse.row(l);
+      inverse.row(i) /= factor.matrix(i, free[i]);
+    }
+
+    // Each column's distance from the other free ones becomes about one, as will most pivots.
+    Eigen::ArrayXd scale = factor.matrix.block(r, 0, m - r, p).colwise().norm();
+    scale(free) = inverse.rowwise().norm().cwiseInverse();
+    scale = scale.max(1e-3 * problem.norms.array()).unaryExpr([](double size) {
+      return size > 0 ? std::ldexp(1.0, std::ilogb(size)) : 1.0;
+    });
+    inverse = scale(free).matrix().asDiagonal() * inverse;
+    norms = pad(problem.norms.array() / scale, width);
     unit = scale.inverse();
     lower = pad(problem.space.lower.array() * scale, width);
     upper = pad(problem.space.upper.array() * scale, width);
@@ -39,12 +53,6 @@ struct SweptStart {
     RowMatrix rotated(m, width + m);
     rotated << factor.matrix.leftCols(width), warm.rotation;
     rotated.leftCols(p) *= unit.matrix().asDiagonal();
-    RowMatrix inverse = RowMatrix::Identity(r, r);
-    for (Index i = 0; i < r; ++i) free.push_back(factor.free_column(i));
-    for (Index i = r - 1; i >= 0; --i) {
-      for (Index l = i + 1; l < r; ++l) inverse.row(i) -= rotated(i, free[l]) * inverse.row(l);
-      inverse.row(i) /= rotated(i, free[i]);
-    }
     const RowMatrix solved = inverse * rotated.topRows(r),
                     inverse_gram = inverse * inverse.transpose();
     const auto unexplained = rotated.bottomRows(m - r);
@@ -65,7 +73,7 @@ struct SweptStart {
   }
 
   Eigen::ArrayXd unit;  // of each scaled parameter
-  Row lower, upper, point, functional;
+  Row norms, lower, upper, point, functional;
   Vector fitted;
   RowMatrix K, minus_columns;
   std::vector<Index> free;
@@ -98,6 +106,16 @@ class Sweeps {
     for (Index k = 0; k < count_; ++k) weights_[k] = factors_[k] * terms_(k, j);
     add_rows(column.data(), &start_.matrix(j, 0), terms_, weights_.data(), count_);
     column[j] = diagonal[j];
+  }
+
+  // The response to all inputs at once. `freed` is 1 for each parameter freed since the start, and
+  // -1 for each one held: its terms leave the diagonal off by twice that.
+  void respond(const Row& inputs, const auto& freed, Row& outputs) {
+    for (Index k = 0; k < count_; ++k)
+      weights_[k] = factors_[k] * terms_.row(k).dot(inputs.matrix());
+    outputs = -2 * freed * inputs;
+    add_rows(outputs.data(), outputs.data(), start_.matrix, inputs.data(), start_.matrix.rows());
+    add_rows(outputs.data(), outputs.data(), terms_, weights_.data(), count_);
   }
 
   // Frees (sign 1) or holds (-1) parameter j, whose present column is given.

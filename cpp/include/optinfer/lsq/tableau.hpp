@@ -40,12 +40,7 @@ class Tableau {
         saved_(columns.size() + basics.size()),
         was_basic_(saved_.size()),
         free_ids_(problem.K.rows() + 1) {
-    for (Index j = 0; j < size(); ++j) {
-      const double lower = problem.space.lower[j], upper = problem.space.upper[j];
-      columns[j] = {std::clamp(0.0, lower, upper), lower, upper, j};
-    }
-    for (Index b = 0; b < n_basic(); ++b) basics[b].id = size() + b;
-    rebuild();
+    restart();
   }
 
   Factor factor;
@@ -64,6 +59,17 @@ class Tableau {
   Index functional_id() const { return size() + n_basic() - 1; }
   double objective() const { return factor.residual.head(factor.rows).squaredNorm(); }
   auto rotation() const { return factor.matrix.middleCols(links.cols(), factor.rows); }
+
+  // Holds each parameter at the value nearest zero, and imposes no constraint row.
+  void restart() {
+    for (Index j = 0; j < size(); ++j) {
+      const double lower = problem_->space.lower[j], upper = problem_->space.upper[j];
+      columns[j] = {std::clamp(0.0, lower, upper), lower, upper, j};
+    }
+    for (Index b = 0; b < n_basic(); ++b) basics[b] = {.id = size() + b};
+    factor.clear();
+    rebuild();
+  }
 
   // Takes the point and the face of a tableau of a problem of the same shape.
   void assign(const Tableau& other) {
@@ -131,6 +137,20 @@ class Tableau {
     pivot(b, column, factor.rows);
     hold(column);
     repair_if_worn();
+  }
+
+  // Swaps basic variable b with `column` in the links alone.
+  void relink(Index b, Index column) {
+    const double inverse = 1 / links(b, column);
+    links(b, column) = -1;
+    links.row(b) *= -inverse;
+    for (Index other = 0; other < n_basic(); ++other) {
+      if (other != b && links(other, column) != 0) {
+        const double weight = std::exchange(links(other, column), 0);
+        add_flushed(other, weight, b);
+      }
+    }
+    std::swap(columns[column], basics[b]);
   }
 
   // If the last column freed moves a basic variable far more than itself, swaps the two: columns
@@ -276,19 +296,6 @@ class Tableau {
     for (Index i = depth; i < factor.rows; ++i) factor.matrix(i, column) = 0;
     const double inherited = std::exchange(peak_[column], 0);
     peak_ = peak_.max(inherited * links.row(b).transpose().array().abs());
-  }
-
-  void relink(Index b, Index column) {
-    const double inverse = 1 / links(b, column);
-    links(b, column) = -1;
-    links.row(b) *= -inverse;
-    for (Index other = 0; other < n_basic(); ++other) {
-      if (other != b && links(other, column) != 0) {
-        const double weight = std::exchange(links(other, column), 0);
-        add_flushed(other, weight, b);
-      }
-    }
-    std::swap(columns[column], basics[b]);
   }
 
   void measure() {
