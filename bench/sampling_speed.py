@@ -121,7 +121,7 @@ def geometry_cases() -> Iterator[Case]:
             "chebyshev_center",
             f"{n}x{d}",
             partial(sampling.chebyshev_center, *polytope),
-            "limit: the bare call of HiGHS",
+            "HiGHS",
             partial(radius_by_highs, *polytope),
             lambda ours, theirs: np.isclose(ours.radius, theirs),
         )

@@ -10,6 +10,7 @@ namespace py = pybind11;
 namespace optinfer::bindings {
 
 void bind_lsq(py::module_ module);
+void bind_fitting(py::module_ module);
 void bind_sampling(py::module_ module);
 void bind_geometry(py::module_ module);
 void bind_kernels(py::module_ module);

@@ -39,12 +39,12 @@ def test_without_constraints_all_four_are_the_classical_interval_at_gamma(sample
     model = models.LinearGaussian([[1, 0], [1, 1], [0, 2]], sigma=0.5, bounds=(-12, 12))
     y, h = model.predict(np.array([1.0, 2.0])), np.array([1, -1])
     half = stats.norm.isf(0.09 / 2) * 0.5 * np.sqrt(h @ np.linalg.inv([[2, 1], [1, 5]]) @ h)
-    method = GlobalInverted(sampler=sampler, quantiles=DirectQuantiles(300, 4000))
+    method = GlobalInverted(sampler=sampler, quantiles=DirectQuantiles(900, 4000))
     survey = method.survey(model, y, h, confidence_level=0.9, rng=0)
     assert np.median(survey.quantiles) == pytest.approx(stats.chi2.isf(0.09, 1), rel=0.01)
     assert np.std(survey.quantiles) == pytest.approx(survey.errors.mean(), rel=0.15)
     for kind in KINDS:
-        np.testing.assert_allclose(kind().invert(survey), [-1 - half, -1 + half], atol=0.1 * half)
+        np.testing.assert_allclose(kind().invert(survey), [-1 - half, -1 + half], atol=0.08 * half)
 
 
 @pytest.mark.parametrize(("y", "expected"), [(0, (0, 1.645)), (1.5, (0.218, 3.145))])

@@ -43,9 +43,15 @@ def test_quadratic_programs_match_slsqp(seed, p, sliced):
     space = models.ParameterSpace.parse(p, (-1.0 * rng.integers(0, 2, p), 1), rows)
     root, g, a = rng.normal(size=(p + 1, p)), 3 * rng.normal(size=p), rng.normal(size=p)
     B = root.T @ root + 0.01 * np.eye(p)
-    x = solve_quadratic(space, np.zeros((1, p)), g[None], B[None], a[None] if sliced else None)[0][
-        0
-    ]
+    if sliced:
+        # The model whose deviance is twice the quadratic, plus a constant.
+        R = np.linalg.cholesky(B).T
+        bounds = (space.lower, space.upper)
+        model = models.LinearGaussian(R, sigma=1, bounds=bounds, constraints=rows)
+        y, h = np.linalg.solve(R.T, -g), Quantity(a, space)
+        x = fit_batch(model, y, np.zeros(p), h, 0.0, tolerance=1e-10).x[0]
+    else:
+        x = solve_quadratic(space, np.zeros((1, p)), g[None], B[None])[0]
     constraints = [rows, scipy.optimize.LinearConstraint(a, 0, 0)][: 1 + sliced]
     reference = scipy.optimize.minimize(
         lambda d: g @ d + d @ B @ d / 2,

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+import scipy.optimize
+from sampling_peers import unfolding_polytope
 
 from optinfer import sampling
 
@@ -8,6 +10,14 @@ from optinfer import sampling
 def test_chebyshev_centre_of_the_3_4_5_triangle(unit):
     ball = sampling.chebyshev_center([[-1, 0], [0, -7], [3, 4]], [0, 0, 12 * unit])
     np.testing.assert_allclose([*ball.center, ball.radius], unit, rtol=1e-8)
+
+
+def test_chebyshev_centre_of_a_nearly_degenerate_polytope():
+    """Many centres are almost as good, so the last simplex bases are nearly singular."""
+    A, b = unfolding_polytope()
+    rows, cost = np.c_[A, np.linalg.norm(A, axis=1)], np.r_[np.zeros(80), -1]
+    reference = scipy.optimize.linprog(cost, rows, b, bounds=(None, None))
+    assert sampling.chebyshev_center(A, b).radius == pytest.approx(-reference.fun, rel=1e-5)
 
 
 def test_chain_starts_alternate_between_the_ends():

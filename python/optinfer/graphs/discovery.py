@@ -1,14 +1,13 @@
 """Find which variables of a table are functions of which."""
 
-import contextlib
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from optinfer._checks import as_choice, as_positive
-from optinfer._resources import draw_seed, progress_bar, require_memory, resolve_workers
+from optinfer._resources import draw_seed, require_memory, resolve_workers
+from optinfer._tasks import map_on_threads
 from optinfer._typing import Array, Seed
 from optinfer.graphs.problem import KERNELS, Group, Groups, Outcome, Problem, Workspace
 from optinfer.graphs.pruning import Inflection, Threshold
@@ -229,17 +228,7 @@ def _solve_all(problems: list[Problem], method: Method, threads: int) -> list[Re
     def solve(problem: Problem) -> Relation:
         return _describe(problem, method._search(problem))
 
-    with contextlib.ExitStack() as stack:
-        bar = stack.enter_context(progress_bar(len(problems), "targets"))
-        pool = ThreadPoolExecutor(threads)
-        # These run in reverse: tell the running searches to stop, then wait for them.
-        stack.callback(pool.shutdown, cancel_futures=True)
-        stack.callback(problems[0].workspace.stop.set)
-        futures = [pool.submit(solve, problem) for problem in problems]
-        for future in as_completed(futures):
-            future.result()
-            bar.update()
-    return [future.result() for future in futures]
+    return map_on_threads(solve, problems, threads, "targets")
 
 
 def _describe(problem: Problem, outcome: Outcome) -> Relation:

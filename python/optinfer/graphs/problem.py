@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from optinfer._resources import require_memory
+from optinfer._stopping import check_stop
 from optinfer._typing import Array
 from optinfer.graphs.features import (
     SmoothBasis,
@@ -32,17 +33,12 @@ _SMOOTH_RANK = 300
 _SHARED_RANK = 1000
 
 
-class Stopped(Exception):
-    """Another thread has failed or was interrupted."""
-
-
 class Workspace:
     """A table, and what the searches for all its targets share."""
 
     def __init__(self, table: Table, copies: Sequence[Group]) -> None:
         self.table = table
         self.original = {column: group[0] for group in copies for column in group}
-        self.stop = threading.Event()
         self._lock = threading.Lock()
         self._shared: dict[Any, Any] = {}
 
@@ -122,12 +118,12 @@ class Problem:
 
     def feature_fit(self, kernel: str, groups: Groups) -> FeatureFit:
         """Fit in feature space, where the nonlinear kernel is cut to its smoothest features."""
-        self._checkpoint()
+        check_stop()
         return self.workspace.feature_fit(kernel, self.columns(groups), self.target)
 
     def exact_fit(self, kernel: str, groups: Groups) -> Fit:
         """Fit with the paper's kernel, through its features or, if smaller, its Gram matrix."""
-        self._checkpoint()
+        check_stop()
         table, columns = self.workspace.table, self.columns(groups)
         n = table.n_rows
         if not columns or (
@@ -161,7 +157,3 @@ class Problem:
         squares *= squares
         others = 2 * rng.standard_gamma((self.workspace.table.n_rows - rank) / 2, n_draws)
         return np.array([s.spectrum.null_ratios(s.gamma, squares, others) for s in steps])
-
-    def _checkpoint(self) -> None:
-        if self.workspace.stop.is_set():
-            raise Stopped

@@ -8,18 +8,14 @@ from optinfer._checks import as_choice, as_probability
 from optinfer._resources import resolve_workers
 from optinfer._typing import Array, Seed
 from optinfer.intervals.method import SIDES, Request
-from optinfer.models.base import Model
+from optinfer.models.base import Model, as_model
 from optinfer.models.functional import Quantity
 from optinfer.models.solvers import solver_for
 
 
 def as_quantity(model: Any, h: Any, *, scalar: bool = False) -> Quantity:
     """Check `model` and `h`."""
-    if not isinstance(model, Model):
-        raise TypeError(
-            f"model must be a model such as models.LinearGaussian; got {type(model).__name__}"
-        )
-    quantity = Quantity(h, model.space, guess=getattr(model, "guess", None))
+    quantity = Quantity(h, as_model(model).space, guess=model.guess)
     if scalar and quantity.size > 1:
         raise ValueError(f"h must be a single functional here; got {quantity.size} of them")
     return quantity

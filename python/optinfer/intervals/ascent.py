@@ -8,9 +8,8 @@ the quantile is largest.
 """
 
 import math
-import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.special
@@ -26,10 +25,6 @@ LONG = (64, 64, 32, 32, 16, 8, 4)
 SHORT = (32, 16, 8, 4)
 # How far a step that leaves the Berger-Boos set is drawn back, in the order tried.
 _RETREATS = np.array([0.15, 0.3, 0.45, 0.6, 0.72, 0.82, 0.9, 0.95, 0.98])
-
-
-class Abandoned(Exception):
-    """The search was asked to stop."""
 
 
 @dataclass(eq=False)
@@ -54,7 +49,6 @@ class Ascent:
     region: BergerBoosSet | None = None
     draws: int = 96
     enough: float = np.inf
-    stop: threading.Event = field(default_factory=threading.Event)
     succeeded: bool = False
 
     def __post_init__(self) -> None:
@@ -67,8 +61,6 @@ class Ascent:
     def climb(self, x: Array, steps: Sequence[float]) -> Array:
         """Return the point that `steps` lead to from `x`, which lies on the slice."""
         for step in steps:
-            if self.stop.is_set():
-                raise Abandoned
             if self.succeeded or len(x) == 1:
                 break
             values, draws, fits = self.statistic.simulate_fits(x, self._n, self.rng)

@@ -1,6 +1,5 @@
 """The default method: the sliced Berger-Boos interval, with its quantile found by ascent."""
 
-import threading
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -57,10 +56,10 @@ class Calibrated(Method):
         items = [(i, j, end) for i in range(n) for j in range(k) for end in sides]
         seeds = request.seeds()
 
-        def find(item: tuple[int, int, int], workers: int, stop: threading.Event) -> Threshold:
+        def find(item: tuple[int, int, int], workers: int) -> Threshold:
             i, j, end = item
             rng = np.random.default_rng([seeds[i], j, end])
-            test = SliceTest(request, i, j, self._eta(request), self.effort, rng, workers, stop)
+            test = SliceTest(request, i, j, self._eta(request), self.effort, rng, workers)
             return _outermost_threshold(test, end)
 
         thresholds = np.full(request.shape, request.classical_threshold)
@@ -75,10 +74,10 @@ class Calibrated(Method):
         n, k, _ = request.shape
         seeds = request.seeds()
 
-        def accepts(item: tuple[int, int], workers: int, stop: threading.Event) -> bool:
+        def accepts(item: tuple[int, int], workers: int) -> bool:
             i, j = item
             rng = np.random.default_rng([seeds[i], j, 2])
-            test = SliceTest(request, i, j, self._eta(request), self.effort, rng, workers, stop)
+            test = SliceTest(request, i, j, self._eta(request), self.effort, rng, workers)
             return test.accepts(float(truth[j]))
 
         # Most true values pass the classical threshold, and need no search.

@@ -1,6 +1,5 @@
 """The largest quantile of the LLR on every slice of the parameter space, with no data."""
 
-import threading
 import weakref
 from dataclasses import dataclass
 
@@ -20,6 +19,7 @@ from optinfer.intervals.statistic import (
 )
 from optinfer.intervals.tasks import run_tasks
 from optinfer.models.base import Model
+from optinfer.models.linear import LinearModel
 from optinfer.models.starts import scatter, sobol_points
 
 # Distances of the slices from a corner of the space, in standard errors. The quantile changes fast
@@ -67,22 +67,22 @@ def _tabulate(request: Request, j: int, effort: float, seed: int) -> QuantileTab
     anchors = _anchors(request, Statistic(solver, h), np.random.default_rng(seed))
     mu = h(anchors)[:, 0]
 
-    def ascent(i: int, stage: int, workers: int, stop: threading.Event) -> Ascent:
+    def ascent(i: int, stage: int, workers: int) -> Ascent:
         statistic = Statistic(solver, h, request.side, workers)
         rng = np.random.default_rng([seed, i, stage])
-        return Ascent(statistic, miss, mu[i], anchors[i], rng, draws=round(96 * effort), stop=stop)
+        return Ascent(statistic, miss, mu[i], anchors[i], rng, draws=round(96 * effort))
 
-    def search(i: int, workers: int, stop: threading.Event) -> Array:
-        climber = ascent(i, 0, workers, stop)
+    def search(i: int, workers: int) -> Array:
+        climber = ascent(i, 0, workers)
         starts = [anchors[i], climber.scatter(10), climber.scatter(100)]
         points = [anchors[i], *(climber.climb(x, LONG) for x in starts)]
         if solver.may_tie and is_lumpy(climber.statistic.simulate(anchors[i], 300, climber.rng)):
             points += [*climber.surroundings(16, 5)]
         return climber.best_of(points, 4 * climber.draws)[0]
 
-    def finish(i: int, workers: int, stop: threading.Event) -> tuple[Array, Threshold]:
+    def finish(i: int, workers: int) -> tuple[Array, Threshold]:
         # A neighbour may have found a better kind of point.
-        climber = ascent(i, 1, workers, stop)
+        climber = ascent(i, 1, workers)
         near = (found[k] for k in (i - 1, i + 1) if 0 <= k < len(found))
         starts = [found[i], *(climber.project(x) for x in near)]
         points = [found[i], *(climber.climb(x, SHORT) for x in starts)]
@@ -103,7 +103,7 @@ def _tabulate(request: Request, j: int, effort: float, seed: int) -> QuantileTab
 def _anchors(request: Request, statistic: Statistic, rng: np.random.Generator) -> Array:
     """Return a point on each slice of the table, in order of their values."""
     h = statistic.h
-    if hasattr(request.model, "solver") and h.matrix is not None:
+    if isinstance(request.model, LinearModel) and h.matrix is not None:
         points = _linear_anchors(statistic)
     else:
         points = _spread_anchors(request.model, statistic, rng)

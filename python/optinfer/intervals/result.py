@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from optinfer._checks import as_array
 from optinfer._display import format_table
 from optinfer._typing import Array
 from optinfer.intervals.goodness import GoodnessOfFit
 from optinfer.models.base import Model
 from optinfer.models.functional import Quantity
+from optinfer.models.linear import LinearModel
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,7 +62,8 @@ class ConfidenceInterval:
 
     def contains(self, value: Any) -> Any:
         """Return whether each interval holds `value`."""
-        return (self.low <= value) & (value <= self.high)
+        values = as_array("value", value, allow_inf=True)
+        return ((self.low <= values) & (values <= self.high))[()]
 
     def plot(self, ax: Any = None, *, truth: Any = None, edges: Any = None) -> Any:
         """Draw several intervals as a spectrum, or for one the LLR with its threshold.
@@ -97,7 +100,7 @@ class ConfidenceInterval:
         state = dict(vars(self))
         if self._problem is not None:
             model, _, h = self._problem
-            if h.matrix is None or not hasattr(model, "solver"):
+            if h.matrix is None or not isinstance(model, LinearModel):
                 state["_problem"] = None
         return state
 

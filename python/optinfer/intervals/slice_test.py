@@ -1,6 +1,5 @@
 """The Berger-Boos test of ``h(x) = mu`` for one observation."""
 
-import threading
 from dataclasses import replace
 
 import numpy as np
@@ -43,11 +42,10 @@ class SliceTest:
         effort: float,
         rng: np.random.Generator,
         workers: int,
-        stop: threading.Event,
     ) -> None:
         solver = request.solver
         solver.require_simulation()
-        self._data, self._rng, self._stop = request.data[i : i + 1], rng, stop
+        self._data, self._rng = request.data[i : i + 1], rng
         self._effort, self.miss = effort, request.miss - eta
         self.statistic = Statistic(
             solver, request.h.component(j), request.side, workers, solver.modes(self._data[0])
@@ -97,11 +95,8 @@ class SliceTest:
         if observed <= self.floor or observed > self.ceiling or not self.affordable:
             return observed <= self.ceiling
         ascent = self.ascent(mu, enough=observed)
-        points = self.fresh_points(ascent)
-        if ascent.succeeded:
-            return True
-        point, _ = ascent.best_of(points, 3 * ascent.draws)
-        if observed <= self.threshold(point).value + TIE:
+        point = self.worst_point(ascent)
+        if ascent.succeeded or observed <= self.threshold(point).value + TIE:
             return True
         return self.is_lumpy(mu, point) and self.accepts_nearby(mu, point)
 
@@ -121,9 +116,9 @@ class SliceTest:
         chances = self.statistic.tail_chances(points, self.observed(mu), n, self._rng)
         return bool(chances.max() > self.miss - 2 * np.sqrt(self.miss / n))
 
-    def worst_point(self, mu: float) -> Array:
-        ascent = self.ascent(mu)
-        return ascent.best_of(self.fresh_points(ascent), 3 * ascent.draws)[0]
+    def worst_point(self, ascent: Ascent) -> Array:
+        points = self.fresh_points(ascent)
+        return points[0] if ascent.succeeded else ascent.best_of(points, 3 * ascent.draws)[0]
 
     def steadied(self, found: Threshold, end: int, point: Array) -> Threshold:
         """Simulate again, and more, where a shallow LLR turns a small error into a long move."""
@@ -152,15 +147,7 @@ class SliceTest:
         fits = self.statistic.solver.profile(self._data, self.statistic.h, mu, points=True)
         draws = max(round(96 * self._effort), 24)
         return Ascent(
-            self.statistic,
-            self.miss,
-            mu,
-            fits.slice_x[0],
-            self._rng,
-            self._region,
-            draws,
-            enough,
-            self._stop,
+            self.statistic, self.miss, mu, fits.slice_x[0], self._rng, self._region, draws, enough
         )
 
     def fresh_points(self, ascent: Ascent) -> list[Array]:
@@ -168,9 +155,7 @@ class SliceTest:
         near = ascent.climb(ascent.anchor, LONG)
         far = ascent.climb(ascent.scatter(np.sqrt(self.ceiling)), LONG)
         points = [near, far, ascent.anchor]
-        # The general solver's gradient is only approximate unless the noise is Gaussian.
-        solver = self.statistic.solver
-        if solver.may_tie and not solver.threaded:
+        if not self.statistic.solver.exact_uphill:
             points += [*ascent.surroundings(8, np.sqrt(self.ceiling))]
         return points
 

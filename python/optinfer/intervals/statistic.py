@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from optinfer._stopping import check_stop
 from optinfer._typing import Array
+from optinfer.models.callables import distinct_rows
 from optinfer.models.functional import Quantity
 from optinfer.models.solvers import Profile, Solver
 
@@ -56,6 +58,7 @@ class Statistic:
         self, x: Array, n: int, rng: np.random.Generator, *, points: bool = True
     ) -> tuple[Array, Array, Profile]:
         """Return the statistic at the true value, for `n` draws at `x`; the draws; their fits."""
+        check_stop()
         mu, near = self.value_of(x), self._starts(x)
         draws = self.solver.draw(x, n, rng)
         fits = self.solver.profile(
@@ -76,7 +79,8 @@ class Statistic:
         weighted by its likelihood.
         """
         pooled = np.vstack([self.solver.draw(x, math.ceil(n / len(points)), rng) for x in points])
-        draws, repeats = np.unique(pooled, axis=0, return_counts=True)
+        first, position = distinct_rows(pooled)
+        draws, repeats = pooled[first], np.bincount(position)
         mu, near = self.value_of(points[0]), self._starts(points[0])
         fits = self.solver.profile(draws, self.h, mu, near=near, workers=self.workers)
         deviance = np.array([self.solver.deviance(x, draws) for x in points])

@@ -288,8 +288,6 @@ class Ascent:
             metric = np.diag(terrain.spread[0] ** -2.0) + pull[:, None] * gradient[:, :, None]
             if not np.isfinite(metric).all():
                 break
-            x[outside] = solve_quadratic(terrain.space, x[outside], pull * excess[:, None], metric)[
-                0
-            ]
+            x[outside] = solve_quadratic(terrain.space, x[outside], pull * excess[:, None], metric)
             self._visit(x)
         return terrain.points(self._x, self._llr, self._values)

@@ -58,7 +58,7 @@ def _to_edge(
 
     def excess(square: Array) -> tuple[Array, Array]:
         tilted = gradient - np.sqrt(square)[:, None] * pull
-        step = solve_quadratic(terrain.space, x, tilted, metric)[0] - x
+        step = solve_quadratic(terrain.space, x, tilted, metric) - x
         return llr + dot(step, gradient + apply(metric, step) / 2) - terrain.threshold, step
 
     # While the same bounds are active, the excess is linear in the square of the multiplier.

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from optinfer._core import fitting
 from optinfer._display import format_value
 from optinfer._typing import Array
 from optinfer.models.space import ParameterSpace
@@ -60,20 +61,26 @@ class BatchFunction:
         steps = self.step * np.sqrt(spread * np.maximum(spread, np.abs(x)))
         steps = np.minimum(steps, (upper - lower) / 2)
         steps = np.where(x + steps > upper, -steps, steps)
-        slopes = np.zeros((*x.shape, self.size))
-        rows, axes = np.nonzero(np.broadcast_to(upper > lower, x.shape))
-        # Where the function fails on one side, the other is tried.
-        for sign in (1, -1):
-            moved, start = x[rows], x[rows, axes]
-            end = np.clip(start + sign * steps[rows, axes], lower[axes], upper[axes])
-            moved[np.arange(len(rows)), axes] = end
-            with np.errstate(all="ignore"):
-                slopes[rows, axes] = found = (self(moved) - values[rows]) / (end - start)[:, None]
-            failed = ~np.isfinite(found).all(axis=1)
-            if not failed.any():
-                break
-            rows, axes = rows[failed], axes[failed]
-        return slopes.swapaxes(1, 2)
+        n, p = x.shape
+        axes = np.flatnonzero(upper > lower)
+        ends = np.minimum(np.maximum(x + steps, lower), upper)
+        moved = np.where(axes[:, None] == np.arange(p), ends[:, None], x[:, None])
+        with np.errstate(all="ignore"):
+            found = self(moved.reshape(-1, p)).reshape(n, len(axes), self.size)
+            found -= values[:, None]
+            found /= (ends - x)[:, axes, None]
+            if not np.isfinite(found.sum()):
+                # Where the function fails on one side, the other is tried.
+                rows, places = np.nonzero(~np.isfinite(found).all(axis=2))
+                others = np.clip(x - steps, lower, upper)[rows]
+                moved = np.where(axes[places, None] == np.arange(p), others, x[rows])
+                lengths = (moved - x[rows]).sum(axis=1, keepdims=True)
+                found[rows, places] = (self(moved) - values[rows]) / lengths
+        if len(axes) == p:
+            return found.swapaxes(1, 2)
+        slopes = np.zeros((n, self.size, p))
+        slopes[:, :, axes] = found.swapaxes(1, 2)
+        return slopes
 
     def check_jacobian(self, x: Array) -> None:
         """Raise an error if the user's derivatives at the point `x` are plainly wrong."""
@@ -159,41 +166,61 @@ def call_rows(
     name: str, function: UserFunction, vectorized: bool, size: int, *batches: Array
 ) -> Array:
     """Return `function` of each row of the batches, shape (n, size), with NaN where it raises."""
-    n = len(batches[0])
-    values = np.full((n, size), np.nan)
-    # Copies, since users' functions may write into their arguments.
-    copies = [np.array(batch, dtype=float) for batch in batches]
-    calls = ([copies] if n else []) if vectorized else zip(*copies, strict=True)
+    if not len(batches[0]):
+        return np.empty((0, size))
     with np.errstate(all="ignore"):
-        for i, arguments in enumerate(calls):
-            try:
-                value = np.asarray(function(*arguments))
-            except MemoryError:
-                raise
-            except Exception:
-                if vectorized and n > 1:
-                    for half in (slice(n // 2), slice(n // 2, n)):
-                        values[half] = call_rows(
-                            name, function, True, size, *(batch[half] for batch in batches)
-                        )
-                continue
-            if value.dtype.kind == "c":
-                value = np.where(value.imag == 0, value.real, np.nan)
-            if not vectorized:
+        if vectorized:
+            values = _call_whole(name, function, size, batches)
+        else:
+            values = _call_each(function, size, batches)
+    if values.dtype.kind == "c":
+        values = np.where(values.imag == 0, values.real, np.nan)
+    return values.astype(float, copy=False)
+
+
+def _copies(batches: tuple[Array, ...]) -> list[Array]:
+    """Users' functions may write into their arguments."""
+    return [np.array(batch, dtype=float) for batch in batches]
+
+
+def _call_each(function: UserFunction, size: int, batches: tuple[Array, ...]) -> Array:
+    failure = np.nan if size == 1 else np.full(size, np.nan)
+    values: list[Any] = []
+    for arguments in zip(*_copies(batches), strict=True):
+        try:
+            value = function(*arguments)
+            if size > 1 or not isinstance(value, float):
+                # A copy, as the function may return one buffer every time.
+                value = np.asarray(value).flatten()
                 # An ODE solver that gives up returns fewer values, which is a failure like NaN.
-                values[i] = value.ravel() if value.size == size else np.nan
-            elif value.size == n * size and value.shape[:1] == (n,):
-                values[:] = value.reshape(n, size)
-            else:
-                raise ValueError(
-                    f"{name} is vectorized, so for {n} points it must return shape ({n}, {size}); "
-                    f"got shape {value.shape}"
-                )
-    return values
+                value = failure if len(value) != size else value[0] if size == 1 else value
+        except MemoryError:
+            raise
+        except Exception:
+            value = failure
+        values.append(value)
+    return np.array(values).reshape(-1, size)
+
+
+def _call_whole(name: str, function: UserFunction, size: int, batches: tuple[Array, ...]) -> Array:
+    n = len(batches[0])
+    try:
+        values = np.array(function(*_copies(batches)))
+    except MemoryError:
+        raise
+    except Exception:
+        if n == 1:
+            return np.full((1, size), np.nan)
+        halves = (tuple(batch[half] for batch in batches) for half in np.s_[: n // 2, n // 2 :])
+        return np.vstack([_call_whole(name, function, size, half) for half in halves])
+    if values.size != n * size or values.shape[:1] != (n,):
+        raise ValueError(
+            f"{name} is vectorized, so for {n} points it must return shape ({n}, {size}); "
+            f"got shape {values.shape}"
+        )
+    return values.reshape(n, size)
 
 
 def distinct_rows(x: Array) -> tuple[Array, Array]:
     """Return the first index of each distinct row, and each row's position among those."""
-    # Numbers sort much faster than raw bytes.
-    keys = x if x.shape[1] == 1 else np.ascontiguousarray(x).view(f"V{x.itemsize * x.shape[1]}")
-    return np.unique(keys.ravel(), return_index=True, return_inverse=True)[1:]
+    return fitting.distinct_rows(x)

@@ -10,7 +10,6 @@ import scipy.sparse
 
 from optinfer._checks import as_array
 from optinfer._resources import require_memory
-from optinfer._stopping import check_stop
 from optinfer._typing import Array
 from optinfer.models.callables import BatchFunction, UserFunction
 from optinfer.models.space import ParameterSpace
@@ -78,7 +77,6 @@ class Quantity:
 
     def __call__(self, x: Array) -> Array:
         """Return the values (n, k) at the points (n, p), with NaN where a callable fails."""
-        check_stop()  # Every search comes here at every step.
         if self.matrix is not None:
             return np.asarray(x @ self.matrix.T)
         return self._function(x)[:, self._components]

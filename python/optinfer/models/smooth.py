@@ -47,7 +47,7 @@ def evaluate(model: Model, x: Array, y: Array) -> tuple[Array, Array]:
         if not isinstance(model, MeanModel):
             return _nan_to_inf(model.deviance(x, y)), np.empty((len(x), 0))
         first, position = distinct_rows(x)
-        mean = model.predict(x[first])[position]
+        mean = model.predict(x) if len(first) == len(x) else model.predict(x[first])[position]
         return _nan_to_inf(model.misfit(mean, y)), mean
 
 

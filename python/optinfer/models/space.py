@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from optinfer._checks import as_array
+from optinfer._core import lsq
 from optinfer._resources import require_memory
 from optinfer._typing import Array
 
@@ -46,6 +47,11 @@ class ParameterSpace:
         b = np.concatenate([self.upper, self.row_upper, -self.lower, -self.row_lower])
         finite = np.isfinite(b)
         return np.vstack([rows, -rows])[finite], b[finite]
+
+    def polyhedron(self) -> lsq.Polyhedron:
+        """Return the space in the form that the compiled core takes."""
+        rows = self.rows.toarray() if self.rows.shape[0] else np.empty((0, self.size))
+        return lsq.Polyhedron(self.lower, self.upper, rows, self.row_lower, self.row_upper)
 
     def check_point(self, name: str, x: Any) -> Array:
         """Return `x` as a vector, or raise an error if it lies outside by more than rounding."""

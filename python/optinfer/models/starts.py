@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from optinfer._core import fitting
 from optinfer._typing import Array
 from optinfer.models.quadratic import solve_quadratic
 from optinfer.models.space import ParameterSpace
@@ -15,8 +16,7 @@ def typical_spread(space: ParameterSpace, x: Array) -> Array:
 
 def widest_spread(space: ParameterSpace, x: Array) -> Array:
     """Return the length that stands for a parameter on which the data say nothing."""
-    width = space.upper - space.lower
-    return np.where(np.isfinite(width) & (width > 0), width, 100 * np.maximum(np.abs(x), 1))
+    return fitting.widest_spread(space.lower, space.upper, x)
 
 
 def central_point(space: ParameterSpace) -> Array:
@@ -83,7 +83,7 @@ def make_feasible(space: ParameterSpace, points: Array) -> Array:
         scale = widest_spread(space, origin)
         metric = np.eye(space.size) / scale[:, None] ** 2
         pull = (origin - points[outside]) / scale**2
-        points[outside] = solve_quadratic(space, origin, pull, metric)[0]
+        points[outside] = solve_quadratic(space, origin, pull, metric)
     return points
 
 

@@ -6,7 +6,6 @@ import numpy as np
 import scipy.sparse
 
 from optinfer._checks import as_array, as_count
-from optinfer._errors import ConvergenceError
 from optinfer._resources import require_memory
 from optinfer._typing import Array, Seed
 from optinfer.models.functional import Quantity
@@ -78,19 +77,19 @@ def chebyshev_center(A: Any, b: Any) -> InscribedBall:
 
     The centre need not be unique. An empty, unbounded or flat polytope raises ValueError.
     """
-    from scipy.optimize import linprog
-
     region = Region.parse(A, b)
-    # The solver's tolerances are absolute, so it gets the problem in rounded coordinates.
+    # Rounding also checks the region, and keeps the linear program well conditioned.
     frame, norms = round_region(region), np.linalg.norm(region.A, axis=1)
     slacks = region.slacks(frame.center)
     rows = np.column_stack([region.A @ frame.axes, norms * np.min(slacks / norms)])
-    cost = np.append(np.zeros(region.size), -1)
-    rows, options = rows / slacks[:, None], {"presolve": False}
-    solution = linprog(cost, rows, np.ones(len(rows)), bounds=(None, None), options=options)
-    if not solution.success:
-        raise ConvergenceError(f"the Chebyshev centre was not found: {solution.message}")
-    center = frame.center + frame.axes @ solution.x[:-1]
+    free, limits = np.full(region.size + 1, np.inf), np.ones(len(rows))
+    space = ParameterSpace(
+        -free, free, scipy.sparse.csr_array(rows / slacks[:, None]), limits - np.inf, limits
+    )
+    radius = Quantity(np.append(np.zeros(region.size), 1), space)
+    blind, upper_end = DenseSolver(np.zeros((1, space.size)), space), np.array([-1, np.inf])
+    widest = blind.extremes(np.zeros((1, 1)), radius, upper_end, relative=False, points=True)
+    center = frame.center + frame.axes @ widest.x[0, 0, 1, :-1]
     return InscribedBall(center, float(np.min(region.slacks(center) / norms)))
 
 

@@ -100,7 +100,7 @@ inline void multiply(const Term& term, Block& out, bool add) {
 // long, and from its kernels on a processor for which there is none here.
 inline Gemm gemm_for([[maybe_unused]] double flops, Gemm gemm) {
 #ifdef OPTINFER_AVX512_DISPATCH
-  if (flops < 1e9 && avx512::available()) return nullptr;
+  if (flops < 1e9 && has_avx512()) return nullptr;
 #endif
   return gemm;
 }
@@ -111,7 +111,7 @@ inline void multiply(const Term& term, Block out, bool add, Gemm gemm = nullptr)
   const Index work = out.size() * term.a.cols();
 #ifdef OPTINFER_AVX512_DISPATCH
   const bool large = gemm && work > (Index{1} << 22) && term.a.cols() >= 64;
-  if (!large && std::min(out.rows(), out.cols()) > 1 && avx512::available())
+  if (!large && std::min(out.rows(), out.cols()) > 1 && has_avx512())
     return avx512::multiply(term, out, add);
 #endif
   if (gemm && work > 2048) {

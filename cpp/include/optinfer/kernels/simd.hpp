@@ -7,11 +7,9 @@
 #include <bit>
 #include <cstdint>
 
+#include "optinfer/avx512.hpp"
 #include "optinfer/types.hpp"
 
-#if defined(__GNUC__) && defined(__AVX2__)
-#define OPTINFER_AVX512_DISPATCH
-#endif
 #ifdef __GNUC__
 #define OPTINFER_UNROLL _Pragma("GCC unroll 32")
 #else
@@ -46,8 +44,6 @@ class Scratch {
 #ifdef OPTINFER_AVX512_DISPATCH
 namespace avx512 {
 
-inline bool available() { return __builtin_cpu_supports("avx512f"); }
-
 template <class Body>
 [[gnu::target("avx512f"), gnu::flatten]] void for_each(Index count, Body body) {
 #ifndef __clang__
@@ -63,7 +59,7 @@ template <class Body>
 template <class Body>
 void simd_for(Index count, Body body) {
 #ifdef OPTINFER_AVX512_DISPATCH
-  if (avx512::available()) return avx512::for_each(count, body);
+  if (has_avx512()) return avx512::for_each(count, body);
 #endif
   for (Index i = 0; i < count; ++i) body(i);
 }

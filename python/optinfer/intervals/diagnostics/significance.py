@@ -1,6 +1,5 @@
 """The p-value of one value of a functional."""
 
-import threading
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -90,10 +89,9 @@ def pvalue(
         return PValue(llr, float(exact.pvalue(0, mu)[0]), 0.0)
 
     aimed = replace(request, miss=float(np.clip(2 * classical, 0.01, 0.4)) + 1 / n)
-    test = SliceTest(aimed, 0, 0, 1 / n, 1.0, generator, request.workers, threading.Event())
-    beyond = np.count_nonzero(
-        test.statistic.simulate(test.worst_point(mu), n, generator) >= llr - TIE
-    )
+    test = SliceTest(aimed, 0, 0, 1 / n, 1.0, generator, request.workers)
+    worst = test.worst_point(test.ascent(mu))
+    beyond = np.count_nonzero(test.statistic.simulate(worst, n, generator) >= llr - TIE)
     share = (beyond + 1) / (n + 1)
     bound = request.solver.tail.pvalue(np.array(llr))
     return PValue(

@@ -1,6 +1,5 @@
 """The four ways to turn a survey of quantiles into an interval."""
 
-import threading
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
@@ -8,7 +7,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from optinfer._checks import as_count, as_probability
-from optinfer._stopping import stopping_on
 from optinfer._typing import Array, Seed
 from optinfer.intervals.arguments import as_quantity, make_request
 from optinfer.intervals.berger_boos import check_eta
@@ -87,9 +85,8 @@ class Sampled(Method):
         request.seeds()  # drawn once, before threads ask for them
         allowed = request.solver.functional_range(request.h)
 
-        def find(item: tuple[int, ...], workers: int, stop: threading.Event) -> Array:
-            with stopping_on(stop):
-                survey = self._survey(request, item[0], item[1], workers)
+        def find(item: tuple[int, ...], workers: int) -> Array:
+            survey = self._survey(request, item[0], item[1], workers)
             values, deciding = self._invert(survey)
             at_bound = np.abs(values - allowed[item[1]]) <= 1e-9 * np.ptp(survey.values)
             values = np.where(at_bound, allowed[item[1]], values)

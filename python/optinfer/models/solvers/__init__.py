@@ -9,9 +9,11 @@ __all__ = ["Extremes", "Fit", "Profile", "Solver", "solver_for"]
 
 def solver_for(model: Model, quantity: Quantity) -> Solver:
     """Return a linear model's own solver for a linear quantity, and else the general one."""
-    if quantity.matrix is not None and hasattr(model, "solver"):
-        own: Solver = model.solver
-        return own
+    # The models import their own solvers, so these imports must wait.
+    from optinfer.models.linear import LinearModel
+
+    if quantity.matrix is not None and isinstance(model, LinearModel):
+        return model.solver
     from optinfer.models.solvers.general import GeneralSolver
 
     return GeneralSolver(model)

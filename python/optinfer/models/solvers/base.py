@@ -62,6 +62,8 @@ class Solver(ABC):
     fits_exactly = False
     #: Whether the data may be discrete.
     may_tie = False
+    #: Whether `uphill` allows for the true form of the noise.
+    exact_uphill = True
     #: Scales the simulations behind a threshold: more where fits are cheap, fewer where dear.
     thrift = 1.0
 

@@ -15,11 +15,6 @@ from optinfer.models.solvers.tails import ChiSquareTail
 from optinfer.models.space import ParameterSpace
 
 
-def polyhedron(space: ParameterSpace) -> lsq.Polyhedron:
-    rows = space.rows.toarray() if space.rows.shape[0] else np.empty((0, space.size))
-    return lsq.Polyhedron(space.lower, space.upper, rows, space.row_lower, space.row_upper)
-
-
 def require_dense_memory(n_data: int, space: ParameterSpace) -> None:
     require_memory(
         100 * (n_data + space.rows.shape[0]) * space.size,
@@ -68,7 +63,7 @@ class DenseSolver(EngineSolver):
     @functools.cached_property
     def _engine(self) -> lsq.GaussianModel:
         try:
-            return lsq.GaussianModel(self.K, polyhedron(self.space))
+            return lsq.GaussianModel(self.K, self.space.polyhedron())
         except ValueError as error:
             raise ValueError(f"bounds and constraints are contradictory: {error}") from None
 

@@ -6,9 +6,11 @@ import numpy as np
 
 from optinfer._errors import ConvergenceError
 from optinfer._typing import Array
-from optinfer.models.base import Model
+from optinfer.models import Binomial, GaussianModel, Model
+from optinfer.models.callables import distinct_rows
 from optinfer.models.fitting import Fits, fit_batch, refuse_obstacles
 from optinfer.models.functional import Quantity
+from optinfer.models.linear import LinearModel
 from optinfer.models.multistart import GlobalFit, fit_global
 from optinfer.models.smooth import information
 from optinfer.models.solvers.base import Fit, Profile
@@ -28,18 +30,18 @@ class GeneralSolver(CrossingSolver):
 
     def __init__(self, model: Model) -> None:
         self._model, self.space = model, model.space
-        self.may_tie = not hasattr(model, "noise")
+        self.exact_uphill = isinstance(model, GaussianModel)
+        self.may_tie = not self.exact_uphill
         self._searches: dict[bytes, GlobalFit] = {}
 
     @functools.cached_property
     def tail(self) -> Tail:  # type: ignore[override]
-        if hasattr(self._model, "trials"):
+        if isinstance(self._model, Binomial):
             return CountTail(self._model.trials)
-        if hasattr(self._model, "noise"):
+        if isinstance(self._model, GaussianModel):
             return ChiSquareTail(self._model.n_data)
-        if hasattr(self._model, "solver"):
-            own: Tail = self._model.solver.tail
-            return own
+        if isinstance(self._model, LinearModel):
+            return self._model.solver.tail
         return _SimulatedTail(self._model)
 
     @property
@@ -79,13 +81,13 @@ class GeneralSolver(CrossingSolver):
             sliced = self._best_of(data, starts, h, values, 1e-12)
         else:
             # Discrete data repeat, and each distinct observation needs fitting only once.
-            distinct, back = np.unique(np.c_[data, values], axis=0, return_inverse=True)
-            y, back = distinct[:, :-1], back.ravel()
+            first, back = distinct_rows(np.column_stack([data, values]))
+            y, values = data[first], values[first]
             # A quantile needs few digits, unless it must tie with the observation.
             tolerance = 1e-7 if self.may_tie else 1e-4
             starts = np.broadcast_to(near, (len(y), *near.shape))
-            sliced = self._best_of(y, starts, h, distinct[:, -1], tolerance)[back]
-            best = self._best_of(y, starts, None, distinct[:, -1], tolerance)[back]
+            sliced = self._best_of(y, starts, h, values, tolerance)[back]
+            best = self._best_of(y, starts, None, values, tolerance)[back]
             if np.mean(best.converged) < 0.9:
                 raise ConvergenceError(f"fits of data simulated at x = {near[0]} do not converge")
             best_x, deviance = best.x, best.deviance
@@ -135,7 +137,7 @@ class GeneralSolver(CrossingSolver):
 
     def _off_the_bounds(self, x: Array) -> Array:
         """The information of a count is infinite where its chance is zero."""
-        if not hasattr(self._model, "trials"):
+        if not isinstance(self._model, Binomial):
             return x
         margin = 0.25 / self._model.trials
         return np.asarray(np.clip(x, margin, 1 - margin))

@@ -10,7 +10,7 @@ from optinfer._typing import Array
 from optinfer.models.functional import Quantity
 from optinfer.models.solvers.base import Profile
 from optinfer.models.solvers.crossing import CrossingSolver
-from optinfer.models.solvers.dense import DenseSolver, EngineSolver, polyhedron
+from optinfer.models.solvers.dense import DenseSolver, EngineSolver
 from optinfer.models.solvers.tails import CountTail
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class PoissonSolver(EngineSolver, CrossingSolver):
 
     @functools.cached_property
     def _engine(self) -> lsq.PoissonModel:
-        return lsq.PoissonModel(self._model.K, self._model.background, polyhedron(self.space))
+        return lsq.PoissonModel(self._model.K, self._model.background, self.space.polyhedron())
 
     def draw(self, x: Array, n: int, rng: np.random.Generator) -> Array:
         return self._model.draw(x, n, rng)

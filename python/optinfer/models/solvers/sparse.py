@@ -4,7 +4,7 @@ Clarabel takes about 30 factorizations at any condition number. First-order solv
 stall on deconvolution, far short of the accuracy that a difference of two fits needs.
 """
 
-from typing import Any
+from typing import Any, NoReturn
 
 import clarabel
 import numpy as np
@@ -58,7 +58,7 @@ class SparseSolver(Solver):
     def prepare(self, y: Array) -> Array:
         return self._noise.whiten(y - self._background)
 
-    def require_simulation(self) -> None:
+    def require_simulation(self) -> NoReturn:
         raise ValueError(
             f"a sparse model with {self.space.size} parameters is too large for a method that "
             "simulates thousands of fits. Use method='ssb' or PriorOptimized(guess), which cover "
@@ -67,7 +67,6 @@ class SparseSolver(Solver):
 
     def tangent(self, x: Array) -> DenseSolver:
         self.require_simulation()
-        raise AssertionError("unreachable")
 
     def draw(self, x: Array, n: int, rng: np.random.Generator) -> Array:
         return np.asarray(self._white @ x + rng.standard_normal((n, self.tail.dof)))

@@ -1,0 +1,49 @@
+#include "check.hpp"
+#include "optinfer/fitting/descent.hpp"
+
+using namespace optinfer;
+using fitting::Rows;
+
+namespace {
+
+// The squared distance from `centre`.
+fitting::Deviance distance_from(const Eigen::RowVector2d& centre) {
+  return {[=](const Rows&, const RowMatrix& x) -> Vector {
+            return (x.rowwise() - centre).rowwise().squaredNorm();
+          },
+          [=](const Rows&, const RowMatrix& x, const RowMatrix&) {
+            const RowMatrix curvature = Eigen::RowVector4d(2, 0, 0, 2).replicate(x.rows(), 1);
+            return std::pair<RowMatrix, RowMatrix>(2 * (x.rowwise() - centre), curvature);
+          }};
+}
+
+fitting::Fit fit(const lsq::Polyhedron& space, std::optional<fitting::Slice> slice, double mu) {
+  const RowMatrix start{{0.5, 0.1}};
+  fitting::Descent descent(space, distance_from({3, 4}), std::move(slice),
+                           {fitting::Fit(start.row(0), Vector::Ones(2), mu)});
+  descent.enter({0}, start, space);
+  descent.run(1e-13, 200, kInfinity);
+  return descent.fits[0];
+}
+
+}  // namespace
+
+int main() {
+  const lsq::Polyhedron box{Vector::Zero(2), Vector::Constant(2, 3.5)};
+  const auto best = fit(box, {}, 0);
+  CHECK(best.converged && best.x[1] == 3.5);
+  CHECK_NEAR(best.x[0], 3.0, 1e-6);
+
+  // On the circle of radius r = sqrt(mu) the deviance is (5 - r)^2.
+  const fitting::Slice circle{
+      [](const RowMatrix& x) -> Vector { return x.rowwise().squaredNorm(); },
+      [](const RowMatrix& x, const RowMatrix&) -> RowMatrix { return 2 * x; }};
+  const auto curved = fit(box, circle, 4);
+  CHECK(curved.converged);
+  CHECK_NEAR(curved.deviance, 9.0, 1e-8);
+  CHECK_NEAR(curved.slope, -1.5, 1e-5);
+
+  const auto sum = fitting::Slice::linear(Vector::Ones(2));
+  CHECK_NEAR(fit(box, sum, 7).deviance, 0.5, 1e-12);
+  CHECK(fit(box, sum, 7.1).deviance == kInfinity);
+}
