@@ -7,6 +7,12 @@ import scipy.optimize
 import scipy.sparse
 
 
+def clarabel_settings() -> clarabel.DefaultSettings:
+    settings = clarabel.DefaultSettings()
+    settings.verbose, settings.max_threads = False, 1
+    return settings
+
+
 class DualDaqp:
     """The squared distance to the cone of K is |u|² for the nearest u with K'u <= 0."""
 
@@ -61,8 +67,7 @@ class ClarabelInterval:
         self.A = scipy.sparse.csc_matrix(np.vstack([-np.eye(p), np.zeros((1, p)), kept]))
         self.P = scipy.sparse.csc_matrix((p, p))
         self.cones = [clarabel.NonnegativeConeT(p), clarabel.SecondOrderConeT(m + 1)]
-        self.settings = clarabel.DefaultSettings()
-        self.settings.verbose, self.settings.max_threads = False, 1
+        self.settings = clarabel_settings()
 
     def __call__(self, Y: np.ndarray, level: float, *, relative: bool = True) -> np.ndarray:
         return np.array([self._ends(y, level, relative) for y in Y])
@@ -76,3 +81,27 @@ class ClarabelInterval:
             for sign in (1, -1)
         )
         return [self.h @ solver.solve().x for solver in solvers]
+
+
+def clarabel_poisson_llr(K: np.ndarray, Y: np.ndarray, h: np.ndarray, mu: float) -> np.ndarray:
+    """Each bin with counts has an exponential cone, which holds t <= log(mean / count)."""
+
+    def least(y: np.ndarray, slices: int) -> float:
+        seen = np.where(K < 1e-14, 0, K)[y > 0] / y[y > 0, None]
+        m, p = seen.shape
+        cones = np.zeros((m, 3, p + m))
+        cones[:, 0, p:], cones[:, 2, :p] = -np.eye(m), -seen
+        A = np.vstack([np.r_[h, np.zeros(m)]] * slices + [-np.eye(p, p + m), *cones])
+        b = np.r_[[mu] * slices, np.zeros(p), np.tile([0, 1, 0], m)]
+        kinds = [clarabel.ZeroConeT(slices), clarabel.NonnegativeConeT(p)]
+        solver = clarabel.DefaultSolver(
+            scipy.sparse.csc_matrix((p + m, p + m)),
+            np.r_[K.sum(axis=0), -y[y > 0]],
+            scipy.sparse.csc_matrix(A),
+            b,
+            kinds + [clarabel.ExponentialConeT()] * m,
+            clarabel_settings(),
+        )
+        return solver.solve().obj_val
+
+    return np.array([2 * (least(y, 1) - least(y, 0)) for y in Y])

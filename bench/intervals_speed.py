@@ -3,9 +3,11 @@
 Needs the `bench` extra.
 """
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
+import scipy.optimize
 import scipy.stats
 from harness import Case, best_time, run
 from intervals_peers import ClarabelInterval, DaqpLLR, nnls_llr
@@ -105,6 +107,46 @@ def default_intervals() -> Iterator[Case]:
         )
 
 
+def other_functions() -> Iterator[Case]:
+    K, x, h = problem(40, 80)
+    model = models.LinearGaussian(K, sigma=1, bounds=(0, np.inf))
+    daqp, y = DaqpLLR(K, h, 10), model.simulate(x, rng=0)
+
+    def simulated(truth: np.ndarray, n: int) -> np.ndarray:
+        return daqp(K @ truth + np.random.default_rng(1).standard_normal((n, 40)), h @ truth)
+
+    for n in (2000, 20_000):
+        yield Case(
+            f"null_distribution, {n} draws",
+            "40x80",
+            lambda n=n: intervals.null_distribution(model, x, h, n_draws=n, rng=0, workers=1),
+            "DAQP",
+            lambda n=n: simulated(x, n),
+            lambda ours, theirs: abs(ours.mean - theirs.mean()) < 0.03,
+        )
+    mu = intervals.confidence_interval(model, y, h, method="osb").high
+    fitted = scipy.optimize.nnls(np.vstack([K, 10 * h]), np.r_[y, 10 * mu], maxiter=4000)[0]
+    yield Case(
+        "pvalue",
+        "40x80",
+        lambda: intervals.pvalue(model, y, h, mu, rng=0, workers=1),
+        "DAQP, 10000 draws at the best fit alone",
+        lambda: simulated(fitted, 10_000),
+        lambda ours, theirs: ours.pvalue > np.mean(theirs >= ours.statistic) - 0.01,
+    )
+    # A search is remembered, so each run takes a new seed.
+    seeds, rng = itertools.count(), np.random.default_rng(0)
+    truths = 1000 * rng.random((200, 80)) * (rng.random((200, 80)) < 0.1)
+    yield Case(
+        "worst_case",
+        "40x80",
+        lambda: intervals.worst_case(model, h, rng=next(seeds), workers=1),
+        "DAQP, 1000 draws at 200 sparse truths",
+        lambda: np.array([simulated(truth, 1000) for truth in truths]),
+        lambda ours, theirs: ours.coverage < np.mean(theirs <= ours.threshold, axis=1).min(),
+    )
+
+
 def own_baselines() -> Iterator[Case]:
     gaussian = examples.unfolding()
     Y = gaussian.simulate(10_000, rng=0)
@@ -140,6 +182,7 @@ def cases() -> Iterator[Case]:
     for m, p, n in ((40, 80, 1000), (3, 3, 1000), (8, 52, 1000), (200, 100, 100), (400, 800, 8)):
         yield from sized(m, p, n)
     yield from default_intervals()
+    yield from other_functions()
     yield from own_baselines()
 
 

@@ -117,7 +117,7 @@ def _last_accepted(
             searching[rows[accepted]] = False
     rows = np.flatnonzero(np.isfinite(outer) & (outer != inner))
     outer[rows] = find_crossings(
-        lambda which, mu: ratio(rows[which], mu),
+        lambda which, mu: (ratio(rows[which], mu), np.full(len(mu), np.nan)),
         inner[rows],
         (outer - inner)[rows],
         outer[rows],

@@ -12,6 +12,8 @@ from optinfer.models.solvers.base import Extremes, Solver
 
 # A functional that moves this many first steps without a crossing counts as unbounded.
 _UNBOUNDED = 1e9
+# Values of an LLR, and their derivatives in mu, which may be NaN.
+_Sloped = tuple[Array, Array]
 
 
 class CrossingSolver(Solver):
@@ -54,9 +56,10 @@ class CrossingSolver(Solver):
             inner = self.inner_points(data, part, fit.x, heights[:, j] + best)[rows, sides]
             steps, edges = self.outline(data[0], part, fit.x[0])
 
-            def llr(which: Array, mu: Array, part: Quantity = part, rows: Array = rows) -> Array:
+            def llr(which: Array, mu: Array, part: Quantity = part, rows: Array = rows) -> _Sloped:
                 np.add.at(iterations, rows[which], 1)
-                return self.profile(data[rows[which]], part, mu, workers=workers).llr
+                fits = self.profile(data[rows[which]], part, mu, workers=workers)
+                return fits.llr, fits.slope
 
             signs, height = 2.0 * sides - 1, heights[rows, j, sides]
             first = signs * steps[sides] * np.sqrt(np.clip(height, 1e-6, 1e6))
@@ -74,7 +77,7 @@ class CrossingSolver(Solver):
 
 
 def find_crossings(
-    llr: Callable[[Array, Array], Array],
+    llr: Callable[[Array, Array], _Sloped],
     start: Array,
     step: Array,
     edge: Array,
@@ -83,7 +86,7 @@ def find_crossings(
 ) -> tuple[Array, Array]:
     """Solve ``llr(rows, mu) = height`` beyond `start`, in the direction of `step`, for many rows.
 
-    The square root of an LLR is nearly straight, so secants on it converge fast. Returns the
+    The square root of an LLR is nearly straight, so interpolation converges fast. Returns the
     crossings, and which of them are the end of the functional's range instead.
     """
     sign, target = np.sign(step), np.sqrt(height)
@@ -99,7 +102,8 @@ def find_crossings(
             return result, at_edge
         at = np.minimum(trial[live], reach[live])
         mu = np.where(at == reach[live], edge[live], start[live] + sign[live] * at)
-        root = np.sqrt(llr(live, mu))
+        value, slope = llr(live, mu)
+        root = np.sqrt(value)
         gap = np.where(np.isinf(root), np.inf, root - np.minimum(target[live], 1e300))
         inside = gap <= 0
         inner[live[inside]], inner_gap[live[inside]] = at[inside], gap[inside]
@@ -114,7 +118,11 @@ def find_crossings(
         at_edge[live] = on_edge | (pinched & np.isinf(outer_gap[live]))
 
         with np.errstate(all="ignore"):
-            secant = at - gap * (at - last[live]) / (gap - last_gap[live])
+            chord = (at - last[live]) / (gap - last_gap[live])
+            # The slope bends the secant into a parabola, unless a kink makes the two disagree.
+            tangent = 2 * root / (sign[live] * slope)
+            bend = np.where(np.abs(tangent - chord) < chord / 2, tangent - chord, 0)
+            secant = at - gap * (chord + bend * last_gap[live] / (last_gap[live] - gap))
         last[live], last_gap[live] = at, gap
         # Secants may creep; a regular halving bounds the number of steps.
         useful = (secant > low) & (secant < high) & (iteration < 12 or iteration % 2 == 0)
