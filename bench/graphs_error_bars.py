@@ -158,7 +158,7 @@ def held_out(rng: np.random.Generator) -> Iterator[Problem]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
-    parser.add_argument("--seeds", nargs=2, type=int, default=(200, 219))
+    parser.add_argument("--seeds", nargs=2, type=int, default=(300, 319))
     args = parser.parse_args()
     runs: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for rng in map(np.random.default_rng, range(args.seeds[0], args.seeds[1] + 1)):
