@@ -28,6 +28,16 @@ def best_time(job: Callable[[], Any], budget: float = 1.0) -> tuple[float, Any]:
     return min(times), answer
 
 
+def race(case: Case) -> list[tuple[float, Any]]:
+    """Return `best_time` of each side. Short jobs take turns, so both meet the same machine."""
+    sides = [best_time(job, 0.4) for job in (case.ours, case.peer)]
+    for _ in range(2):
+        for i, job in enumerate((case.ours, case.peer)):
+            if sides[i][0] < 3:
+                sides[i] = min(sides[i][0], best_time(job, 0.4)[0]), sides[i][1]
+    return sides
+
+
 def format_seconds(seconds: float) -> str:
     if seconds >= 1:
         return f"{seconds:.3g} s"
@@ -38,8 +48,7 @@ def run(cases: Iterable[Case]) -> None:
     """Print a Markdown table of the cases. A wrong answer stops the run."""
     print("| job | size | optinfer | peer | its time | ratio |\n|---|---|---|---|---|---|")
     for case in cases:
-        ours, answer = best_time(case.ours)
-        peer, reference = best_time(case.peer)
+        (ours, answer), (peer, reference) = race(case)
         if not case.agree(answer, reference):
             raise AssertionError(f"{case.name} ({case.size}) disagrees with {case.peer_name}")
         times = f"{format_seconds(ours)} | {case.peer_name} | {format_seconds(peer)}"

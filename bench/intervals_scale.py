@@ -1,11 +1,13 @@
-"""Time and peak memory of large jobs: python bench/intervals_scale.py {sparse,batch}"""
+"""Time and peak memory of large jobs: python bench/intervals_scale.py {sparse,batch,default}"""
 
 import resource
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import scipy.sparse
+from harness import best_time
 
 from optinfer import examples, intervals, models
 
@@ -44,5 +46,40 @@ def batch() -> None:
     print(f"{len(Y)} LLRs: {took:.0f} s of CPU, {extra:.0f} MB beyond input and output")
 
 
+def default() -> None:
+    """The wall time of one default interval, on all cores."""
+    gaussian, counts = examples.unfolding(), examples.unfolding(poisson=True)
+    K, t, box = gaussian.model.solver.K, np.linspace(0, 5, 20), ([0, 0, 0], [100, 10, 20])
+    falling = models.LinearGaussian(
+        K, sigma=1, bounds=(0, np.inf), constraints=models.monotone(80, decreasing=True)
+    )
+
+    def decay(x: np.ndarray) -> np.ndarray:
+        return x[0] * np.exp(-x[1] * t) + x[2]
+
+    plain = models.NonlinearGaussian(decay, sigma=0.5, bounds=box)
+    batched = models.NonlinearGaussian(
+        lambda x: decay(x.T[..., None]), sigma=0.5, bounds=box, vectorized=True
+    )
+    problems = {
+        "Gaussian, 40x80": (gaussian.model, gaussian.x_true, gaussian.h),
+        "the same, falling": (falling, 500 * np.exp(-np.linspace(0, 3, 80)), gaussian.h),
+        "Poisson, 40x80": (counts.model, counts.x_true, counts.h),
+        "two coins": (models.Binomial([30, 40]), [0.3, 0.6], [1, -1]),
+        "a decay, 20x3": (plain, [10, 0.8, 0.3], [0, 1, 0]),
+        "the same, vectorized": (batched, [10, 0.8, 0.3], [0, 1, 0]),
+    }
+    for name, (model, x, h) in problems.items():
+        medians = []
+        for level in (0.68, 0.95):
+            interval = partial(intervals.confidence_interval, model, h=h, confidence_level=level)
+            runs = [
+                (y, *best_time(partial(interval, y, rng=0), 0)) for y in model.simulate(x, 5, rng=0)
+            ]
+            assert all(ci.length >= interval(y, method="osb").length - 1e-6 for y, _, ci in runs)
+            medians.append(f"{np.median([seconds for _, seconds, _ in runs]):.2f} s")
+        print("|", name, "|", " | ".join(medians), "|", flush=True)
+
+
 if __name__ == "__main__":
-    {"sparse": sparse, "batch": batch}[sys.argv[1]]()
+    {"sparse": sparse, "batch": batch, "default": default}[sys.argv[1]]()

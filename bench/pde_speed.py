@@ -122,6 +122,9 @@ def cases() -> Iterator[Case]:
         solution = sized()
         baseline = partial(by_hand, *solution.points.values(), solution.iterations)
         yield Case("solve", f"{inside + edge} points", sized, name, baseline, same_function)
+        given = partial(sized, domain=pde.PointCloud(*solution.points.values()))
+        size = f"{inside + edge} given points"
+        yield Case("solve", size, given, name, baseline, same_function)
     solution = solve()
     by_formula = by_hand(*solution.points.values(), solution.iterations)
     for m in (2000, 20_000):
