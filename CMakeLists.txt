@@ -81,6 +81,8 @@ function(add_programs folder)
     target_compile_options(${name} PRIVATE ${warning_flags} ${avx2_flags})
     if(OPTINFER_SANITIZE)
       target_compile_options(${name} PRIVATE -fsanitize=${OPTINFER_SANITIZE} -fno-sanitize-recover=all)
+      # Instrumented, g++ loses track of which of Eigen's partial sums are set.
+      target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
       target_link_options(${name} PRIVATE -fsanitize=${OPTINFER_SANITIZE})
     endif()
     if(name MATCHES "^test_")

@@ -17,6 +17,7 @@ QUICK = {"mq": intervals.MQ(effort=0.1), "mq-mu": intervals.MQMu(effort=0.1)}
     "counts", [[0, 0, 0, 0], [0, 1, 0, 0], [7, 0, 2, 0], [900, 1500, 400, 700]]
 )
 @pytest.mark.parametrize("background", [0, 0.4])
+@pytest.mark.filterwarnings("ignore:Values in x were outside bounds")  # the reference, in old SciPy
 def test_poisson_llr_matches_a_general_optimizer(counts, background):
     model, y = models.LinearPoisson(K, background=background), np.array(counts)
     scale = y.mean() / 4 + 0.3

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from optinfer._display import format_value
+from optinfer._nnls import nnls
 from optinfer._typing import Array
 from optinfer.minimax.ball import miniball
 from optinfer.minimax.region import Objective
@@ -156,8 +157,6 @@ class ConvexLoss(Game):
 
     def _weights(self, values: Array, costs: Array, decision: Array, price: float) -> Array:
         """Return the measure on the worst points under which the decision is stationary."""
-        from scipy.optimize import nnls
-
         losses = self._losses(values, decision)
         gains, unit = losses - price * costs, np.abs(losses).max() or 1.0
         slopes = self._decision_slopes(values, decision) / unit

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import optimize
 
+from optinfer._nnls import nnls
 from optinfer._typing import Array
 from optinfer.graphs.completion.laplace import Laplace
 from optinfer.graphs.completion.model import Model
@@ -36,13 +37,13 @@ class NoiseLikelihood:
         self._root = np.sqrt(values)[:, None] * vectors.T
         self._target = self._root @ evidence + score @ vectors / np.sqrt(values)
         self._units = model.noise[kinds] ** 2 / evidence
-        self._best, self._least = optimize.nnls(self._root, self._target)
+        self._best, self._least = nnls(self._root, self._target)
 
     def _deviance(self, k: int, value: float) -> float:
         """Return the rise in deviance when variance k has this value and the others adapt."""
         others = self._root.copy()
         others[:, k] = 0
-        least = optimize.nnls(others, self._target - value * self._root[:, k])[1]
+        least = nnls(others, self._target - value * self._root[:, k])[1]
         return float(least**2 - self._least**2)
 
     def best(self, k: int) -> tuple[float, float]:
