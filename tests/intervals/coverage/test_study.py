@@ -45,7 +45,9 @@ def test_classical_interval():
     assert study.mean_length == pytest.approx(4 * scipy.stats.norm.ppf(0.95))
     exact = scipy.stats.binomtest(int(study.covered.sum()), 20_000).proportion_ci(0.9)
     assert study.coverage_bounds(0.9) == pytest.approx(tuple(exact))
-    assert scipy.stats.kstest((study.low + study.high) / 2, "norm", (3, 2)).pvalue > 0.01
+    assert (
+        scipy.stats.kstest((study.low + study.high) / 2, scipy.stats.norm(3, 2).cdf).pvalue > 0.01
+    )
     assert len(set(study.low)) == 20_000
     assert (study.n_replicates, study.n_failed, study.true_value) == (20_000, 0, 3)
 
