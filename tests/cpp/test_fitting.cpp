@@ -6,20 +6,22 @@ using fitting::Rows;
 
 namespace {
 
-// The squared distance from `centre`.
-fitting::Deviance distance_from(const Eigen::RowVector2d& centre) {
+// The squared distance from `centre`. A `cross_term` makes its curvature wrong.
+fitting::Deviance distance_from(const Eigen::RowVector2d& centre, double cross_term) {
   return {[=](const Rows&, const RowMatrix& x) -> Vector {
             return (x.rowwise() - centre).rowwise().squaredNorm();
           },
           [=](const Rows&, const RowMatrix& x, const RowMatrix&) {
-            const RowMatrix curvature = Eigen::RowVector4d(2, 0, 0, 2).replicate(x.rows(), 1);
+            const RowMatrix curvature =
+                Eigen::RowVector4d(2, cross_term, cross_term, 2).replicate(x.rows(), 1);
             return std::pair<RowMatrix, RowMatrix>(2 * (x.rowwise() - centre), curvature);
           }};
 }
 
-fitting::Fit fit(const lsq::Polyhedron& space, std::optional<fitting::Slice> slice, double mu) {
+fitting::Fit fit(const lsq::Polyhedron& space, std::optional<fitting::Slice> slice, double mu,
+                 double cross_term = 0) {
   const RowMatrix start{{0.5, 0.1}};
-  fitting::Descent descent(space, distance_from({3, 4}), std::move(slice),
+  fitting::Descent descent(space, distance_from({3, 4}, cross_term), std::move(slice),
                            {fitting::Fit(start.row(0), Vector::Ones(2), mu)});
   descent.enter({0}, start, space);
   descent.run(1e-13, 200, kInfinity);
@@ -33,6 +35,9 @@ int main() {
   const auto best = fit(box, {}, 0);
   CHECK(best.converged && best.x[1] == 3.5);
   CHECK_NEAR(best.x[0], 3.0, 1e-6);
+
+  // An indefinite curvature gives no step, which must not pass for a minimum.
+  CHECK(!fit(box, {}, 0, 5).converged);
 
   // On the circle of radius r = sqrt(mu) the deviance is (5 - r)^2.
   const fitting::Slice circle{

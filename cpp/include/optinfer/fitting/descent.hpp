@@ -74,7 +74,7 @@ class Descent {
         const double least = std::max(tolerance + 1e-15 * std::abs(fit.deviance), 1e-3 * lag);
         const double hope = propose(fit, least);
         if (hope <= least) {
-          fit.converged = fit.obstacle.size() == 0;
+          fit.converged = !quadratic_.failed && fit.obstacle.size() == 0;
         } else {
           hopes[moving.size()] = hope;
           trials.row(moving.size()) = quadratic_.point;

@@ -9,7 +9,7 @@
 namespace optinfer::fitting {
 
 // Minimises gradient.d + d' curvature d / 2 with x + d in the space, from a point x of it. The
-// result is in the space and no worse than x, even if the solver stops early.
+// result is in the space, even if the solver fails.
 class Quadratic {
  public:
   explicit Quadratic(const lsq::Polyhedron& space)
@@ -19,8 +19,9 @@ class Quadratic {
         solver_(problem_),
         cholesky_(point.size()) {}
 
-  Vector point;      // x + d
-  double slope = 0;  // of the minimum in normal.d
+  Vector point;         // x + d
+  double slope = 0;     // of the minimum in normal.d
+  bool failed = false;  // if so, a short step does not mean that x is a minimum
 
   void solve(const VectorView& x, const VectorView& gradient, const Matrix& curvature) {
     if (start(x, gradient, curvature, 0)) finish(x);
@@ -33,7 +34,9 @@ class Quadratic {
     if (steepest == 0) return solve(x, gradient, curvature);
     if (!start(x, gradient, curvature, std::abs(shift) / steepest)) return;
     solver_.tableau.set_functional(normal);
-    if (solver_.slice(shift) == lsq::Outcome::kSolved) slope = solver_.slope() * unit_ * unit_ / 2;
+    const lsq::Outcome outcome = solver_.slice(shift);
+    failed = outcome == lsq::Outcome::kFailed;
+    if (outcome == lsq::Outcome::kSolved) slope = solver_.slope() * unit_ * unit_ / 2;
     finish(x);
   }
 
@@ -48,7 +51,8 @@ class Quadratic {
     point = x, slope = 0;
     // The engine's tolerances suit data of about one.
     unit_ = std::max(in_deviations(gradient, curvature), least_unit);
-    if (!(unit_ > 0 && unit_ < kInfinity) || !factor(curvature)) return false;
+    failed = unit_ != 0 && !(unit_ < kInfinity && factor(curvature));
+    if (failed || unit_ == 0) return false;
     problem_.K = cholesky_.matrixU();
     problem_.K /= unit_;
     problem_.measure_columns();
@@ -62,7 +66,7 @@ class Quadratic {
     solver_.tableau.data = cholesky_.matrixL().solve(gradient / -unit_);
     solver_.tableau.restart();
     solver_.impose_rows(steps);
-    solver_.fit();
+    failed = solver_.fit() == lsq::Outcome::kFailed;
     return true;
   }
 
@@ -80,7 +84,10 @@ class Quadratic {
   // A step to a bound ends exactly on it.
   void finish(const VectorView& x) {
     const Vector& step = solver_.tableau.point();
-    if (!step.allFinite()) return;
+    if (!step.allFinite()) {
+      failed = true;
+      return;
+    }
     for (Index j = 0; j < x.size(); ++j) {
       const double lower = space_.lower[j], upper = space_.upper[j];
       point[j] = step[j] <= lower - x[j]   ? lower
