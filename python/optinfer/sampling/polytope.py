@@ -9,7 +9,7 @@ from optinfer._checks import as_array, as_count
 from optinfer._resources import require_memory
 from optinfer._typing import Array, Seed
 from optinfer.models.functional import Quantity
-from optinfer.models.solvers.dense import DenseSolver
+from optinfer.models.solvers.dense import DenseSolver, linear_program
 from optinfer.models.space import ParameterSpace
 from optinfer.sampling.region import Ellipsoid, Region, as_ellipsoid
 from optinfer.sampling.rounding import round_region
@@ -87,8 +87,7 @@ def chebyshev_center(A: Any, b: Any) -> InscribedBall:
         -free, free, scipy.sparse.csr_array(rows / slacks[:, None]), limits - np.inf, limits
     )
     radius = Quantity(np.append(np.zeros(region.size), 1), space)
-    blind, upper_end = DenseSolver(np.zeros((1, space.size)), space), np.array([-1, np.inf])
-    widest = blind.extremes(np.zeros((1, 1)), radius, upper_end, relative=False, points=True)
+    widest = linear_program(space, radius, np.array([-1, np.inf]), points=True)
     center = frame.center + frame.axes @ widest.x[0, 0, 1, :-1]
     return InscribedBall(center, float(np.min(region.slacks(center) / norms)))
 

@@ -84,10 +84,9 @@ class Solver(ABC):
 
     def functional_range(self, h: Quantity) -> Array:
         """Return the least and greatest values (k, 2) that the constraints allow a linear `h`."""
-        from optinfer.models.solvers.dense import DenseSolver
+        from optinfer.models.solvers.dense import linear_program
 
-        blind = DenseSolver(np.zeros((1, self.space.size)), self.space)
-        return np.asarray(blind.extremes(np.zeros((1, 1)), h, np.inf, relative=True).values[0])
+        return np.asarray(linear_program(self.space, h).values[0])
 
     def uphill(self, x: Array, draws: Array, fits: Profile, weights: Array) -> Array:
         """Return half the gradient in `x` of a weighted sum of simulated LLRs.

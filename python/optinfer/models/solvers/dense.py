@@ -98,6 +98,14 @@ class DenseSolver(EngineSolver):
         return self
 
 
+def linear_program(
+    space: ParameterSpace, h: Quantity, levels: Array | float = np.inf, *, points: bool = False
+) -> Extremes:
+    """Return the ends of a linear `h` over the space alone. A negative level skips an end."""
+    blind = DenseSolver(np.zeros((1, space.size)), space)
+    return blind.extremes(np.zeros((1, 1)), h, levels, relative=False, points=points)
+
+
 def range_basis(K: Array, tolerance: float) -> tuple[Array | None, Array]:
     """Return an orthonormal basis of the range of `K`, and `K` in it.
 
