@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from optinfer._checks import as_array, as_choice
@@ -16,13 +16,13 @@ from optinfer.kernels.arrays import label_repeats
 from optinfer.kernels.base import Kernel, as_kernel
 from optinfer.kernels.conditioning import LeaveOneOut, Posterior
 from optinfer.kernels.families import Matern, spreads
-from optinfer.kernels.nested import nested_arguments, take_nested
+from optinfer.kernels.nested import NestedEstimator
 from optinfer.kernels.tuning import CRITERIA, as_deviations, tune, tune_default
 
 _ALL = slice(None)
 
 
-class KernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class KernelRegressor(MultiOutputMixin, RegressorMixin, NestedEstimator):  # type: ignore[misc]
     """Gaussian-process regression with any number of outputs, which share one factorization.
 
     Parameters
@@ -81,19 +81,6 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type:
         self.tune = tune
         self.normalize_y = normalize_y
         self.workers = workers
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the arguments and, if `deep`, the kernel's, such as ``kernel__length_scale``."""
-        params: dict[str, Any] = super().get_params(deep)
-        if deep and isinstance(self.kernel, Kernel):
-            params |= {f"kernel__{k}": value for k, value in nested_arguments(self.kernel).items()}
-        return params
-
-    def set_params(self, **params: Any) -> Self:
-        """Set arguments by the names of `get_params`. The kernel is replaced, never changed."""
-        kernel = take_nested("kernel", self.kernel, params)
-        super().set_params(kernel=kernel, **params)
-        return self
 
     def fit(self, X: ArrayLike, y: ArrayLike, *, sigma: ArrayLike | None = None) -> Self:
         """Condition on `y`, of shape (n,) or (n, k), at the rows of `X`.

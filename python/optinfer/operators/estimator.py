@@ -18,6 +18,7 @@ from optinfer._resources import progress_bar, require_memory, resolve_workers
 from optinfer._typing import Array
 from optinfer.kernels import Constant, Kernel, Measurements, Radial, Sum
 from optinfer.kernels.cholesky import report_nugget
+from optinfer.kernels.nested import resolve_nested, with_nested
 from optinfer.kernels.threads import serial_blas
 from optinfer.operators import storage
 from optinfer.operators.arguments import (
@@ -38,7 +39,6 @@ from optinfer.operators.meshes import (
 )
 from optinfer.operators.metrics import relative_errors
 from optinfer.operators.model import Model
-from optinfer.operators.nested import resolve_nested, with_nested
 from optinfer.operators.preconditioners import Preconditioner, as_components
 from optinfer.operators.symmetries import Symmetry, as_symmetries
 from optinfer.operators.training import Plan, train
