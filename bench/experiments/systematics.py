@@ -105,7 +105,7 @@ def tails() -> None:
             mu = x[model.names.index("mu")] = max(x[model.names.index("mu")], 1)
             draws = model.draw(x, 60, np.random.default_rng(0))
             near = np.vstack([x, solver.modes(model.check_data(y))])
-            quick = solver.simulated_profile(draws, h, mu, near, points=False, workers=1)
+            quick = solver.profile(draws, h, mu, near=near, rough=True)
             llrs.append([quick.llr, solver.profile(draws, h, mu).llr])
         quick, thorough = np.mean(np.hstack(llrs) > 3.84, axis=1)
         print(f"| {options} | {quick:.3f} | {thorough:.3f} |", flush=True)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from optinfer import intervals, models
 from optinfer.models.fitting.solvers import banded, choice, interior
+from optinfer.models.fitting.solvers.base import Options
 from optinfer.models.fitting.solvers.interior import InteriorFits
 from optinfer.models.functional import Quantity
 
@@ -35,8 +36,9 @@ def both_ways(model, x, h, n=40, workers=1):
     solver = model.solver
     draws = solver.draw(x, n, np.random.default_rng(0))
     fits = InteriorFits(solver.K, model.background if solver.discrete else None, solver.space)
-    exact = solver.profile(draws, Quantity(h, solver.space), h @ x, points=True)
-    return *fits.profile(draws, h, h @ x, x, True, workers), exact
+    quantity, options = Quantity(h, solver.space), Options(True, workers, x[None])
+    exact = solver.profile(draws, quantity, h @ x, points=True)
+    return *fits.rough_profile(draws, quantity, np.full(n, h @ x), options), exact
 
 
 @settings(max_examples=80, deadline=None, derandomize=True)
@@ -63,7 +65,7 @@ def test_a_large_tangent_projects_a_batch_as_the_engine_does():
     tangent = models.LinearPoisson(K).solver.tangent(x)
     targets, h = tangent.draw(x, 3, np.random.default_rng(0)), Quantity(h, tangent.space)
     found = tangent.profile(targets, h, 100.0, points=True).slice_x
-    assert "_engine" not in vars(tangent)
+    assert "core" not in vars(tangent)
     exact = np.vstack([tangent.profile(y[None], h, 100.0, points=True).slice_x for y in targets])
     assert (found - exact) @ tangent.K.T == pytest.approx(0, abs=0.01)
     assert h(found) == pytest.approx(100.0, rel=1e-4)
@@ -84,7 +86,7 @@ def test_ties_of_counts_stay_exact(strength):
     model, x, h = models.LinearPoisson(np.eye(30), background=0.5), np.full(30, 9.0), np.eye(30)[:1]
     x[0], solver = strength, model.solver
     draws, h = solver.draw(x, 300, np.random.default_rng(0)), Quantity(h, solver.space)
-    found = solver.simulated_profile(draws, h, strength, x[None], points=False, workers=1).llr
+    found = solver.profile(draws, h, strength, near=x[None], rough=True).llr
     common = draws[:, 0] == 2
     assert found[common] == pytest.approx(solver.profile(draws, h, strength).llr[common], abs=1e-9)
 
@@ -97,7 +99,7 @@ def test_large_banded_counts_match_the_engine(monkeypatch):
     monkeypatch.setattr(banded, "_STEP_PRICE", 1)
     large, y = models.LinearPoisson(K), exact.simulate(x, rng=0)
     expected, found = (intervals.confidence_interval(m, y, h, method="osb") for m in (exact, large))
-    assert "_engine" not in vars(large.solver)
+    assert "core" not in vars(large.solver)
     assert tuple(found) == pytest.approx(tuple(expected), rel=1e-6)
     assert found.goodness_of_fit.statistic == pytest.approx(expected.goodness_of_fit.statistic)
     assert found.goodness_of_fit.dof == pytest.approx(expected.goodness_of_fit.dof, abs=5)

@@ -110,9 +110,9 @@ class Statistic:
         check_stop()
         solver, near = self.solver, np.vstack([x, self.modes.reshape(-1, len(x))])
         if self.h is not None:
-            mu = self.value_of(x)
-            return solver.simulated_profile(
-                draws, self.h, mu, near, points=points, workers=self.workers
+            mu, workers = self.value_of(x), self.workers
+            return solver.profile(
+                draws, self.h, mu, near=near, rough=True, points=points, workers=workers
             )
         best, nothing = solver.fit(draws, near=near, workers=self.workers), np.zeros(len(draws))
         llr = np.maximum(solver.deviance(x, draws) - best.deviance, 0)

@@ -110,6 +110,17 @@ class Quantity:
             )
         self.size, self.scalar = len(self.matrix), weights.ndim < 2
 
+    @classmethod
+    def blind(cls, space: ParameterSpace) -> "Quantity":
+        """Return the functional that is always zero, for a call that wants only the best fit."""
+        return cls(np.zeros(space.size), space)
+
+    @property
+    def weights(self) -> Array:
+        """The `matrix`, for code that is only ever given a linear quantity."""
+        assert self.matrix is not None
+        return self.matrix
+
     @property
     def names(self) -> tuple[str, ...] | None:
         """The name of each component, if the rows of `h` or the parameters have names."""

@@ -10,7 +10,7 @@ from optinfer._typing import Array
 from optinfer.intervals.method import Request
 from optinfer.models.fitting.goodness import GoodnessOfFit
 from optinfer.models.fitting.solvers import Extremes, Profile, Solver, Tangent, solver_for
-from optinfer.models.fitting.solvers.base import Fit
+from optinfer.models.fitting.solvers.base import Fit, Options
 from optinfer.models.functional import Quantity
 from optinfer.models.linear_programs import CONTRADICTION
 from optinfer.models.noise.base import FromScores
@@ -33,7 +33,7 @@ class Line(Solver):
         rows, fixed = (H - np.outer(self._rates, H[along]))[others], self._origin[others]
         self.space = whole.space.with_rows(rows, fixed, fixed)
         self._whole, self._held = whole, solver_for(replace(request.structure, space=self.space))
-        self.tail, self.compiled = whole.tail, whole.compiled
+        self.tail, self.compiled, self.discrete = whole.tail, whole.compiled, whole.discrete
 
     def values(self, mu: Array) -> Array:
         """Return the k functionals (..., k) where `h` is `mu`."""
@@ -51,10 +51,6 @@ class Line(Solver):
             held.prepare(y), self.h, levels - held.unexplained(y)[0], relative=False
         )
 
-    @property
-    def discrete(self) -> bool:
-        return self._whole.discrete
-
     def given(self, data: Array) -> Self:
         line = copy.copy(self)
         line._whole, line._held = self._whole.given(data), self._held.given(data)
@@ -69,37 +65,18 @@ class Line(Solver):
         assert np.array_equal(data, self._held.prepare(y)), "both fits must take the same draws"
         return data
 
-    def profile(
-        self,
-        data: Array,
-        h: Quantity,
-        mu: Array | float,
-        *,
-        near: Array | None = None,
-        points: bool = False,
-        workers: int = 1,
-    ) -> Profile:
-        fits = self._held.profile(data, h, mu, near=near, points=points, workers=workers)
-        best = self._whole.fit(data, near=near, workers=workers)
+    def _profile(self, data: Array, h: Quantity, mu: Array, options: Options) -> Profile:
+        # The two fits are subtracted, so they must be equally accurate.
+        fits = self._held._profile(data, h, mu, options._replace(rough=False))
+        best = self._whole.fit(data, near=options.near, workers=options.workers)
         with np.errstate(invalid="ignore"):
             llr = np.maximum(fits.llr + (fits.deviance - best.deviance), 0)
         # A failed fit can only raise a simulated threshold.
         return fits._replace(llr=np.fmin(llr, np.inf), deviance=best.deviance, best_x=best.x)
 
-    def extremes(
-        self,
-        data: Array,
-        h: Quantity,
-        levels: Array | float,
-        *,
-        relative: bool,
-        points: bool = False,
-        workers: int = 1,
-    ) -> Extremes:
-        best = self._whole.fit(data).deviance[:, None, None] if relative else 0
-        return self._held.extremes(
-            data, h, levels + best, relative=False, points=points, workers=workers
-        )
+    def _extremes(self, data: Array, h: Quantity, levels: Array, options: Options) -> Extremes:
+        best = self._whole.fit(data).deviance[:, None, None] if options.relative else 0
+        return self._held._extremes(data, h, levels + best, options._replace(relative=False))
 
     def face_extremes(
         self, data: Array, h: Quantity, levels: Array, floor: float, *, workers: int = 1
@@ -132,6 +109,9 @@ class Line(Solver):
 
     def deviance(self, x: Array, data: Array) -> Array:
         return self._whole.deviance(x, data)
+
+    def draw_deviance(self, x: Array, data: Array) -> Array:
+        return self._whole.draw_deviance(x, data)
 
     def assess(self, y: Array, data: Array, found: Extremes | None = None) -> GoodnessOfFit:
         return self._whole.assess(y, data)

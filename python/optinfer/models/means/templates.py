@@ -4,13 +4,14 @@ import functools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from optinfer._core import templates
 from optinfer._typing import Array
 from optinfer.models.means.base import CoreMean, Mean
+from optinfer.models.pickling import HoldsCore
 
 
 @dataclass(eq=False)
@@ -68,7 +69,7 @@ class Measurement(NamedTuple):
     private: bool = False
 
 
-class TemplateMean(Mean):
+class TemplateMean(Mean, HoldsCore):
     """The bins, followed by the means of the auxiliary measurements.
 
     A bin whose templates add up to less than its entry of `least` has that mean instead.
@@ -121,6 +122,3 @@ class TemplateMean(Mean):
             slopes[..., : self.n_bins] *= self.core.means(x)[:, None] >= self._least
         slopes[:, self.measured, np.arange(self.n_bins, self.size)] = self.gains
         return slopes
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "core"}

@@ -3,7 +3,7 @@
 import copy
 import functools
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import scipy.sparse
@@ -12,13 +12,14 @@ from optinfer._core import response
 from optinfer._typing import Array
 from optinfer.models.noise.base import FromScores, Noise
 from optinfer.models.noise.tails import Tail
+from optinfer.models.pickling import HoldsCore
 
 # An error of less variance does not blur the steps between counts, so draws must tie with the
 # observation as those of an exact response do.
 _SHARP = 0.1
 
 
-class CellNoise(Noise):
+class CellNoise(Noise, HoldsCore):
     """Data under the law `exact`, followed by one standard normal datum for each cell.
 
     That datum is the distance of the cell's estimate from its nominal value, in errors. Its place
@@ -48,7 +49,7 @@ class CellNoise(Noise):
         self._observed: Array | None = None
 
     @functools.cached_property
-    def law(self) -> response.Law:
+    def core(self) -> response.Law:
         return response.Law(*self._law)
 
     @property
@@ -191,13 +192,10 @@ class CellNoise(Noise):
     def _profile(self, *bins: Array) -> list[Array]:
         """Return each bin's deviance, its most likely mean, and half the deviance's slope."""
         shape = np.broadcast_shapes(*(part.shape for part in bins))
-        return [part.reshape(shape) for part in self.law.profile(*_as_rows(bins))]
+        return [part.reshape(shape) for part in self.core.profile(*_as_rows(bins))]
 
     def _whiten(self, bins: tuple[Array, ...], slopes: Array) -> Array:
-        return self.law.whiten(*_as_rows(bins), *_as_rows((slopes,))).reshape(slopes.shape)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "law"}
+        return self.core.whiten(*_as_rows(bins), *_as_rows((slopes,))).reshape(slopes.shape)
 
 
 def _as_rows(arrays: tuple[Array, ...]) -> list[Array]:

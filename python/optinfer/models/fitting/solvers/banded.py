@@ -1,12 +1,11 @@
 """Counts whose response is large and banded, where the active-set engine would take minutes."""
 
-import functools
-
 import numpy as np
 import scipy.sparse
 
 from optinfer._typing import Array
-from optinfer.models.fitting.solvers.base import Fit, Profile
+from optinfer.models.fitting.solvers.base import Fit, Options, Profile
+from optinfer.models.fitting.solvers.crossing import step_lengths
 from optinfer.models.fitting.solvers.poisson import HALF_EVENT, PoissonSolver
 from optinfer.models.fitting.solvers.sparse import structural_rank
 from optinfer.models.functional import Quantity
@@ -23,55 +22,42 @@ class BandedPoissonSolver(PoissonSolver):
 
     crossing_tolerance = 1e-5
 
-    @functools.cached_property
-    def _banded(self) -> bool:
+    @property
+    def gains(self) -> bool:
+        """Whether it is faster than the plain solver, as it is if `K` is banded."""
         engine_cost = self.K.size * min(self.K.shape)
         return self._interior is not None and _STEP_PRICE * self._interior.work < engine_cost
 
     def fit(self, data: Array, *, near: Array | None = None, workers: int = 1) -> Fit:
-        if not (self._banded and len(data)):
-            return super().fit(data, workers=workers)
-        blind = Quantity(np.zeros(self.space.size), self.space)
-        fits = self.profile(data, blind, 0.0, points=True, workers=workers)
+        fits = self.profile(data, Quantity.blind(self.space), 0.0, points=True)
         return Fit(fits.best_x, fits.deviance)
 
-    def profile(
-        self,
-        data: Array,
-        h: Quantity,
-        mu: Array | float,
-        *,
-        near: Array | None = None,
-        points: bool = False,
-        workers: int = 1,
-    ) -> Profile:
-        if not (self._banded and len(data)):
-            return super().profile(data, h, mu, points=points, workers=workers)
-        assert h.matrix is not None
+    def _exact_profile(self, data: Array, h: Quantity, mu: Array, options: Options) -> Profile:
+        if not len(data):
+            return super()._exact_profile(data, h, mu, options)
         assert self._interior is not None
         rows = []
-        for y, value in zip(data, np.full(len(data), mu), strict=True):
-            fits = self._interior.precise_profile(y[None], h.matrix[0], value, self._guess(y))
-            failed = np.isnan(fits.llr[0])
-            rows.append(super().profile(y[None], h, value, points=True) if failed else fits)
+        for y, value in zip(data[:, None], mu[:, None], strict=True):
+            fits = self._interior.precise_profile(y, h, value, self._guess(y[0]))
+            if np.isnan(fits.llr[0]):
+                fits = super()._exact_profile(y, h, value, Options(points=True))
+            rows.append(fits)
         return Profile(*map(np.concatenate, zip(*rows, strict=True)))
 
     def first_steps(
         self, data: Array, h: Quantity, x: Array, best: Array, heights: Array, signs: Array
     ) -> tuple[Array, Array]:
         """Step as far as if the columns were orthogonal, which is too short but takes no fit."""
-        if not self._banded:
-            return super().first_steps(data, h, x, best, heights, signs)
-        assert h.matrix is not None
-        used, weights = np.flatnonzero(h.matrix[0]), 1 / (self.structure.predict(x[0]) + HALF_EVENT)
+        used, weights = (
+            np.flatnonzero(h.weights[0]),
+            1 / (self.structure.predict(x[0]) + HALF_EVENT),
+        )
         information = weights @ np.square(self.K[:, used])
-        variance = np.sum(h.matrix[0, used][information > 0] ** 2 / information[information > 0])
-        return h(x)[:, 0], np.sqrt((variance or 1.0) * np.clip(heights, 1e-6, 1e6))
+        variance = np.sum(h.weights[0, used][information > 0] ** 2 / information[information > 0])
+        return h(x)[:, 0], np.sqrt(variance or 1.0) * step_lengths(heights)
 
     def freedom(self, x: Array, data: Array) -> Array:
         """An interior point frees more columns than the data tell apart, so take their rank."""
-        if not self._banded:
-            return super().freedom(x, data)
         sizes = np.abs(self.K)
         feeds = scipy.sparse.csc_matrix(sizes > _FEEDS * sizes.max(axis=0))
         free = (self.space.lower < x) & (x < self.space.upper)

@@ -5,13 +5,13 @@ its own choosing. Deviances are those of the prepared data.
 """
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from optinfer._errors import ConvergenceError
 from optinfer._typing import Array
-from optinfer.models.fitting.goodness import GoodnessOfFit
+from optinfer.models.fitting.goodness import GoodnessOfFit, chi_square_test
 from optinfer.models.functional import Quantity
 from optinfer.models.linear_programs import functional_range
 from optinfer.models.noise.base import FromScores
@@ -51,6 +51,28 @@ class Extremes(NamedTuple):
     freedom: Array | None = None  # (n,), the directions that the best fit is free in, if known
 
 
+class Options(NamedTuple):
+    """The keyword arguments of `Solver.profile` and `Solver.extremes`.
+
+    Attributes
+    ----------
+    points : bool
+        Whether to return the parameters of each fit too.
+    near : ndarray (k, p) or None
+        As for `Solver.fit`.
+    rough : bool
+        Whether the data are draws at ``near[0]``, whose LLRs may be off by a few thousandths.
+    relative : bool
+        Whether the levels count from the best deviance.
+    """
+
+    points: bool = False
+    workers: int = 1
+    near: Array | None = None
+    rough: bool = False
+    relative: bool = False
+
+
 class Solver(ABC):
     """Fits of one model, for batches of observations. Instances may be shared between threads.
 
@@ -60,16 +82,14 @@ class Solver(ABC):
         A bound on the distribution of the prepared data's deviance at the true parameters.
     compiled : bool
         Whether fits run in the core, without the GIL, so that Python threads speed them up.
+    discrete : bool
+        Whether the data may take few values, so that the LLR can tie.
     """
 
     space: ParameterSpace
     tail: Tail
     compiled = True
-
-    @property
-    def discrete(self) -> bool:
-        """Whether the data may take few values, so that the LLR can tie."""
-        return False
+    discrete = False
 
     def draw_deviance(self, x: Array, data: Array) -> Array:
         """Return -2 log of the density that `draw` samples from, for importance weights."""
@@ -105,8 +125,7 @@ class Solver(ABC):
 
     def functional_range(self, h: Quantity) -> Array:
         """Return the least and greatest values (k, 2) that the constraints allow a linear `h`."""
-        assert h.matrix is not None
-        return functional_range(self.space, h.matrix)
+        return functional_range(self.space, h.weights)
 
     def uphill(self, x: Array, draws: Array, fits: Profile, weights: Array) -> Array:
         """Return half the gradient in `x` of a weighted sum of simulated LLRs.
@@ -150,40 +169,25 @@ class Solver(ABC):
         A fit that then fails has the deviance -inf, which can only raise a simulated threshold.
         """
 
-    @abstractmethod
-    def profile(
-        self,
-        data: Array,
-        h: Quantity,
-        mu: Array | float,
-        *,
-        near: Array | None = None,
-        points: bool = False,
-        workers: int = 1,
-    ) -> Profile:
-        """Fit with and without ``h(x) = mu``, for a scalar `h`. `near` is as for `fit`."""
+    def profile(self, data: Array, h: Quantity, mu: Array | float, **options: Any) -> Profile:
+        """Fit with and without ``h(x) = mu``, for a scalar `h`."""
+        return self._profile(data, h, np.full(len(data), mu, dtype=float), Options(**options))
 
-    def simulated_profile(
-        self, draws: Array, h: Quantity, mu: float, near: Array, *, points: bool, workers: int
-    ) -> Profile:
-        """As `profile`, for draws at ``near[0]``. LLRs may be off by a few thousandths."""
-        return self.profile(draws, h, mu, near=near, points=points, workers=workers)
-
-    @abstractmethod
     def extremes(
-        self,
-        data: Array,
-        h: Quantity,
-        levels: Array | float,
-        *,
-        relative: bool,
-        points: bool = False,
-        workers: int = 1,
+        self, data: Array, h: Quantity, levels: Array | float, *, relative: bool, **options: Any
     ) -> Extremes:
-        """Return the ends of `h` over the points whose deviance is at most `levels`.
+        """Return the ends (n, k, 2) of `h` over the points whose deviance is at most `levels`."""
+        each = np.empty((len(data), h.size, 2))
+        each[:] = levels
+        return self._extremes(data, h, each, Options(relative=relative, **options))
 
-        `levels` broadcasts to (n, k, 2). If `relative`, it counts from the best deviance.
-        """
+    @abstractmethod
+    def _profile(self, data: Array, h: Quantity, mu: Array, options: Options) -> Profile:
+        """As `profile`, with one `mu` for each observation."""
+
+    @abstractmethod
+    def _extremes(self, data: Array, h: Quantity, levels: Array, options: Options) -> Extremes:
+        """As `extremes`, with one level for each end."""
 
     def face_extremes(
         self, data: Array, h: Quantity, levels: Array, floor: float, *, workers: int = 1
@@ -212,6 +216,20 @@ class Tangent(Solver):
     def data_from_scores(self, x: Array) -> FromScores:
         mean = self.K @ x
         return FromScores(len(mean), lambda scores: mean + scores)
+
+    def draw(self, x: Array, n: int, rng: np.random.Generator) -> Array:
+        return np.asarray(self.K @ x + rng.standard_normal((n, self.tail.dof)))
+
+    def deviance(self, x: Array, data: Array) -> Array:
+        return np.asarray(np.square(data - x @ self.K.T).sum(axis=-1))
+
+    def assess(self, y: Array, data: Array, found: Extremes | None = None) -> GoodnessOfFit:
+        if found is None or found.freedom is None:
+            found = self.extremes(data, Quantity.blind(self.space), -1.0, relative=True)
+        assert found.freedom is not None
+        deviance, (unexplained, dof) = found.deviance, self.unexplained(y)
+        deviance = deviance + unexplained if dof else deviance
+        return chi_square_test(deviance, dof + self.tail.dof - found.freedom)
 
 
 def require_converged(values: Array) -> None:

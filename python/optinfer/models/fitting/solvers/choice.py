@@ -46,11 +46,12 @@ def _special_solver(structure: Structure) -> Solver | None:
     if K is None:
         return None
     if isinstance(noise, PoissonNoise):
-        if K.shape[0] * K.shape[1] * min(K.shape) <= _LARGEST_COUNTS:
-            return PoissonSolver(structure)
-        from optinfer.models.fitting.solvers.banded import BandedPoissonSolver
+        if K.shape[0] * K.shape[1] * min(K.shape) > _LARGEST_COUNTS:
+            from optinfer.models.fitting.solvers.banded import BandedPoissonSolver
 
-        return BandedPoissonSolver(structure)
+            if (banded := BandedPoissonSolver(structure)).gains:
+                return banded
+        return PoissonSolver(structure)
     if not isinstance(noise, GaussianNoise):
         return None
     m, p = K.shape

@@ -10,7 +10,8 @@ import numpy as np
 from optinfer._errors import ConvergenceError
 from optinfer._typing import Array
 from optinfer.models.fitting.goodness import GoodnessOfFit, binned_goodness, goodness_of_fit
-from optinfer.models.fitting.solvers.base import Extremes, Solver
+from optinfer.models.fitting.simulated_tail import SimulatedTail
+from optinfer.models.fitting.solvers.base import Extremes, Options, Solver
 from optinfer.models.functional import Quantity
 from optinfer.models.noise.base import FromScores
 from optinfer.models.structure import Structure
@@ -26,9 +27,13 @@ _Sloped = tuple[Array, Array]
 class CrossingSolver(Solver):
     """A solver that works on the data as they are, and whose extremes come from its slices."""
 
-    structure: Structure
     #: The error allowed in the square root of the LLR at an endpoint.
     crossing_tolerance = 1e-8
+
+    def __init__(self, structure: Structure) -> None:
+        self.structure, self.space = structure, structure.space
+        self.tail = structure.noise.tail or SimulatedTail(structure)
+        self.discrete = structure.noise.discrete
 
     def first_steps(
         self, data: Array, h: Quantity, x: Array, best: Array, heights: Array, signs: Array
@@ -45,11 +50,7 @@ class CrossingSolver(Solver):
         distance = np.abs(near - estimates[0])
         least = distance[np.isfinite(distance)].max(initial=0) / 10
         steps = np.maximum(distance, least or 1.0)[(signs > 0).astype(int)]
-        return estimates, steps * np.sqrt(np.clip(heights, 1e-6, 1e6))
-
-    @property
-    def discrete(self) -> bool:
-        return self.structure.noise.discrete
+        return estimates, steps * step_lengths(heights)
 
     def given(self, data: Array) -> Self:
         if (noise := self.structure.noise.estimated_from(data)) is self.structure.noise:
@@ -86,22 +87,12 @@ class CrossingSolver(Solver):
             return np.array([space.free_directions(point).shape[1] for point in x])
         return np.asarray(((space.lower < x) & (x < space.upper)).sum(axis=1))
 
-    def extremes(
-        self,
-        data: Array,
-        h: Quantity,
-        levels: Array | float,
-        *,
-        relative: bool,
-        points: bool = False,
-        workers: int = 1,
-    ) -> Extremes:
-        fit = self.fit(data, workers=workers)
-        n, best = len(data), fit.deviance[:, None]
-        heights = np.full((n, h.size, 2), levels, dtype=float) - (0 if relative else best[:, None])
+    def _extremes(self, data: Array, h: Quantity, levels: Array, options: Options) -> Extremes:
+        fit, workers = self.fit(data, workers=options.workers), options.workers
+        heights = levels - (0 if options.relative else fit.deviance[:, None, None])
         values, slopes = np.full(heights.shape, np.nan), np.full(heights.shape, np.nan)
-        x = np.full((*heights.shape, self.space.size if points else 0), np.nan)
-        iterations = np.zeros(n, dtype=int)
+        x = np.full((*heights.shape, self.space.size if options.points else 0), np.nan)
+        iterations = np.zeros(len(data), dtype=int)
         for j in range(h.size):
             part = h.component(j)
             rows, sides = np.nonzero(heights[:, j] >= 0)
@@ -123,12 +114,17 @@ class CrossingSolver(Solver):
             )
             values[rows, j, sides] = ends
             slopes[rows, j, sides] = np.where(at_edge, signs * np.inf, np.nan)
-            if points and (found := np.isfinite(ends)).any():
+            if options.points and (found := np.isfinite(ends)).any():
                 where = (rows[found], j, sides[found])
                 last = self.profile(data[where[0]], part, ends[found], points=True, workers=workers)
                 x[where] = last.slice_x
                 slopes[where] = np.where(at_edge[found], slopes[where], last.slope)
         return Extremes(values, slopes, x, fit.deviance, iterations, h(fit.x))
+
+
+def step_lengths(heights: Array) -> Array:
+    """Return how many standard errors away a parabolic LLR reaches `heights`, within limits."""
+    return np.asarray(np.sqrt(np.clip(heights, 1e-6, 1e6)))
 
 
 def find_crossings(

@@ -35,7 +35,7 @@ class GaussianSolver(DenseSolver):
         self.K, self.tail = np.ascontiguousarray(K), ChiSquareTail(len(K))
         self._most_dof = noise.dof - (len(K) if space.unconstrained else 0)
         # Contradictory constraints should fail now, not at the first fit.
-        _ = self._engine
+        _ = self.core
 
     @property
     def misfit_level(self) -> float:

@@ -1,6 +1,5 @@
 """Fits of any model and functional, by a global search and local descents."""
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +10,11 @@ from optinfer.models.callables import distinct_rows
 from optinfer.models.fitting.ends import walk_to_edge
 from optinfer.models.fitting.local import Fits, fit_batch, refuse_obstacles, settle
 from optinfer.models.fitting.search import GlobalFit, fit_global
-from optinfer.models.fitting.solvers.base import Fit, Profile
-from optinfer.models.fitting.solvers.crossing import CrossingSolver
+from optinfer.models.fitting.solvers.base import Fit, Options, Profile
+from optinfer.models.fitting.solvers.crossing import CrossingSolver, step_lengths
 from optinfer.models.fitting.solvers.dense import DenseSolver
 from optinfer.models.functional import Quantity
-from optinfer.models.noise.tails import ChiSquareTail, Tail
-from optinfer.models.starts import scatter, spread_points, widest_spread
+from optinfer.models.starts import widest_spread
 from optinfer.models.structure import Structure
 
 _MOST_MODES = 32
@@ -46,13 +44,9 @@ class GeneralSolver(CrossingSolver):
     crossing_tolerance = 1e-7
 
     def __init__(self, structure: Structure, seed: Seed = None) -> None:
-        self.structure, self.space = structure, structure.space
+        super().__init__(structure)
         self._seed = 0 if seed is None else int(np.random.default_rng(seed).integers(2**63))
         self._memories: dict[bytes, _Memory] = {}
-
-    @functools.cached_property
-    def tail(self) -> Tail:  # type: ignore[override]
-        return self.structure.noise.tail or _SimulatedTail(self.structure)
 
     def refined(self, structure: Structure) -> Structure:
         return self.structure
@@ -74,23 +68,13 @@ class GeneralSolver(CrossingSolver):
         least = 0 if self.structure.noise.has_mean else -np.inf
         return Fit(fits.x, np.where(fits.converged, fits.deviance, least))
 
-    def profile(
-        self,
-        data: Array,
-        h: Quantity,
-        mu: Array | float,
-        *,
-        near: Array | None = None,
-        points: bool = False,
-        workers: int = 1,
-    ) -> Profile:
-        values = np.full(len(data), mu, dtype=float)
-        best = self.fit(data, near=near)
-        if near is None:
-            sliced = self._fit_slices(data, h, values)
+    def _profile(self, data: Array, h: Quantity, mu: Array, options: Options) -> Profile:
+        best = self.fit(data, near=options.near)
+        if options.near is None:
+            sliced = self._fit_slices(data, h, mu)
         else:
             # A slice's fit that falls short makes the LLR too large, which is on the safe side.
-            sliced = self._fit_simulated(data, near, h, values)
+            sliced = self._fit_simulated(data, options.near, h, mu)
         llr = np.maximum(sliced.deviance - best.deviance, 0)
         return Profile(llr, best.deviance, h(best.x)[:, 0], sliced.slope, best.x, sliced.x)
 
@@ -128,7 +112,7 @@ class GeneralSolver(CrossingSolver):
         for i in walked.tolist():
             memories[i].extend(ends[i])
         for i in np.flatnonzero(~(steps > 0)).tolist():
-            steps[i] = self._typical_step(h, x[i]) * np.sqrt(np.clip(heights[i], 1e-6, 1e6))
+            steps[i] = self._typical_step(h, x[i]) * step_lengths(heights[i])
         return start, steps
 
     def _typical_step(self, h: Quantity, x: Array) -> float:
@@ -233,39 +217,3 @@ def _slice_starts(memory: _Memory, mu: float, h: Quantity) -> Array:
     # A slice that was fitted before stands in for the only mode, from which it was reached.
     others = [0, 1, int(close[: len(modes)].argmin())] if len(modes) > 1 else []
     return np.asarray(known[sorted({int(i) for i in (close.argmin(), lowest, *others)})])
-
-
-class _SimulatedTail(Tail):
-    """For a user's likelihood: the LLR of all the parameters, which is asymptotically chi-square.
-
-    The law is stretched to fit the worst of some points spread over the space. No theorem backs it.
-    """
-
-    relative = True
-
-    def __init__(self, structure: Structure) -> None:
-        self.dof, self._structure = structure.space.size, structure
-        self._law = ChiSquareTail(self.dof)
-
-    @functools.cached_property
-    def _stretch(self) -> float:
-        structure, rng = self._structure, np.random.default_rng(0)
-        misses, stretch = np.array([0.32, 0.05]), 1.0
-        for x in scatter(structure.space, spread_points(self.dof, 8, rng)):
-            try:
-                y = structure.draw(x, 300, rng)
-            except (ValueError, TypeError):
-                continue
-            fits = fit_batch(structure, y, x, tolerance=1e-3, max_iterations=30)
-            with np.errstate(invalid="ignore"):
-                llr = structure.deviance(x, y) - fits.deviance
-            if np.isfinite(llr).all():
-                ratios = np.quantile(llr, 1 - misses) / [self._law.level(m) for m in misses]
-                stretch = max(stretch, *ratios)
-        return stretch
-
-    def level(self, miss: float) -> float:
-        return self._stretch * self._law.level(miss)
-
-    def pvalue(self, deviance: Array) -> Array:
-        return np.full(np.shape(deviance), np.nan)

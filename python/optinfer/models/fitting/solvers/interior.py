@@ -8,7 +8,8 @@ import numpy as np
 
 from optinfer._core import lsq
 from optinfer._typing import Array
-from optinfer.models.fitting.solvers.base import Profile
+from optinfer.models.fitting.solvers.base import Options, Profile
+from optinfer.models.functional import Quantity
 from optinfer.models.space import ParameterSpace
 
 
@@ -67,20 +68,20 @@ class InteriorFits:
         zeros = np.zeros(self.space.size)
         return self._problem(zeros, zeros, _OBSERVED).work()
 
-    def precise_profile(self, data: Array, h: Array, mu: Array | float, near: Array) -> Profile:
+    def precise_profile(self, data: Array, h: Quantity, mu: Array, near: Array) -> Profile:
         """Return fits whose LLRs are right to six decimals, or are NaN."""
-        return self._solve(data, h, mu, near, _OBSERVED, True, 1)
+        return self._solve(data, h, mu, _OBSERVED, Options(points=True, near=near[None]))
 
-    def profile(
-        self, data: Array, h: Array, mu: float, near: Array, points: bool, workers: int
+    def rough_profile(
+        self, data: Array, h: Quantity, mu: Array, options: Options
     ) -> tuple[Profile, Array]:
         """Return LLRs that lean slightly upward, and the rows that need an exact fit instead.
 
-        Only the ascent asks for `points`, so those fits may be rough.
+        Only the ascent asks for points, so with them an LLR may be off by a tenth.
         """
         counts = self.background is not None
-        rough = points and counts and self.work > _COSTLY
-        fits = self._solve(data, h, mu, near, _ROUGH if rough else _SIMULATED, points, workers)
+        rough = options.points and counts and self.work > _COSTLY
+        fits = self._solve(data, h, mu, _ROUGH if rough else _SIMULATED, options)
         doubtful = np.isnan(fits.llr)
         if counts and not rough:
             ordered, gap = np.sort(fits.llr), _SIMULATED.gap
@@ -90,18 +91,12 @@ class InteriorFits:
         return fits, np.flatnonzero(doubtful)
 
     def _solve(
-        self,
-        data: Array,
-        h: Array,
-        mu: Array | float,
-        near: Array,
-        accuracy: _Accuracy,
-        points: bool,
-        workers: int,
+        self, data: Array, h: Quantity, mu: Array, accuracy: _Accuracy, options: Options
     ) -> Profile:
-        values, back = np.full(len(data), mu, dtype=float), np.argsort(self._ordered[0])
-        problem = self._problem(h, near, accuracy)
-        fits = Profile(*problem.profile(data, values, accuracy.gap, points, workers))
+        assert options.near is not None
+        problem = self._problem(h.weights[0], options.near[0], accuracy)
+        fits = Profile(*problem.profile(data, mu, accuracy.gap, options.points, options.workers))
+        back = np.argsort(self._ordered[0])
         return fits._replace(best_x=fits.best_x[:, back], slice_x=fits.slice_x[:, back])
 
     @functools.cached_property

@@ -1,14 +1,12 @@
 """What the core's two solvers of models with measured inputs share."""
 
-from abc import abstractmethod
-from typing import Any, Self
-
 import numpy as np
 
 from optinfer._errors import ConvergenceError
 from optinfer._typing import Array
 from optinfer.models.fitting.solvers.crossing import CrossingSolver
 from optinfer.models.functional import Quantity
+from optinfer.models.pickling import HoldsCore
 
 # A model has other minima if a quick fit ends too high, by `_MISSED`, in that many of the trials.
 _TRIALS, _TOO_MANY_MISSES, _MISSED = 96, 4, 0.01
@@ -18,20 +16,15 @@ _MOST_FAILURES = 0.05
 _NEAR_A_BOUND = 25.0
 
 
-class MeasuredSolver(CrossingSolver):
+class MeasuredSolver(CrossingSolver, HoldsCore):
     """Simulated fits are quick if `near` holds one point, and try more starts if it holds more."""
 
     crossing_tolerance = 1e-7
 
-    @property
-    @abstractmethod
-    def measured(self) -> Array:
-        """The positions of the parameters that have an auxiliary measurement."""
-
-    @property
-    @abstractmethod
-    def curved(self) -> bool:
-        """Whether variations may give the deviance several minima."""
+    #: The positions of the parameters that have an auxiliary measurement.
+    measured: Array
+    #: Whether variations may give the deviance several minima.
+    curved: bool
 
     def modes(self, data: Array) -> Array:
         """Return a minimum that a quick fit missed, if it often misses one on such data."""
@@ -50,13 +43,12 @@ class MeasuredSolver(CrossingSolver):
         The quantile is a smooth function of all the other parameters, and a confidence bound on one
         smooth function needs one degree of freedom, however many arguments it has.
         """
-        assert h.matrix is not None
         if self.space.rows.shape[0]:
             return None
         others = self.space.lower < self.space.upper
         others[self.measured] = False
-        if np.count_nonzero(h.matrix) == 1:
-            others &= h.matrix[0] == 0
+        if np.count_nonzero(h.weights) == 1:
+            others &= h.weights[0] == 0
         if not others.any():
             return 1
         tangent, each = self.tangent(x), Quantity(np.eye(len(x))[others], self.space)
@@ -73,12 +65,3 @@ class MeasuredSolver(CrossingSolver):
                 "larger than the quantity that it belongs to?"
             )
         values[failed] = instead
-
-    def __copy__(self) -> Self:
-        """A copy shares the engine, which a pickle leaves out."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_engine"}

@@ -1,12 +1,10 @@
 """Poisson fits on the C++ engine."""
 
-from typing import Any
-
 import numpy as np
 
 from optinfer._core import lsq
 from optinfer._typing import Array
-from optinfer.models.fitting.solvers.base import Profile
+from optinfer.models.fitting.solvers.base import Options, Profile
 from optinfer.models.fitting.solvers.crossing import CrossingSolver
 from optinfer.models.fitting.solvers.dense import DenseSolver, EngineSolver, require_dense_memory
 from optinfer.models.fitting.solvers.frame import Frame
@@ -26,9 +24,8 @@ class PoissonSolver(EngineSolver, CrossingSolver):
     """The space must keep the means from being negative."""
 
     def __init__(self, structure: Structure) -> None:
-        assert structure.noise.tail is not None
         require_dense_memory(structure.noise.size, structure.space)
-        self.structure, self.space, self.tail = structure, structure.space, structure.noise.tail
+        super().__init__(structure)
         self.K = dense(structure.mean.matrix)
         self.frame, self._count_background = Frame.of(self.K, self.space), structure.mean.offset
 
@@ -53,13 +50,12 @@ class _Tangent(DenseSolver):
         super().__init__(K, space)
         self._x = x
 
-    def profile(self, data: Array, h: Quantity, mu: Array | float, **options: Any) -> Profile:
+    def _exact_profile(self, data: Array, h: Quantity, mu: Array, options: Options) -> Profile:
         if len(data) > 2 and self.K.size > _LARGE_TANGENT and self._interior is not None:
-            assert h.matrix is not None
-            fits = self._interior.precise_profile(data, h.matrix[0], mu, self._x)
+            fits = self._interior.precise_profile(data, h, mu, self._x)
             if not np.isnan(fits.llr).any():
                 return fits
-        return super().profile(data, h, mu, **options)
+        return super()._exact_profile(data, h, mu, options)
 
 
 def count_uphill(mean: Array, best: Array, sliced: Array, draws: Array, weights: Array) -> Array:

@@ -8,7 +8,8 @@ import numpy as np
 from optinfer._core import response
 from optinfer._errors import ConvergenceError
 from optinfer._typing import Array
-from optinfer.models.fitting.solvers.base import Fit, Profile
+from optinfer.models.fitting.solvers.base import Fit, Options, Profile
+from optinfer.models.fitting.solvers.crossing import step_lengths
 from optinfer.models.fitting.solvers.dense import DenseSolver, require_dense_memory
 from optinfer.models.fitting.solvers.measured import MeasuredSolver
 from optinfer.models.fitting.solvers.poisson import HALF_EVENT, count_uphill
@@ -32,11 +33,9 @@ class ResponseSolver(MeasuredSolver):
     """The nominal mean is linear, or made of templates."""
 
     def __init__(self, structure: Structure, mean: CellMean, noise: CellNoise) -> None:
-        assert noise.tail is not None
         require_dense_memory(noise.exact.size, structure.space)
-        self.structure, self.space, self.tail = structure, structure.space, noise.tail
-        self._mean, self._noise = mean, noise
-        space = self.space
+        super().__init__(structure)
+        self._mean, self._noise, space = mean, noise, structure.space
         self._start = structure.whole_point(np.zeros(structure.n_parameters))
         self._start = self._start.clip(space.lower, space.upper)[None]
         # Only a variation can bend both ways, and only its parameter can be negative.
@@ -44,41 +43,25 @@ class ResponseSolver(MeasuredSolver):
         signs = np.random.default_rng(0).choice([-1, 1], (_RESTARTS // 2, space.size))
         nudges = _NUDGE * varied * np.vstack([signs, -signs])
         self._nudges = np.unique(nudges, axis=0) if varied.any() else nudges[:0]
-        _ = self._engine
+        self.measured, self.curved = np.arange(structure.n_parameters, space.size), varied.any()
+        _ = self.core
 
     @functools.cached_property
-    def _engine(self) -> response.Model:
+    def core(self) -> response.Model:
         mean, cells = self._mean.nominal.for_core(), self._mean.cells
         assert mean is not None
         listed = list(zip(cells.rows.tolist(), cells.columns.tolist(), cells.errors, strict=True))
-        return response.Model(*mean, listed, self._noise.law, self.space.polyhedron())
+        return response.Model(*mean, listed, self._noise.core, self.space.polyhedron())
 
     def fit(self, data: Array, *, near: Array | None = None, workers: int = 1) -> Fit:
-        x, deviance = self._engine.fit(data, *self._search(near), workers)
+        x, deviance = self.core.fit(data, *self._search(near), workers)
         self._settle_failures(deviance, near, 0.0)
         return Fit(x, deviance.clip(0))
 
-    def profile(
-        self,
-        data: Array,
-        h: Quantity,
-        mu: Array | float,
-        *,
-        near: Array | None = None,
-        points: bool = False,
-        workers: int = 1,
-    ) -> Profile:
-        fits = self._profile(data, h, mu, near, points, workers)
-        self._settle_failures(fits.llr, near, np.inf)
+    def _profile(self, data: Array, h: Quantity, mu: Array, options: Options) -> Profile:
+        fits = self._try_profile(data, h, mu, options)
+        self._settle_failures(fits.llr, options.near, np.inf)
         return fits
-
-    @property
-    def measured(self) -> Array:
-        return np.arange(self.structure.n_parameters, self.space.size)
-
-    @property
-    def curved(self) -> bool:
-        return len(self._nudges) > 0
 
     def tangent(self, x: Array) -> DenseSolver:
         return DenseSolver(self._whitened(x), self.space)
@@ -113,27 +96,19 @@ class ResponseSolver(MeasuredSolver):
             self.given(data[0]), data, h, x, best, heights, signs
         )
         edges = self.functional_range(h)[0, (signs > 0).astype(int)]
-        lengths = steps / np.sqrt(np.clip(heights, 1e-6, 1e6))
+        lengths = steps / step_lengths(heights)
         far = start + signs * _FAR * lengths
         rows = np.flatnonzero(np.isfinite(steps))
         far = np.where(signs * far < signs * edges, far, edges)[rows]
-        accepted = rows[self._profile(data[rows], h, far, None, False, 1).llr <= heights[rows]]
+        accepted = rows[self._try_profile(data[rows], h, far, Options()).llr <= heights[rows]]
         bounded = np.isfinite(edges[accepted])
         start[accepted[bounded]], steps[accepted[~bounded]] = edges[accepted[bounded]], np.inf
         return start, steps
 
-    def _profile(
-        self,
-        data: Array,
-        h: Quantity,
-        mu: Array | float,
-        near: Array | None,
-        points: bool,
-        workers: int,
-    ) -> Profile:
-        assert h.matrix is not None
-        values, search = np.full(len(data), mu, dtype=float), self._search(near)
-        return Profile(*self._engine.profile(data, h.matrix[0], values, *search, points, workers))
+    def _try_profile(self, data: Array, h: Quantity, mu: Array, options: Options) -> Profile:
+        """Return the fits, with a NaN for the LLR of any that failed."""
+        search, flags = self._search(options.near), (options.points, options.workers)
+        return Profile(*self.core.profile(data, h.weights[0], mu, *search, *flags))
 
     def _search(self, near: Array | None) -> tuple[Array, float]:
         """Simulated fits never start `near` their truth, which would make them unlike real ones."""

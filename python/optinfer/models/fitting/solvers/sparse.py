@@ -13,8 +13,7 @@ import scipy.sparse.linalg
 
 from optinfer._errors import ConvergenceError
 from optinfer._typing import Array
-from optinfer.models.fitting.goodness import GoodnessOfFit, chi_square_test
-from optinfer.models.fitting.solvers.base import Extremes, Fit, Profile, Solver
+from optinfer.models.fitting.solvers.base import Extremes, Fit, Options, Profile, Tangent
 from optinfer.models.fitting.solvers.conic import ConicProgram, Limits
 from optinfer.models.fitting.solvers.crossing import find_crossings
 from optinfer.models.functional import Quantity
@@ -32,7 +31,7 @@ _CROSSING = 1e-3
 _ON_BOUND = 1e-7
 
 
-class SparseSolver(Solver):
+class SparseSolver(Tangent):
     """Inside, parameters are scaled so that the columns of `K` have length one."""
 
     compiled = False
@@ -42,10 +41,10 @@ class SparseSolver(Solver):
         self._background, self._noise = structure.mean.offset, noise
         self.space, self.tail = structure.space, noise.tail
         K = scipy.sparse.csr_array(structure.mean.matrix)
-        self._white = scipy.sparse.diags_array(noise.whiten(np.ones(noise.size))) @ K
-        norms = scipy.sparse.linalg.norm(self._white, axis=0)
+        self.K = scipy.sparse.diags_array(noise.whiten(np.ones(noise.size))) @ K
+        norms = scipy.sparse.linalg.norm(self.K, axis=0)
         self._norms = np.where(norms > 0, norms, np.median(norms[norms > 0]) if norms.any() else 1)
-        self._K = self._white @ scipy.sparse.diags_array(1 / self._norms)
+        self._unit_K = self.K @ scipy.sparse.diags_array(1 / self._norms)
         self._limits = Limits.of(self.space, self._norms)
         if self.space.rows.shape[0]:
             any_point(self.space)
@@ -63,12 +62,6 @@ class SparseSolver(Solver):
     def tangent(self, x: Array) -> NoReturn:
         self.require_simulation()
 
-    def draw(self, x: Array, n: int, rng: np.random.Generator) -> Array:
-        return np.asarray(self._white @ x + rng.standard_normal((n, self.tail.dof)))
-
-    def deviance(self, x: Array, data: Array) -> Array:
-        return np.asarray(np.square(data - (self._white @ x.T).T).sum(axis=-1))
-
     def fit(self, data: Array, *, near: Array | None = None, workers: int = 1) -> Fit:
         # One interval asks for the fit of its data several times, and each takes seconds.
         last = self._last
@@ -77,47 +70,21 @@ class SparseSolver(Solver):
             last = self._last = data.copy(), np.array([self._fit(y, start)[0] for y in data])
         return Fit(last[1].copy(), self.deviance(last[1], data))
 
-    def assess(self, y: Array, data: Array, found: Extremes | None = None) -> GoodnessOfFit:
-        if found is not None and found.freedom is not None:
-            return chi_square_test(found.deviance, self.tail.dof - found.freedom)
+    def _profile(self, data: Array, h: Quantity, mu: Array, options: Options) -> Profile:
         best = self.fit(data)
-        return chi_square_test(best.deviance, self.tail.dof - self._freedom(best.x))
-
-    def profile(
-        self,
-        data: Array,
-        h: Quantity,
-        mu: Array | float,
-        *,
-        near: Array | None = None,
-        points: bool = False,
-        workers: int = 1,
-    ) -> Profile:
-        assert h.matrix is not None
-        best, values = self.fit(data), np.full(len(data), mu, dtype=float)
-        slices = [self._fit(*row, h.matrix[0]) for row in zip(data, best.x, values, strict=True)]
+        slices = [self._fit(*row, h.weights[0]) for row in zip(data, best.x, mu, strict=True)]
         x, slope = (np.array(column) for column in zip(*slices, strict=True))
         llr = np.where(np.isnan(slope), np.inf, self.deviance(x, data) - best.deviance)
         return Profile(np.maximum(llr, 0), best.deviance, h(best.x)[:, 0], slope, best.x, x)
 
-    def extremes(
-        self,
-        data: Array,
-        h: Quantity,
-        levels: Array | float,
-        *,
-        relative: bool,
-        points: bool = False,
-        workers: int = 1,
-    ) -> Extremes:
-        assert h.matrix is not None
-        best, shape = self.fit(data), (len(data), h.size, 2)
-        heights = np.full(shape, levels) - (0 if relative else best.deviance[:, None, None])
+    def _extremes(self, data: Array, h: Quantity, levels: Array, options: Options) -> Extremes:
+        best, shape = self.fit(data), levels.shape
+        heights = levels - (0 if options.relative else best.deviance[:, None, None])
         values, slopes = np.full(shape, np.nan), np.full(shape, np.nan)
-        x = np.full((*shape, self.space.size if points else 0), np.nan)
+        x = np.full((*shape, self.space.size if options.points else 0), np.nan)
         iterations = np.zeros(len(data), dtype=int)
         for i, j, end in np.argwhere(heights >= 0):
-            sign, weights = 2 * end - 1, h.matrix[j]
+            sign, weights = 2 * end - 1, h.weights[j]
             problem = data[i], best.x[i], sign * weights, heights[i, j, end]
             try:
                 point, slope, steps = self._extreme(*problem)
@@ -126,7 +93,7 @@ class SparseSolver(Solver):
             values[i, j, end] = sign * np.inf if point is None else weights @ point
             slopes[i, j, end] = sign * slope
             iterations[i] += steps
-            if points and point is not None:
+            if options.points and point is not None:
                 x[i, j, end] = point
         return Extremes(
             values, slopes, x, best.deviance, iterations, h(best.x), self._freedom(best.x)
@@ -138,7 +105,7 @@ class SparseSolver(Solver):
         for point in x:
             free = np.minimum(point - space.lower, space.upper - point) * self._norms > _TOUCHING
             touched = np.count_nonzero(self._limits.slack(point * self._norms) < _TOUCHING)
-            rank = structural_rank(self._K[:, np.flatnonzero(free)])
+            rank = structural_rank(self._unit_K[:, np.flatnonzero(free)])
             counts.append(max(min(rank, space.size - touched), 0))
         return np.array(counts)
 
@@ -149,23 +116,17 @@ class SparseSolver(Solver):
 
         The unknowns are the move from `start` and the residual, which avoids the normal equations.
         """
-        m, p = self._K.shape
+        m, p = self._unit_K.shape
         normal = np.zeros(p) if h is None else h / self._norms
         length = float(np.linalg.norm(normal)) or 1.0
-        rows = scipy.sparse.bmat(
-            [
-                [scipy.sparse.csr_array(normal[None] / length), None],
-                [self._K, scipy.sparse.eye_array(m)],
-            ]
-        )
+        plane = scipy.sparse.csr_array(normal[None] / length)
+        rows = scipy.sparse.bmat([[plane, None], [self._unit_K, scipy.sparse.eye_array(m)]])
         P = scipy.sparse.diags_array(np.repeat([0.0, 2.0], [p, m]))
         z, size = start * self._norms, np.inf
         for _ in range(5):
-            targets = np.concatenate([[(mu - normal @ z) / length], y - self._K @ z])
-            before, size = (
-                size,
-                max(np.abs(targets).max(), -self._limits.slack(z).min(initial=0), 1),
-            )
+            targets = np.concatenate([[(mu - normal @ z) / length], y - self._unit_K @ z])
+            before = size
+            size = max(np.abs(targets).max(), -self._limits.slack(z).min(initial=0), 1)
             if before < np.inf and size > _REFINEMENT * before:
                 break
             program = ConicProgram(P, np.zeros(p + m), rows, targets, None, self._limits, z, size)
@@ -192,10 +153,10 @@ class SparseSolver(Solver):
         """
         cost, start = h / self._norms, best * self._norms
         length = float(np.linalg.norm(cost)) or 1.0
-        pull = scipy.sparse.csr_array(((y - self._K @ start) @ self._K)[None])
+        pull = scipy.sparse.csr_array(((y - self._unit_K @ start) @ self._unit_K)[None])
         # As a cone, |K d|² <= (t / size) size. It is well scaled if the two factors are alike.
         size = max(np.sqrt(height), 1.0)
-        rows = scipy.sparse.vstack([-pull / size, -pull / size, self._K])
+        rows = scipy.sparse.vstack([-pull / size, -pull / size, self._unit_K])
         cone = np.concatenate([(height / size + np.array([size, -size])) / 2, np.zeros(len(y))])
         P = scipy.sparse.csc_array((len(h), len(h)))
         program = ConicProgram(P, -cost / length, rows, cone, len(cone), self._limits, start, size)
@@ -219,9 +180,8 @@ class SparseSolver(Solver):
             if np.isnan(slope):
                 return np.array([np.inf]), np.array([slope])
             fits.append((x, slope))
-            return np.array([max(self.deviance(x, y) - self.deviance(best, y), 0)]), np.array(
-                [slope]
-            )
+            rise = max(self.deviance(x, y) - self.deviance(best, y), 0)
+            return np.array([rise]), np.array([slope])
 
         step = np.linalg.norm(h / self._norms) * np.sqrt(height)
         edge = functional_range(self.space, h[None])[:, 1]

@@ -8,7 +8,7 @@ import numpy as np
 from optinfer._core import templates
 from optinfer._errors import ConvergenceError
 from optinfer._typing import Array
-from optinfer.models.fitting.solvers.base import Fit, Profile
+from optinfer.models.fitting.solvers.base import Fit, Options, Profile
 from optinfer.models.fitting.solvers.dense import DenseSolver, require_dense_memory
 from optinfer.models.fitting.solvers.measured import MeasuredSolver
 from optinfer.models.fitting.solvers.poisson import HALF_EVENT, count_uphill
@@ -37,8 +37,9 @@ class TemplateSolver(MeasuredSolver):
     def __init__(
         self, structure: Structure, mean: TemplateMean, deviations: Array, whitening: Array
     ) -> None:
-        assert structure.noise.tail is not None and structure.guess is not None
-        self.structure, self.space, self.tail = structure, structure.space, structure.noise.tail
+        assert structure.guess is not None
+        super().__init__(structure)
+        self.measured, self.curved = mean.measured, mean.curved
         self._mean, self._start = mean, structure.guess[None]
         self._deviations, self._whitening = deviations, whitening
 
@@ -56,68 +57,31 @@ class TemplateSolver(MeasuredSolver):
         return cls(structure, mean, law.deviations, whitening)
 
     @functools.cached_property
-    def _engine(self) -> templates.Model:
+    def core(self) -> templates.Model:
         mean, noise = self._mean, (self._deviations, self._whitening)
         measured = mean.measured.tolist(), mean.gains
         return templates.Model(mean.core, *measured, *noise, self.space.polyhedron())
 
     def fit(self, data: Array, *, near: Array | None = None, workers: int = 1) -> Fit:
-        x, deviance = self._engine.fit(data, *self._search(near), workers)
+        x, deviance = self.core.fit(data, *self._search(near), workers)
         if near is None:
             self._require_fitted(data, x, deviance)
         return Fit(x, np.where(np.isfinite(deviance), deviance, 0))
 
-    def profile(
-        self,
-        data: Array,
-        h: Quantity,
-        mu: Array | float,
-        *,
-        near: Array | None = None,
-        points: bool = False,
-        workers: int = 1,
-    ) -> Profile:
-        return self._profile(data, h, mu, near, points, workers, rough=False)
-
-    def simulated_profile(
-        self, draws: Array, h: Quantity, mu: float, near: Array, *, points: bool, workers: int
-    ) -> Profile:
-        return self._profile(
-            draws, h, mu, near, points, workers, rough=bool(self._deviations.any())
-        )
-
-    def _profile(
-        self,
-        data: Array,
-        h: Quantity,
-        mu: Array | float,
-        near: Array | None,
-        points: bool,
-        workers: int,
-        *,
-        rough: bool,
-    ) -> Profile:
-        assert h.matrix is not None
-        starts, patience, tolerance = self._search(near)
-        search = starts, patience, _ROUGH_TOLERANCE if rough else tolerance
-        values, kept = np.full(len(data), mu, dtype=float), points or near is None
-        found = self._engine.profile(data, h.matrix[0], values, *search, kept, workers)
+    def _profile(self, data: Array, h: Quantity, mu: Array, options: Options) -> Profile:
+        near, (starts, patience, tolerance) = options.near, self._search(options.near)
+        if options.rough and self._deviations.any():
+            tolerance = _ROUGH_TOLERANCE
+        flags = options.points or near is None, options.workers
+        found = self.core.profile(data, h.weights[0], mu, starts, patience, tolerance, *flags)
         fits = Profile(*found[:-1])
         if near is None:
             self._require_fitted(data, fits.best_x, fits.deviance)
             for i in np.flatnonzero(np.isnan(fits.llr)):
-                raise ConvergenceError(f"the fit with h = {values[i]:.6g} did not converge")
+                raise ConvergenceError(f"the fit with h = {mu[i]:.6g} did not converge")
         else:
             self.allow_few_failures(fits.llr, near[0], np.inf)
         return fits
-
-    @property
-    def measured(self) -> Array:
-        return self._mean.measured
-
-    @property
-    def curved(self) -> bool:
-        return self._mean.curved
 
     def tangent(self, x: Array) -> DenseSolver:
         require_dense_memory(self._mean.size, self.space)
@@ -137,10 +101,8 @@ class TemplateSolver(MeasuredSolver):
 
     def _whiten(self, values: Array) -> Array:
         """Put the Gaussian rows, along the last axis, in units of their noise."""
-        white, m = (
-            values / np.where(self._deviations > 0, self._deviations, 1),
-            len(self._whitening),
-        )
+        m = len(self._whitening)
+        white = values / np.where(self._deviations > 0, self._deviations, 1)
         white[..., :m] = values[..., :m] @ self._whitening.T
         return np.asarray(white)
 
