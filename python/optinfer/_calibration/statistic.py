@@ -9,9 +9,9 @@ import numpy as np
 from optinfer._calibration.quantiles import TIE, Threshold, is_lumpy
 from optinfer._calibration.settings import SETTINGS
 from optinfer._calibration.splitting import Chance, Simulator, rare_chance, rare_quantile
+from optinfer._core import fitting
 from optinfer._stopping import check_stop
 from optinfer._typing import Array
-from optinfer.models.callables import distinct_rows
 from optinfer.models.fitting.solvers import Profile, Solver
 from optinfer.models.functional import Quantity
 from optinfer.models.noise.base import stack_data
@@ -98,7 +98,7 @@ class Statistic:
         weighted by its likelihood.
         """
         pooled = stack_data([self.solver.draw(x, math.ceil(n / len(points)), rng) for x in points])
-        first, position = distinct_rows(pooled)
+        first, position = fitting.distinct_rows(pooled)
         draws, repeats = pooled[first], np.bincount(position)
         reached = self.at(points[0], draws) >= value - TIE
         deviance = np.array([self.solver.draw_deviance(x, draws) for x in points])

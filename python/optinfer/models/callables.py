@@ -74,11 +74,8 @@ class BatchFunction:
         flat = call_rows("jacobian", self.derivative, self.vectorized, self.size * p, x)
         slopes = flat.reshape(n, self.size, p).swapaxes(1, 2)
         # A formula may be singular on a bound where a one-sided difference is not.
-        singular = ~np.isfinite(flat).all(axis=1)
-        if singular.any():
-            slopes[singular] = self._differences(x[singular], values[singular], lengths[singular])[
-                1
-            ]
+        if (rows := ~np.isfinite(flat).all(axis=1)).any():
+            slopes[rows] = self._differences(x[rows], values[rows], lengths[rows])[1]
         return slopes
 
     def _differences(self, x: Array, values: Array | None, lengths: Array) -> tuple[Array, Array]:
@@ -106,7 +103,7 @@ class BatchFunction:
         slopes[:, upper > lower] = found
         return values, slopes
 
-    def check_jacobian(self, x: Array, lengths: Array) -> None:
+    def check_derivatives(self, x: Array, lengths: Array) -> None:
         """Raise an error if the user's derivatives disagree with finite differences at `x`."""
         if self.derivative is None:
             return
@@ -131,7 +128,7 @@ class BatchFunction:
     def failure(self, x: Array) -> str | None:
         """Return how the function fails at the point `x`, if it does."""
         cause = describe_failure(self.name, self.function, self.vectorized, self.size, x)
-        return cause and f"{cause} at {self.space.describe_point(x)}"
+        return self.space.at_point(cause, x)
 
     def _probe(self, guess: Array | None) -> tuple[Array, tuple[int, ...]]:
         """Return up to three points where the function works, and the shape of its value."""
@@ -166,10 +163,8 @@ def relative_noise(function: UserFunction, space: ParameterSpace, x: Array) -> f
     # shorter steps.
     for share in (3e-5, 3e-8, 3e-11):
         # Steps that are whole multiples of the float spacing add no rounding error themselves.
-        ulp = 2 * np.spacing(np.abs(x))
-        step = (
-            inward * np.ceil(share * typical_spread(space, x) / ulp.clip(1e-200)) * ulp.clip(1e-200)
-        )
+        ulp = (2 * np.spacing(np.abs(x))).clip(1e-200)
+        step = inward * np.ceil(share * typical_spread(space, x) / ulp) * ulp
         lines = np.clip(x + np.arange(6)[:, None, None] * step, space.lower, space.upper)
         values = function(lines.reshape(-1, space.size)).reshape(6, len(x), -1)
         with np.errstate(all="ignore"):
@@ -185,8 +180,3 @@ def relative_noise(function: UserFunction, space: ParameterSpace, x: Array) -> f
         if estimate < 1e-13:
             break
     return estimate
-
-
-def distinct_rows(x: Array) -> tuple[Array, Array]:
-    """Return the first index of each distinct row, and each row's position among those."""
-    return fitting.distinct_rows(x)

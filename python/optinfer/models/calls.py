@@ -15,6 +15,11 @@ UserFunction = Callable[..., Any]
 _LEAST_BROADCAST = 4
 
 
+def batches(n: int, size: int) -> list[slice]:
+    """Cut `n` rows into runs of `size`, or of one if that is zero."""
+    return [slice(first, first + max(size, 1)) for first in range(0, n, max(size, 1))]
+
+
 def call_once(function: UserFunction, vectorized: bool, *arguments: Array) -> Array:
     with np.errstate(all="ignore"):
         if vectorized:
@@ -38,28 +43,28 @@ def describe_failure(
 
 
 def call_rows(
-    name: str, function: UserFunction, vectorized: bool, size: int, *batches: Array
+    name: str, function: UserFunction, vectorized: bool, size: int, *arguments: Array
 ) -> Array:
     """Return `function` of each row of the batches, shape (n, size), with NaN where it raises."""
-    if not len(batches[0]):
+    if not len(arguments[0]):
         return np.empty((0, size))
     with np.errstate(all="ignore"):
         if vectorized:
-            return _real(_call_whole(name, function, size, batches))
-        return _real(_call_each(function, size, batches))
+            return _real(_call_whole(name, function, size, arguments))
+        return _real(_call_each(function, size, arguments))
 
 
-def _copies(batches: tuple[Array, ...]) -> list[Array]:
+def _copies(arguments: tuple[Array, ...]) -> list[Array]:
     """Users' functions may write into their arguments."""
-    return [np.array(batch, dtype=float) for batch in batches]
+    return [np.array(batch, dtype=float) for batch in arguments]
 
 
-def _call_each(function: UserFunction, size: int, batches: tuple[Array, ...]) -> Array:
+def _call_each(function: UserFunction, size: int, arguments: tuple[Array, ...]) -> Array:
     failure = np.nan if size == 1 else [np.nan] * size
     values: list[Any] = []
-    for arguments in zip(*_copies(batches), strict=True):
+    for row in zip(*_copies(arguments), strict=True):
         try:
-            value = function(*arguments)
+            value = function(*row)
             if size > 1 or not isinstance(value, float):
                 # A copy, as the function may return one buffer every time.
                 value = np.asarray(value).flatten()
@@ -73,16 +78,18 @@ def _call_each(function: UserFunction, size: int, batches: tuple[Array, ...]) ->
     return np.array(values).reshape(-1, size)
 
 
-def _call_whole(name: str, function: UserFunction, size: int, batches: tuple[Array, ...]) -> Array:
-    n = len(batches[0])
+def _call_whole(
+    name: str, function: UserFunction, size: int, arguments: tuple[Array, ...]
+) -> Array:
+    n = len(arguments[0])
     try:
-        values = np.array(function(*_copies(batches)))
+        values = np.array(function(*_copies(arguments)))
     except MemoryError:
         raise
     except Exception:
         if n == 1:
             return np.full((1, size), np.nan)
-        halves = (tuple(batch[half] for batch in batches) for half in np.s_[: n // 2, n // 2 :])
+        halves = (tuple(batch[half] for batch in arguments) for half in np.s_[: n // 2, n // 2 :])
         return np.vstack([_call_whole(name, function, size, half) for half in halves])
     if values.size != n * size or values.shape[:1] != (n,):
         raise ValueError(

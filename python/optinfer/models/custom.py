@@ -99,9 +99,7 @@ class Likelihood(Model):
     def failure(self, x: Array, y: Array) -> str | None:
         """Return how `log_likelihood` fails at the point `x`, or None if it does not."""
         cause = describe_failure("log_likelihood", self.log_likelihood, self.vectorized, 1, x, y)
-        if cause is None or cause == "log_likelihood returned inf":
-            return None
-        return f"{cause} at {self.space.describe_point(x)}"
+        return None if cause == "log_likelihood returned inf" else self.space.at_point(cause, x)
 
     def _probe(self) -> tuple[Array, Array]:
         """Return the first point where both functions work, and an observation from there."""

@@ -35,6 +35,7 @@ class _OnOffMean(Mean):
 
     def __init__(self, signal: Mean, background: Array) -> None:
         self._signal, self._background, self.size = signal, background, len(background)
+        self.inner = [(signal, slice(None))]
 
     def __call__(self, x: Array) -> Array:
         values = np.tile(self._background, (len(x), 1))
@@ -45,9 +46,3 @@ class _OnOffMean(Mean):
         m, slopes = self._signal.size, np.zeros((*x.shape, self.size))
         slopes[..., :m] = self._signal.slopes(x, values[:, :m] - self._background[:m], lengths)
         return slopes
-
-    def failure(self, x: Array) -> str | None:
-        return self._signal.failure(x)
-
-    def check_derivatives(self, x: Array, lengths: Array) -> None:
-        self._signal.check_derivatives(x, lengths)

@@ -158,7 +158,7 @@ class Quantity:
 
     def check_jacobian(self, x: Array) -> None:
         if self.matrix is None:
-            self._function.check_jacobian(x[: self._visible], self._lengths(x[None], None)[0])
+            self._function.check_derivatives(x[: self._visible], self._lengths(x[None], None)[0])
 
     def failure(self, x: Array) -> str | None:
         """Return how a callable fails at the point `x`, if it does."""

@@ -4,8 +4,8 @@ import warnings
 
 import numpy as np
 
+from optinfer._core import fitting
 from optinfer._typing import Array
-from optinfer.models.callables import distinct_rows
 from optinfer.models.calls import UserFunction, call_rows, describe_failure
 from optinfer.models.space import ParameterSpace
 from optinfer.models.starts import probe_points
@@ -64,7 +64,7 @@ class Intensity:
 
     def total(self, x: Array) -> Array:
         """Return the expected number of events (n,); NaN where the intensity is negative."""
-        first, position = distinct_rows(x)
+        first, position = fitting.distinct_rows(x)
         values = self(x[first], self._nodes[None])
         if self._integral is None:
             totals = values @ self._weights

@@ -1,5 +1,6 @@
 """Models whose data have the mean ``K @ x + background``."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,10 +15,12 @@ from optinfer.models.fitting.solvers import Solver, solver_for
 from optinfer.models.fitting.solvers.dense import require_dense_memory
 from optinfer.models.linear_programs import any_point, functional_range
 from optinfer.models.means import LinearMean
-from optinfer.models.means.cells import Cells
 from optinfer.models.means.linear import dense, refuse_transposed
 from optinfer.models.names import as_names, names_in
-from optinfer.models.noise import GaussianNoise, Noise, PoissonNoise, as_noise
+from optinfer.models.noise import GaussianNoise, PoissonNoise, as_noise
+from optinfer.models.noise.base import NoiseChoice
+from optinfer.models.noise.gaussian import GaussianErrors
+from optinfer.models.per_datum import per_bin
 from optinfer.models.space import ParameterSpace
 from optinfer.models.structure import Structure
 from optinfer.models.systematics import (
@@ -25,7 +28,6 @@ from optinfer.models.systematics import (
     CountedBackground,
     Variation,
     as_systematics,
-    per_bin,
     uncertain_structure,
 )
 
@@ -76,7 +78,7 @@ class LinearModel(StructuredModel):
         self,
         K: Any,
         *,
-        noise: Noise,
+        noise: NoiseChoice,
         response_error: Any = None,
         background: Any = None,
         background_error: Any = None,
@@ -87,17 +89,35 @@ class LinearModel(StructuredModel):
     ) -> None:
         response = GivenResponse.of(K, response_error)
         background_error = self._from_histograms(response, background, background_error)
-        labels = first_labels(response.K, background)
+        labels = first_labels(response.K, *as_noise(noise).arguments.values(), background)
         mean, space, counted = _parse(response.K, labels, background, bounds, constraints, names)
+        refuse_transposed("K", mean.matrix, **noise.arguments)
+        means = functools.partial(_spanning_means, mean, space)
+        law = noise.for_data(mean.size, labels, means)
+        # A background's error joins Gaussian noise. Otherwise it is one more column of a response
+        # that has errors, or else it is taken to come from simulated counts.
         errors = _errors(background_error, counted, mean.size, labels)
-        # If the response has errors, the background is treated as one more column of it.
+        if errors is not None and (wider := law.widened(errors, means)):
+            law, errors = wider, None
         cells = response.cells(mean.matrix.shape, labels, space.given_names, errors)
         if errors is not None and not cells:
             counted = CountedBackground.of_errors(mean.offset, errors)
-        noise = as_noise(noise).for_data(mean.size, labels)
-        self._assemble(
-            space, mean, noise, labels, as_systematics(systematics), counted, cells, response.fakes
-        )
+        if np.isfinite(law.least_mean).any():
+            require_dense_memory(mean.size, space)
+            mean = LinearMean(dense(mean.matrix), mean.offset, np.full(mean.size, law.least_mean))
+            space = _above_floor(space, mean)
+        self.K, self.background = mean.matrix, mean.offset + response.fakes
+        structure = Structure(space, LinearMean(self.K, self.background, mean.floor), law)
+        if (varied := as_systematics(systematics)) or counted:
+            structure = uncertain_structure(
+                space, mean, law, labels, varied, counted, response.fakes
+            )
+        super().__init__(with_cells(structure, cells), labels)
+        self.space, self.guess, self._counts = space, None, mean.floor is not None
+        # Report contradictory constraints or too large a model now, and not at the first fit.
+        if space.rows.shape[0]:
+            any_point(space)
+        _ = self.solver
 
     @property
     def solver(self) -> Solver:
@@ -113,32 +133,6 @@ class LinearModel(StructuredModel):
         if error is not None:
             return error
         return np.sqrt(histogram_variances("background", background, "background_error"))
-
-    def _assemble(
-        self,
-        space: ParameterSpace,
-        mean: LinearMean,
-        noise: Noise,
-        labels: Labels,
-        systematics: Mapping[str, Variation],
-        counted: CountedBackground | None,
-        cells: Cells,
-        fakes: Array | float,
-    ) -> None:
-        if np.isfinite(noise.least_mean).any():
-            require_dense_memory(mean.size, space)
-            mean = LinearMean(dense(mean.matrix), mean.offset, np.full(mean.size, noise.least_mean))
-            space = _above_floor(space, mean)
-        self.K, self.background = mean.matrix, mean.offset + fakes
-        structure = Structure(space, LinearMean(self.K, self.background, mean.floor), noise)
-        if systematics or counted:
-            structure = uncertain_structure(space, mean, noise, labels, systematics, counted, fakes)
-        StructuredModel.__init__(self, with_cells(structure, cells), labels)
-        self.space, self.guess, self._counts = space, None, mean.floor is not None
-        # Report contradictory constraints or too large a model now, and not at the first fit.
-        if space.rows.shape[0]:
-            any_point(space)
-        _ = self.solver
 
 
 class LinearGaussian(LinearModel):
@@ -186,29 +180,16 @@ class LinearGaussian(LinearModel):
         constraints: Any = None,
         names: Any = None,
     ) -> None:
-        response = GivenResponse.of(K, response_error)
-        background_error = self._from_histograms(response, background, background_error)
-        labels = first_labels(response.K, cov, sigma, background)
-        mean, space, counted = _parse(response.K, labels, background, bounds, constraints, names)
-
-        def means() -> Array:
-            moves = np.vstack([np.zeros(space.size), space.free_directions().T])
-            sizes = np.linalg.norm(mean.matrix @ moves.T, axis=0).clip(1e-300)
-            point = any_point(space)
-            return mean(point + moves * (np.linalg.norm(mean(point[None])) + 1) / sizes[:, None])
-
-        refuse_transposed("K", mean.matrix, **{"sigma": sigma} if cov is None else {"cov": cov})
-        noise = GaussianNoise.parse(sigma, cov, mean.size, labels, means)
-        # A Gaussian error of the background adds to the noise, so it needs no nuisance parameters.
-        if (errors := _errors(background_error, counted, mean.size, labels)) is not None:
-            if noise.correlated:
-                total = noise.factor @ noise.factor.T + np.diag(errors**2)
-                noise = GaussianNoise(None, total, mean.size, means)
-            else:
-                noise = GaussianNoise(np.hypot(noise.deviations, errors), None, mean.size)
-        cells = response.cells(mean.matrix.shape, labels, space.given_names, None)
-        self._assemble(
-            space, mean, noise, labels, as_systematics(systematics), counted, cells, response.fakes
+        super().__init__(
+            K,
+            noise=GaussianErrors(sigma, cov),
+            response_error=response_error,
+            background=background,
+            background_error=background_error,
+            systematics=systematics,
+            bounds=bounds,
+            constraints=constraints,
+            names=names,
         )
 
 
@@ -272,6 +253,13 @@ def _parse(
         mean = LinearMean(mean.matrix, counted.weights * counted.counts)
     space = ParameterSpace.parse(mean.matrix.shape[1], bounds, constraints, names or columns)
     return mean, space, counted
+
+
+def _spanning_means(mean: LinearMean, space: ParameterSpace) -> Array:
+    """Return the mean at one allowed point, and after a step along each free direction."""
+    moves, point = np.vstack([np.zeros(space.size), space.free_directions().T]), any_point(space)
+    sizes = np.linalg.norm(mean.matrix @ moves.T, axis=0).clip(1e-300)
+    return mean(point + moves * (np.linalg.norm(mean(point[None])) + 1) / sizes[:, None])
 
 
 def _errors(

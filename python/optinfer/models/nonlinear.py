@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from optinfer._labels import Labels, aligned, first_labels
+from optinfer._labels import aligned, first_labels
 from optinfer._typing import Array
 from optinfer.models.base import StructuredModel
 from optinfer.models.callables import BatchFunction
 from optinfer.models.calls import UserFunction
 from optinfer.models.means import FunctionMean
-from optinfer.models.noise import GaussianNoise, Noise, PoissonNoise, as_noise
+from optinfer.models.noise import GaussianNoise, PoissonNoise, as_noise
+from optinfer.models.noise.base import NoiseChoice
+from optinfer.models.noise.gaussian import GaussianErrors
 from optinfer.models.space import ParameterSpace
 from optinfer.models.starts import probe_points
 from optinfer.models.structure import Structure
@@ -66,7 +68,7 @@ class NonlinearModel(StructuredModel):
         self,
         forward: UserFunction,
         *,
-        noise: Noise,
+        noise: NoiseChoice,
         response: Any = None,
         background: Any = None,
         bounds: Any,
@@ -76,27 +78,20 @@ class NonlinearModel(StructuredModel):
         vectorized: bool = False,
         names: Any = None,
     ) -> None:
-        law, labels = as_noise(noise), first_labels(response, background)
+        labels = first_labels(response, *as_noise(noise).arguments.values(), background)
         space, start = ParameterSpace.with_guess(guess, bounds, constraints, names)
-        mean = self._mean(forward, space, start, jacobian, vectorized, response, background, labels)
-        super().__init__(Structure(space, mean, law.for_data(mean.size, labels), start), labels)
-
-    def _mean(
-        self,
-        forward: UserFunction,
-        space: ParameterSpace,
-        guess: Array | None,
-        jacobian: UserFunction | None,
-        vectorized: bool,
-        response: Any,
-        background: Any,
-        labels: Labels,
-    ) -> FunctionMean:
         self.forward = BatchFunction(
-            "forward", forward, space, jacobian=jacobian, vectorized=vectorized, guess=guess
+            "forward", forward, space, jacobian=jacobian, vectorized=vectorized, guess=start
         )
         response = aligned("response", response, labels, 0)
-        return FunctionMean(self.forward, response, aligned("background", background, labels))
+        mean = FunctionMean(self.forward, response, aligned("background", background, labels))
+
+        def means() -> Array:
+            values = mean(probe_points(space, start))
+            return np.asarray(values[np.isfinite(values).all(axis=1)])
+
+        law = noise.for_data(mean.size, labels, means)
+        super().__init__(Structure(space, mean, law, start), labels)
 
 
 class NonlinearGaussian(NonlinearModel):
@@ -145,16 +140,18 @@ class NonlinearGaussian(NonlinearModel):
         vectorized: bool = False,
         names: Any = None,
     ) -> None:
-        labels = first_labels(response, cov, sigma, background)
-        space, start = ParameterSpace.with_guess(guess, bounds, constraints, names)
-        mean = self._mean(forward, space, start, jacobian, vectorized, response, background, labels)
-
-        def means() -> Array:
-            values = mean(probe_points(space, start))
-            return np.asarray(values[np.isfinite(values).all(axis=1)])
-
-        noise = GaussianNoise.parse(sigma, cov, mean.size, labels, means)
-        StructuredModel.__init__(self, Structure(space, mean, noise, start), labels)
+        super().__init__(
+            forward,
+            noise=GaussianErrors(sigma, cov),
+            response=response,
+            background=background,
+            bounds=bounds,
+            jacobian=jacobian,
+            constraints=constraints,
+            guess=guess,
+            vectorized=vectorized,
+            names=names,
+        )
 
 
 class NonlinearPoisson(NonlinearModel):

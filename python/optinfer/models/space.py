@@ -129,14 +129,28 @@ class ParameterSpace:
             row_upper=np.concatenate([self.row_upper, upper]),
         )
 
+    def subspace(self, columns: Array) -> "ParameterSpace":
+        """Return the space of some parameters, with the constraints on them alone."""
+        others = np.ones(self.size)
+        others[columns] = 0
+        own = np.flatnonzero(abs(self.rows) @ others == 0)
+        limits = self.rows[own][:, columns], self.row_lower[own], self.row_upper[own]
+        names = self.given_names and tuple(self.given_names[j] for j in columns)
+        return ParameterSpace(self.lower[columns], self.upper[columns], *limits, names)
+
     def leading(self, count: int) -> "ParameterSpace":
-        """Return the space of the first `count` parameters, with the constraints on them alone."""
-        if count == self.size:
-            return self
-        own = np.flatnonzero(abs(self.rows[:, count:]).sum(axis=1) == 0)
-        limits = self.rows[own][:, :count], self.row_lower[own], self.row_upper[own]
-        names = self.given_names and self.given_names[:count]
-        return ParameterSpace(self.lower[:count], self.upper[:count], *limits, names)
+        """Return the space of the first `count` parameters."""
+        return self if count == self.size else self.subspace(np.arange(count))
+
+    def rows_about(self, origin: Array, bounded: Array) -> tuple[Array, Array, Array]:
+        """Return dense rows and their limits on ``x - origin``, for a change of coordinates.
+
+        They are the constraints, and the bounds of the parameters at the positions `bounded`.
+        """
+        units = scipy.sparse.eye_array(self.size, format="csr")[bounded]
+        both = self.with_rows(units, self.lower[bounded], self.upper[bounded])
+        shift = both.rows @ origin
+        return both.rows.toarray(), both.row_lower - shift, both.row_upper - shift
 
     def free_directions(self, x: Array | None = None) -> Array:
         """Return a basis (p, f) of the directions that fixed parameters and equalities leave free.
@@ -206,6 +220,10 @@ class ParameterSpace:
         if self.given_names is None or self.size > 8:
             return f"x = {format_value(x)}"
         return ", ".join(f"{name} = {value:.6g}" for name, value in zip(self.names, x, strict=True))
+
+    def at_point(self, cause: str | None, x: Array) -> str | None:
+        """Return the `cause` of a failure, if there is one, with the point where it happened."""
+        return cause and f"{cause} at {self.describe_point(x)}"
 
     def _limits(self) -> list[tuple[Callable[[Any], str], Array, Array]]:
         return [

@@ -1,19 +1,20 @@
 """A model as the fitting code sees it: a space, a mean and a noise."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from optinfer._core import fitting
 from optinfer._typing import Array
-from optinfer.models.callables import distinct_rows
 from optinfer.models.functional import Functional, Quantity
 from optinfer.models.linear_programs import functional_range
 from optinfer.models.means import Mean
 from optinfer.models.means.linear import dense
 from optinfer.models.noise import Noise
+from optinfer.models.noise.counts import refuse_counts_in
 from optinfer.models.space import ParameterSpace
 from optinfer.models.starts import typical_spread, widest_spread
 
@@ -111,25 +112,18 @@ class Structure:
     def evaluate(self, x: Array, y: Array) -> tuple[Array, Array]:
         """Return the deviance (n,), infinite where undefined, and the means, at points (n, p)."""
         with np.errstate(all="ignore"):
-            shared = _shared(x)
-            mean = self.mean(x) if shared is None else self.mean(x[shared[0]])[shared[1]]
+            mean = _once_each(self.mean, x)
             return np.fmin(self.noise.deviance(mean, y), np.inf), mean
 
     def differentiate(
-        self, x: Array, y: Array, deviance: Array, mean: Array, spread: Array, passes: int = 4
+        self, x: Array, y: Array, deviance: Array, mean: Array, spread: Array
     ) -> tuple[Array, Array]:
         """Return the gradient and a positive semidefinite curvature, given `evaluate`'s results.
 
         `spread` (n, p) is each parameter's uncertainty, as far as it is known.
         """
         with np.errstate(all="ignore"):
-            lengths = self._lengths(x, mean, spread)
-            if (shared := _shared(x)) is None:
-                slopes = self.mean.slopes(x, mean, lengths)
-            else:
-                first, position = shared
-                slopes = self.mean.slopes(x[first], mean[first], lengths[first])[position]
-            return self._derivatives(x, y, deviance, mean, spread, slopes, passes)
+            return self._derivatives(_Points(x, y, deviance, mean, spread))
 
     def expand(
         self, x: Array, y: Array, spread: Array, to_beat: Array
@@ -143,36 +137,28 @@ class Structure:
             # A call costs more than its few points do, so one call serves for all.
             mean, slopes = self.mean.with_slopes(x, self._lengths(x, y, spread))
             deviance = np.fmin(self.noise.deviance(mean, y), np.inf)
-            return deviance, *self._derivatives(x, y, deviance, mean, spread, slopes, 4)
-        deviance, mean = self.evaluate(x, y)
-        better = deviance < to_beat
-        if better.all():
-            return deviance, *self.differentiate(x, y, deviance, mean, spread)
+            return deviance, *self._derivatives(_Points(x, y, deviance, mean, spread), slopes)
+        at = _Points(x, y, *self.evaluate(x, y), spread)
+        if (better := at.deviance < to_beat).all():
+            return at.deviance, *self._derivatives(at)
         gradient, curvature = np.zeros((n, p)), np.zeros((n, p, p))
         if better.any():
-            x, y, mean, spread = (values[better] for values in (x, y, mean, spread))
-            gradient[better], curvature[better] = self.differentiate(
-                x, y, deviance[better], mean, spread
-            )
-        return deviance, gradient, curvature
+            gradient[better], curvature[better] = self._derivatives(at.only(better))
+        return at.deviance, gradient, curvature
 
     def _derivatives(
-        self,
-        x: Array,
-        y: Array,
-        deviance: Array,
-        mean: Array,
-        spread: Array,
-        slopes: Array,
-        passes: int,
+        self, at: "_Points", slopes: Array | None = None, passes: int = 4
     ) -> tuple[Array, Array]:
+        x, y, deviance, mean, spread = at
+        if slopes is None:
+            slopes = _once_each(self.mean.slopes, x, mean, self._lengths(x, mean, spread))
         gradient, curvature = self.noise.derivatives(mean, y, slopes, deviance, spread)
         excess = curvature.diagonal(0, 1, 2) * spread * spread
         if np.count_nonzero(excess > MISJUDGED**2) and passes > 1 and not self.linear:
             rows = (excess > MISJUDGED**2).any(axis=1)
-            narrower = spread[rows] / np.sqrt(np.clip(excess[rows] / 2, 1, 1e24))
-            gradient[rows], curvature[rows] = self.differentiate(
-                x[rows], y[rows], deviance[rows], mean[rows], narrower, passes - 1
+            narrower = at._replace(spread=spread / np.sqrt(np.clip(excess / 2, 1, 1e24)))
+            gradient[rows], curvature[rows] = self._derivatives(
+                narrower.only(rows), None, passes - 1
             )
         return gradient, curvature
 
@@ -198,14 +184,8 @@ class Structure:
     def check_data(self, y: Array) -> None:
         """Raise an error if observations, (m,) or (n, m), are impossible at every allowed point."""
         self.noise.check_data(y)
-        if (
-            len(silent := self.silent_bins)
-            and (seen := np.atleast_2d(y)[:, silent].any(axis=0)).any()
-        ):
-            raise ValueError(
-                f"y has counts in bin {silent[seen][0]}, where K and background allow none; add a "
-                "background or leave the bin out"
-            )
+        if len(self.silent_bins):
+            refuse_counts_in(self.silent_bins, y)
 
     @functools.cached_property
     def silent_bins(self) -> Array:
@@ -213,9 +193,9 @@ class Structure:
         if self.mean.floor is None:
             return np.empty(0, dtype=int)
         rows = np.flatnonzero(self.mean.offset <= self.mean.floor)
-        largest = (
-            functional_range(self.space, dense(self.mean.matrix[rows]))[:, 1] if len(rows) else 0
-        )
+        if not len(rows):
+            return rows
+        largest = functional_range(self.space, dense(self.mean.matrix[rows]))[:, 1]
         return rows[largest + self.mean.offset[rows] <= self.mean.floor[rows]]
 
     def check_derivatives(self, x: Array, spread: Array) -> None:
@@ -228,9 +208,7 @@ class Structure:
         if cause := self.mean.failure(x):
             return cause
         cause = self.noise.failure(self.mean(x[None])[0], y)
-        return (
-            f"{cause} at {self.space.describe_point(x)}" if cause and self.noise.has_mean else cause
-        )
+        return self.space.at_point(cause, x) if self.noise.has_mean else cause
 
     def describe_undefined(self, x: Array, y: Array) -> str:
         place = self.space.describe_point(x)
@@ -263,23 +241,35 @@ class Chart:
         units = self.spread[:, None]
         return np.linalg.solve(self.axes / units, (x - self.origin).T / units).T
 
-    def quantity(self, h: Quantity) -> Quantity:
-        """Return `h` less its `offset`, as a function of z."""
+    def slice(self, h: Quantity, mu: Array | float) -> tuple[Quantity, Array | float]:
+        """Return the functional of z, and its value, that give the slice ``h(x) = mu``."""
+        space = self.structure.space
         if h.matrix is not None:
-            return Quantity(h.matrix @ self.axes, self.structure.space)
+            return Quantity(h.matrix @ self.axes, space), mu - float(h.matrix[0] @ self.origin)
         function = Functional(lambda z: h(self.points(z)), vectorized=True)
-        return Quantity(function, self.structure.space, guess=np.zeros(len(self.origin)))
-
-    def offset(self, h: Quantity) -> float:
-        return 0.0 if h.matrix is None else float(h.matrix[0] @ self.origin)
+        return Quantity(function, space, guess=np.zeros(space.size)), mu
 
 
-def _shared(x: Array) -> tuple[Array, Array] | None:
-    """Return `distinct_rows` if some are equal: simulated data sets share their first point."""
-    if len(x) < _LEAST_SHARED:
-        return None
-    first, position = distinct_rows(x)
-    return None if len(first) == len(x) else (first, position)
+class _Points(NamedTuple):
+    """Points (n, p) with their observations, and what is known at each."""
+
+    x: Array
+    y: Array
+    deviance: Array
+    mean: Array
+    spread: Array
+
+    def only(self, rows: Array) -> "_Points":
+        return _Points(*(values[rows] for values in self))
+
+
+def _once_each(function: Callable[..., Array], x: Array, *others: Array) -> Array:
+    """Call `function` on the distinct points only, as simulated data sets share their first."""
+    if len(x) >= _LEAST_SHARED:
+        first, position = fitting.distinct_rows(x)
+        if len(first) < len(x):
+            return np.asarray(function(*(values[first] for values in (x, *others)))[position])
+    return function(x, *others)
 
 
 def _extended(values: Array, rest: Array, size: int) -> Array:

@@ -16,6 +16,7 @@ from optinfer.models.linear_programs import any_point
 from optinfer.models.means.linear import LinearMean, dense
 from optinfer.models.means.templates import Measurement, Sample
 from optinfer.models.noise import Noise
+from optinfer.models.per_datum import per_bin
 from optinfer.models.space import ParameterSpace
 from optinfer.models.structure import Structure
 from optinfer.models.templates import column_samples, template_structure
@@ -122,16 +123,6 @@ class CountedBackground:
         """The counts of a simulation that has these errors. An empty bin's error is its weight."""
         counts = np.divide(background, errors, out=np.zeros(len(errors)), where=errors > 0) ** 2
         return cls(counts, np.divide(background, counts, out=errors.copy(), where=counts > 0))
-
-
-def per_bin(name: str, value: Any, size: int, labels: Labels, *, signed: bool = False) -> Array:
-    """Check an argument that has one value for all data, or one for each."""
-    values = as_array(name, aligned(name, value, labels), ndim=(0, 1))
-    if values.ndim and len(values) != size:
-        raise ValueError(f"{name} must be a scalar or have shape ({size},); got {values.shape}")
-    if not signed and values.min() < 0:
-        raise ValueError(f"{name} must not be negative; got {values.min():g}")
-    return np.full(size, values)
 
 
 def uncertain_structure(

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from optinfer._core import fitting
 from optinfer._typing import Array
 from optinfer.minimax.regions.base import (
     Objective,
@@ -11,7 +12,6 @@ from optinfer.minimax.regions.base import (
     ranked,
     unbounded_error,
 )
-from optinfer.models.callables import distinct_rows
 from optinfer.models.fitting.solvers import Extremes, solver_for
 from optinfer.models.functional import Quantity
 
@@ -74,7 +74,7 @@ class ConvexRegion(Region):
         for generation in range(int(_GENERATIONS * self._effort) + 1):
             heights, slopes, _ = objective(maxima.values, maxima.llr)
             near = np.flatnonzero(heights > record - 0.2 * abs(record))
-            near = near[distinct_rows(np.round(slopes[near] / np.abs(slopes).max(), 2))[0]]
+            near = near[fitting.distinct_rows(np.round(slopes[near] / np.abs(slopes).max(), 2))[0]]
             if heights.max() > record + 1e-8 * abs(record):
                 return maxima
             if len(near) <= 2 + generation:
@@ -100,13 +100,13 @@ class ConvexRegion(Region):
         """
         points = self._extreme_points(rng.choice([-1.0, 1.0], (count, self.quantity.size)))
         while len(points) > _SURVIVORS:
-            points = ranked(objective, points[distinct_rows(points.values)[0]])
+            points = ranked(objective, points[fitting.distinct_rows(points.values)[0]])
             points = points[: len(points) // 2 + 1]
             points = self._extreme_points(objective(points.values, points.llr)[1])
         return points
 
     def _climb(self, objective: Objective, points: Points, record: float) -> Points:
-        points = points[distinct_rows(points.values)[0]]
+        points = points[fitting.distinct_rows(points.values)[0]]
         heights, finished = np.full(len(points), -np.inf), []
         for step in range(_STEPS):
             before, (heights, slopes, _) = heights, objective(points.values, points.llr)

@@ -101,10 +101,9 @@ def _chart(structure: Structure, origin: Array, axes: Array, spread: Array, y: A
     space, p = structure.space, structure.space.size
     fixed = space.upper == space.lower
     bounded = ~fixed & (np.isfinite(space.lower) | np.isfinite(space.upper))
-    limits = space.with_rows(np.eye(p)[bounded], space.lower[bounded], space.upper[bounded])
-    rows, shift = scipy.sparse.csr_array(limits.rows @ axes), limits.rows @ origin
+    rows, low, high = space.rows_about(origin, np.flatnonzero(bounded))
     reach = np.where(fixed, 0.0, np.inf)
-    inner = ParameterSpace(-reach, reach, rows, limits.row_lower - shift, limits.row_upper - shift)
+    inner = ParameterSpace(-reach, reach, scipy.sparse.csr_array(rows @ axes), low, high)
     source = _Charted(structure, origin, axes, inner, structure.noise.size)
     if structure.noise.has_mean:
         forward = BatchFunction(

@@ -4,14 +4,16 @@ The method, Levenberg-Marquardt within the parameter space, is in ``fitting/desc
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from optinfer._core import fitting
 from optinfer._stopping import check_stop
 from optinfer._typing import Array
+from optinfer.models.calls import batches
 from optinfer.models.functional import Quantity
+from optinfer.models.space import ParameterSpace
 from optinfer.models.starts import central_point, make_feasible, typical_spread
 from optinfer.models.structure import MISJUDGED, Structure
 
@@ -68,39 +70,17 @@ class Fits:
         for name, values in vars(self).items():
             values[rows] = getattr(other, name)
 
-    def best_of_each(self, rivals: int) -> "Fits":
-        """Return the best of each run of `rivals` fits."""
-        if rivals == 1:
-            return self
-        best = self.deviance.reshape(-1, rivals).argmin(axis=1)
-        return self[np.arange(0, len(self.x), rivals) + best]
-
     @staticmethod
     def join(parts: "list[Fits]") -> "Fits":
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return parts[0] if len(parts) == 1 else Fits(*map(np.concatenate, columns))
 
 
-def fit_batch(
-    structure: Structure,
-    y: Array,
-    start: Array,
-    quantity: Quantity | None = None,
-    mu: Array | float = 0.0,
-    *,
-    tolerance: float = 1e-8,
-    max_iterations: int = 200,
-    rivals: int = 1,
-    margin: float = np.inf,
-) -> Fits:
-    """Minimise the deviance of each observation, from its start to the nearest local minimum.
+class Stopping(NamedTuple):
+    """When a descent stops.
 
-    Parameters
+    Attributes
     ----------
-    y, start : ndarray (n, m) or (m,), and (n, p) or (p,)
-        Rows with the same start share the first calls of the model.
-    quantity, mu : a scalar Quantity, and a float or ndarray (n,)
-        Confine each fit to ``quantity(x) = mu``. The start need not lie there.
     tolerance : float
         A fit stops once it expects to gain less deviance than this. 1e-4 is enough for a
         quantile and saves calls.
@@ -108,47 +88,67 @@ def fit_batch(
         Each run of `rivals` rows holds starts on one problem. Those that head for a better one's
         minimum, or will not come within `margin` of it, are abandoned.
     """
+
+    tolerance: float = 1e-8
+    max_iterations: int = 200
+    rivals: int = 1
+    margin: float = np.inf
+
+
+def fit_batch(
+    structure: Structure,
+    y: Array,
+    start: Array,
+    h: Quantity | None = None,
+    mu: Array | float = 0.0,
+    **stopping: Any,
+) -> Fits:
+    """Minimise the deviance of each observation, from its start to the nearest local minimum.
+
+    Parameters
+    ----------
+    y, start : ndarray (n, m) or (m,), and (n, p) or (p,)
+        Rows with the same start share the first calls of the model.
+    h, mu : a scalar Quantity, and a float or ndarray (n,)
+        Confine each fit to ``h(x) = mu``. The start need not lie there.
+    **stopping
+        The fields of `Stopping`.
+    """
     y, start = y.reshape(-1, y.shape[-1]), start.reshape(-1, start.shape[-1])
     if (chart := structure.chart) is not None:
         z = chart.coordinates(make_feasible(structure.space, start.astype(float)))
-        h = quantity and chart.quantity(quantity)
-        level = mu - (0.0 if quantity is None else chart.offset(quantity))
-        fits = fit_batch(
-            chart.structure,
-            y,
-            z,
-            h,
-            level,
-            tolerance=tolerance,
-            max_iterations=max_iterations,
-            rivals=rivals,
-            margin=margin,
-        )
-        spread = np.tile(chart.spread, (len(fits.x), 1))
-        return replace(
-            fits, x=chart.points(fits.x), spread=spread, obstacle=chart.points(fits.obstacle)
-        )
-    n, p = max(len(y), len(start), np.size(mu)), structure.space.size
-    if quantity is None and (exact := structure.mean.invert(y)) is not None:
+        on_slice = () if h is None else chart.slice(h, mu)
+        fits = fit_batch(chart.structure, y, z, *on_slice, **stopping)
+        x, spread = chart.points(fits.x), np.tile(chart.spread, (len(fits.x), 1))
+        return replace(fits, x=x, spread=spread, obstacle=chart.points(fits.obstacle))
+    n, p, rule = max(len(y), len(start), np.size(mu)), structure.space.size, Stopping(**stopping)
+    if h is None and (exact := structure.mean.invert(y)) is not None:
         start = exact
     start = make_feasible(structure.space, start.astype(float))
     start, levels = start if len(start) == n else start.repeat(n, axis=0), np.full(n, mu, float)
-    chunk = max(_BATCH_ENTRIES // (p * (y.shape[1] + p) * rivals), 1) * rivals
-    parts = []
+    size = max(_BATCH_ENTRIES // (p * (y.shape[1] + p) * rule.rivals), 1) * rule.rivals
     with np.errstate(all="ignore"):
-        for rows in (slice(begin, begin + chunk) for begin in range(0, n, chunk)):
-            batch = _Batch(
-                structure, y if len(y) == 1 else y[rows], quantity, start[rows], levels[rows]
-            )
-            parts.append(batch.run(tolerance, max_iterations, rivals, margin))
+        parts = [
+            _descend(structure, y if len(y) == 1 else y[rows], start[rows], h, levels[rows], rule)
+            for rows in batches(n, size)
+        ]
     return Fits.join(parts)
+
+
+def fit_from_several(
+    structure: Structure, y: Array, starts: Array, h: Quantity | None, mu: Array, **stopping: Any
+) -> Fits:
+    """Fit each observation (n, m) from each of its `starts` (n, k, p), and keep the best."""
+    n, k, _ = starts.shape
+    fits = fit_batch(structure, y.repeat(k, axis=0), starts, h, mu.repeat(k), rivals=k, **stopping)
+    return fits if k == 1 else fits[k * np.arange(n) + fits.deviance.reshape(n, k).argmin(axis=1)]
 
 
 def settle(
     structure: Structure,
     y: Array,
     fits: Fits,
-    quantity: Quantity | None = None,
+    h: Quantity | None = None,
     mu: Array | float = 0.0,
     *,
     tolerance: float = 1e-10,
@@ -164,21 +164,12 @@ def settle(
         rows = np.flatnonzero((fits.shortfall > SETTLED) & ~fits.blocked & (fits.deviance < np.inf))
         if not len(rows):
             return
-        each = rows.repeat(tries)
         # The same nudges for every row keep a fit from depending on the rest of its batch.
         nudges = np.random.default_rng(attempt).uniform(-0.3, 0.3, (tries, fits.x.shape[1]))
-        spread = np.minimum(fits.spread[each], typical_spread(structure.space, fits.x[each]))
-        starts = fits.x[each] + np.tile(nudges, (len(rows), 1)) * spread
-        again = fit_batch(
-            structure,
-            y[each],
-            starts,
-            quantity,
-            np.full(len(y), mu)[each],
-            tolerance=tolerance,
-            max_iterations=100 * (attempt + 2),
-            rivals=tries,
-        ).best_of_each(tries)
+        spread = np.minimum(fits.spread[rows], typical_spread(structure.space, fits.x[rows]))
+        starts, levels = fits.x[rows, None] + nudges * spread[:, None], np.full(len(y), mu)[rows]
+        stopping = {"tolerance": tolerance, "max_iterations": 100 * (attempt + 2)}
+        again = fit_from_several(structure, y[rows], starts, h, levels, **stopping)
         gain = fits.deviance[rows] - again.deviance
         fits[rows[gain > 0]] = again[gain > 0]
         ended = np.isfinite(again.shortfall) | (np.abs(gain) < SETTLED)
@@ -215,69 +206,54 @@ def core_deviance(structure: Structure, y: Array) -> fitting.Deviance:
     return fitting.Deviance.squares(mean, y, 1 / law.deviations, *differences, general)
 
 
-class _Batch:
-    """Runs the core's descent on some observations, and answers its calls of the model."""
+def _descend(
+    structure: Structure, y: Array, start: Array, h: Quantity | None, mu: Array, stopping: Stopping
+) -> Fits:
+    """Run the core's descent on some observations."""
+    space, problem = structure.space, (core_deviance(structure, y), _core_slice(h))
+    spread = typical_spread(space, start)
+    descent = fitting.Descent(space.polyhedron(), space.units, *problem, start, spread, mu)
+    entry = _enter(descent, space, start)
+    descent.run(*stopping)
+    fits = Fits(*descent.results())
+    for i in np.flatnonzero(np.isinf(fits.deviance)):
+        if h is not None and np.isnan(entry[i, 0]):
+            # Only for a linear quantity does a local search prove the slice empty.
+            fits.shortfall[i] = np.inf if h.matrix is None else 0
+        elif structure.failure(entry[i], y[i % len(y)]):
+            fits.obstacle[i] = entry[i]
+        elif h is not None:
+            fits.shortfall[i] = 0
+    return fits
 
-    def __init__(
-        self, structure: Structure, y: Array, quantity: Quantity | None, start: Array, mu: Array
-    ) -> None:
-        self.structure, self.quantity, self.start, self.mu = structure, quantity, start, mu
-        self.y = y
 
-    def run(self, *stopping: Any) -> Fits:
-        space, quantity = self.structure.space, self.quantity
-        spread = typical_spread(space, self.start)
-        descent = fitting.Descent(
-            space.polyhedron(),
-            space.units,
-            core_deviance(self.structure, self.y),
-            self._slice(),
-            self.start,
-            spread,
-            self.mu,
-        )
-        entry = self._enter(descent)
-        descent.run(*stopping)
-        fits = Fits(*descent.results())
-        for i in np.flatnonzero(np.isinf(fits.deviance)):
-            if quantity is not None and np.isnan(entry[i, 0]):
-                # Only for a linear quantity does a local search prove the slice empty.
-                fits.shortfall[i] = np.inf if quantity.matrix is None else 0
-            elif self.structure.failure(entry[i], self.y[i % len(self.y)]):
-                fits.obstacle[i] = entry[i]
-            elif quantity is not None:
-                fits.shortfall[i] = 0
-        return fits
+def _enter(descent: fitting.Descent, space: ParameterSpace, start: Array) -> Array:
+    """Move each start to a finite deviance on its slice. Return the last points tried there."""
+    region, points, rows, entry = space, start, np.arange(len(start)), np.full(start.shape, np.nan)
+    # Likelihoods tend to vanish on the bounds, so later tries shrink the space.
+    for pull in (0.0, 0.01, 1e-7, 0.5):
+        if pull:
+            towards = pull * central_point(space)
+            lower, upper, points = (
+                (1 - pull) * z + towards for z in (space.lower, space.upper, start[rows])
+            )
+            region = replace(space, lower=lower, upper=upper)
+        landed = descent.enter(rows.tolist(), points, region.polyhedron())
+        x, deviance = descent.places()
+        entry[landed] = x[landed]
+        if not len(rows := np.flatnonzero(np.isinf(deviance))):
+            break
+    return entry
 
-    def _enter(self, descent: fitting.Descent) -> Array:
-        """Move each start to a finite deviance on its slice. Return the last points tried there."""
-        space, rows = self.structure.space, np.arange(len(self.start))
-        region, points, entry = space, self.start, np.full(self.start.shape, np.nan)
-        # Likelihoods tend to vanish on the bounds, so later tries shrink the space.
-        for pull in (0.0, 0.01, 1e-7, 0.5):
-            if pull:
-                centre = central_point(space)
-                lower, upper, points = (
-                    (1 - pull) * values + pull * centre
-                    for values in (space.lower, space.upper, self.start[rows])
-                )
-                region = replace(space, lower=lower, upper=upper)
-            landed = descent.enter(rows.tolist(), points, region.polyhedron())
-            x, deviance = descent.places()
-            entry[landed] = x[landed]
-            rows = np.flatnonzero(np.isinf(deviance))
-            if not len(rows):
-                break
-        return entry
 
-    def _slice(self) -> fitting.Slice | None:
-        if (quantity := self.quantity) is None:
-            return None
-        if quantity.matrix is not None:
-            return fitting.Slice.linear(quantity.matrix[0])
+def _core_slice(h: Quantity | None) -> fitting.Slice | None:
+    if h is None:
+        return None
+    if h.matrix is not None:
+        return fitting.Slice.linear(h.matrix[0])
 
-        def normal(x: Array, spread: Array) -> Array:
-            slopes = quantity.jacobian(x, spread)[:, 0]
-            return np.where(np.isfinite(slopes), slopes, 0)
+    def normal(x: Array, spread: Array) -> Array:
+        slopes = h.jacobian(x, spread)[:, 0]
+        return np.where(np.isfinite(slopes), slopes, 0)
 
-        return fitting.Slice(lambda x: quantity(x)[:, 0], normal)
+    return fitting.Slice(lambda x: h(x)[:, 0], normal)

@@ -1,6 +1,7 @@
 """The global search for the best fit of one observation."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -175,15 +176,8 @@ class _Search:
             return False
         known = self.modes
         starts = starts if known is None else np.vstack([known.x, starts])
-        fits = fit_batch(
-            self.structure,
-            self.y,
-            starts,
-            tolerance=1e-9,
-            max_iterations=100,
-            rivals=len(starts),
-            margin=self.margin,
-        )
+        stopping: dict[str, Any] = {"tolerance": 1e-9, "max_iterations": 100, "margin": self.margin}
+        fits = fit_batch(self.structure, self.y, starts, rivals=len(starts), **stopping)
         order = np.argsort(fits.deviance, kind="stable")
         kept = ~fits.abandoned & (fits.deviance <= fits.deviance[order[0]] + self.margin)
         kept &= fits.deviance < np.inf

@@ -1,6 +1,7 @@
 """What every mean provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from optinfer._core import templates
@@ -32,6 +33,8 @@ class Mean(ABC):
         Whether, for a few points, `with_slopes` is faster than finding values and slopes apart.
     bare : BatchFunction or None
         The user's function, if it is `batched` and its values are the mean with nothing applied.
+    inner : list of pairs
+        The means or users' functions that it is made of, each with the positions of its parameters.
     """
 
     size: int
@@ -39,6 +42,7 @@ class Mean(ABC):
     offset: Array
     floor: Array | None = None
     batched = False
+    inner: Sequence[tuple["Mean | BatchFunction", Array | slice]] = ()
     bare: BatchFunction | None = None
 
     @abstractmethod
@@ -72,7 +76,9 @@ class Mean(ABC):
 
     def failure(self, x: Array) -> str | None:
         """Return how it fails at the point `x`, if it does."""
-        return None
+        return next(filter(None, (part.failure(x[own]) for part, own in self.inner)), None)
 
-    def check_derivatives(self, x: Array, lengths: Array) -> None:  # noqa: B027
+    def check_derivatives(self, x: Array, lengths: Array) -> None:
         """Raise an error if the user's derivatives disagree with finite differences at `x`."""
+        for part, own in self.inner:
+            part.check_derivatives(x[own], lengths[own])

@@ -28,6 +28,7 @@ class CellMean(Mean):
 
     def __init__(self, nominal: Mean, cells: Cells) -> None:
         self.nominal, self.cells, self.size = nominal, cells, nominal.size + len(cells)
+        self.inner = [(nominal, slice(None))]
 
     def __call__(self, x: Array) -> Array:
         padded = np.column_stack([x, np.ones(len(x))])
@@ -46,9 +47,3 @@ class CellMean(Mean):
         padded = np.vstack([slopes, np.zeros(self.nominal.size)])
         padded[self.cells.columns, self.cells.rows] += self.cells.errors * distances
         return padded[:-1]
-
-    def failure(self, x: Array) -> str | None:
-        return self.nominal.failure(x)
-
-    def check_derivatives(self, x: Array, lengths: Array) -> None:
-        self.nominal.check_derivatives(x, lengths)

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from optinfer._core import fitting
 from optinfer._typing import Array
-from optinfer.models.callables import BatchFunction, distinct_rows
+from optinfer.models.callables import BatchFunction
 from optinfer.models.means.base import Mean
 from optinfer.models.means.interpolated import Interpolated
 from optinfer.models.starts import probe_points
@@ -26,7 +27,7 @@ class FoldedMean(Mean):
 
     def __init__(self, spectrum: BatchFunction, response: Any) -> None:
         self._spectrum, self.size = spectrum, response.shape[0]
-        self._blocks = []
+        self.inner, self._blocks = [(spectrum, slice(None))], []
         for first in range(0, self.size, _BLOCK_ROWS):
             block = response[first : first + _BLOCK_ROWS]
             used = np.unique(block.indices)
@@ -47,7 +48,7 @@ class FoldedMean(Mean):
             return self._fold(x)
         shapes, (j, unit) = x[:, self._shapes], self._norm
         if self._table is None:
-            first, position = distinct_rows(np.pad(shapes, ((0, 0), (0, 1))))
+            first, position = fitting.distinct_rows(np.pad(shapes, ((0, 0), (0, 1))))
             values = self._fold_shapes(shapes[first])[position]
         else:
             values = self._table(shapes[:, 0])
@@ -58,9 +59,6 @@ class FoldedMean(Mean):
 
     def slopes(self, x: Array, values: Array, lengths: Array) -> Array:
         return self._folded.slopes(x, values, lengths)
-
-    def failure(self, x: Array) -> str | None:
-        return self._spectrum.failure(x)
 
     def _fold(self, x: Array) -> Array:
         values, step = np.empty((len(x), self.size)), _BATCH_VALUES // self._spectrum.size + 1

@@ -5,7 +5,8 @@ from typing import Any
 from optinfer._typing import Array
 from optinfer.models.callables import BatchFunction
 from optinfer.models.means.base import Mean
-from optinfer.models.means.linear import LinearMean, parse_background
+from optinfer.models.means.linear import LinearMean
+from optinfer.models.per_datum import one_or_each
 
 
 class FunctionMean(Mean):
@@ -17,7 +18,7 @@ class FunctionMean(Mean):
                 f"forward must return a vector; got shape {forward.shape}. "
                 "Flatten it, and the data likewise, with ravel()"
             )
-        self.forward, self.batched = forward, forward.batched
+        self.forward, self.batched, self.inner = forward, forward.batched, [(forward, slice(None))]
         self.response = None if response is None else LinearMean.parse("response", response, None)
         self.size = forward.size if self.response is None else self.response.size
         if self.response is not None and (shape := self.response.matrix.shape)[1] != forward.size:
@@ -26,7 +27,9 @@ class FunctionMean(Mean):
                 f"response must have a column for each of the {forward.size} values of forward; "
                 f"got shape {shape}{hint}"
             )
-        self._background = None if background is None else parse_background(background, self.size)
+        self._background = None
+        if background is not None:
+            self._background = one_or_each("background", background, self.size).copy()
         self.bare = forward if self.batched and response is None and background is None else None
 
     def __call__(self, x: Array) -> Array:
@@ -47,9 +50,3 @@ class FunctionMean(Mean):
     def _folded(self, values: Array) -> Array:
         values = values if self.response is None else self.response(values)
         return values if self._background is None else values + self._background
-
-    def failure(self, x: Array) -> str | None:
-        return self.forward.failure(x)
-
-    def check_derivatives(self, x: Array, lengths: Array) -> None:
-        self.forward.check_jacobian(x, lengths)

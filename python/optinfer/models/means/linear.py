@@ -8,6 +8,7 @@ import scipy.sparse
 from optinfer._checks import as_array
 from optinfer._typing import Array
 from optinfer.models.means.base import CoreMean, Mean
+from optinfer.models.per_datum import one_or_each
 
 
 class LinearMean(Mean):
@@ -28,7 +29,8 @@ class LinearMean(Mean):
         else:
             matrix = as_array(name, matrix, ndim=2).copy()
         refuse_transposed(name, matrix, background=background)
-        return cls(matrix, parse_background(background, matrix.shape[0], f"row of {name}"))
+        m, given = matrix.shape[0], 0 if background is None else background
+        return cls(matrix, np.full(m, one_or_each("background", given, m, each=f"row of {name}")))
 
     def __call__(self, x: Array) -> Array:
         values = np.asarray((self.matrix @ x.T).T + self.offset)
@@ -51,16 +53,6 @@ def refuse_transposed(name: str, matrix: Any, **arguments: Any) -> None:
                 f"{argument} must have an entry for each of the {m} rows of {name}, but has {p}. "
                 f"It fits if {name} is transposed: {name} needs a row for each datum"
             )
-
-
-def parse_background(background: Any, size: int, each: str = "datum") -> Array:
-    offset = as_array("background", 0 if background is None else background, ndim=(0, 1))
-    if offset.ndim and len(offset) != size:
-        raise ValueError(
-            f"background must be a scalar or have shape ({size},), one value for each {each}; "
-            f"got {offset.shape}"
-        )
-    return np.full(size, offset)
 
 
 def dense(matrix: Any) -> Array:

@@ -32,6 +32,7 @@ def stack_means(parts: Sequence[Part], n_parameters: int) -> Mean:
 class StackedMean(Mean):
     def __init__(self, parts: Sequence[Part]) -> None:
         self.parts, self.size = parts, sum(mean.size for mean, _, _ in parts)
+        self.inner = [(mean, columns) for mean, columns, _ in parts]
 
     def __call__(self, x: Array) -> Array:
         values = np.empty((len(x), self.size))
@@ -45,11 +46,3 @@ class StackedMean(Mean):
             own = mean.slopes(x[:, columns], values[:, rows], lengths[:, columns])
             slopes[:, columns[:, None], rows] = own
         return slopes
-
-    def failure(self, x: Array) -> str | None:
-        causes = (mean.failure(x[columns]) for mean, columns, _ in self.parts)
-        return next(filter(None, causes), None)
-
-    def check_derivatives(self, x: Array, lengths: Array) -> None:
-        for mean, columns, _ in self.parts:
-            mean.check_derivatives(x[columns], lengths[columns])

@@ -1,7 +1,8 @@
 """What every noise distribution provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +12,9 @@ from optinfer._typing import Array
 from optinfer.models.noise.tails import Tail
 
 _MOMENT_DRAWS = 256
+#: Returns expected data (k, m) whose differences span every direction that the parameters can
+#: move the data in. A singular covariance needs them.
+Means = Callable[[], Array]
 
 
 class FromScores(NamedTuple):
@@ -31,6 +35,17 @@ class CorrelatedRows(NamedTuple):
 class CoreLaw(NamedTuple):
     deviations: Array  # of each datum; zero for a Poisson count
     correlated: Sequence[CorrelatedRows] = ()
+
+
+class NoiseChoice(ABC):
+    """What a model takes as its `noise`, before the number of data is known."""
+
+    #: Its arguments by name. They may have a value for each datum, and labels.
+    arguments: Mapping[str, Any] = MappingProxyType({})
+
+    @abstractmethod
+    def for_data(self, size: int, labels: Labels, means: Means) -> "Noise":
+        """Return the noise of `size` data, with its own arrays in the order of their `labels`."""
 
 
 class Noise(ABC):
@@ -152,11 +167,9 @@ class Noise(ABC):
         """Return why the likelihood is undefined at one mean, or None. A value of 0 is defined."""
         return None
 
-    def for_data(self, size: int, labels: Labels) -> Self:
-        """Return the noise for `size` data, with its own arrays in the order of their `labels`."""
-        if size != self.size:
-            raise ValueError(f"noise must describe {size} data; got {self.size}")
-        return self
+    def widened(self, errors: Array, means: Means) -> "Noise | None":
+        """Return the noise with independent Gaussian `errors` added, if it has a closed form."""
+        return None
 
     @property
     def pooling_scales(self) -> Array | None:
@@ -184,8 +197,8 @@ def stack_data(batches: Sequence[Array]) -> Array:
     return np.concatenate(batches)
 
 
-def as_noise(noise: Any) -> Noise:
-    if not isinstance(noise, Noise):
+def as_noise(noise: Any) -> NoiseChoice:
+    if not isinstance(noise, NoiseChoice):
         raise TypeError(
             f"noise must be a distribution such as models.NegativeBinomial(0.1); got {noise!r:.60}"
         )

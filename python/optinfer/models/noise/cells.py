@@ -11,6 +11,7 @@ import scipy.sparse
 from optinfer._core import response
 from optinfer._typing import Array
 from optinfer.models.noise.base import FromScores, Noise
+from optinfer.models.noise.counts import refuse_counts_in
 from optinfer.models.noise.tails import Tail
 from optinfer.models.pickling import HoldsCore
 
@@ -136,11 +137,7 @@ class CellNoise(Noise, HoldsCore):
 
     def check_data(self, y: Array) -> None:
         self.exact.check_data(y[..., : self.exact.size])
-        for i in self._silent[np.atleast_2d(y)[:, self._silent].any(axis=0)]:
-            raise ValueError(
-                f"y has counts in bin {i}, where K and background allow none; add a background or "
-                "leave the bin out"
-            )
+        refuse_counts_in(self._silent, y)
 
     def _redrawing(self, mean: Array) -> tuple[Array, int, Callable[[Array, Array], Array]]:
         """Return the mean to draw the bins at, and how so many normal scores add the cells."""
@@ -178,11 +175,8 @@ class CellNoise(Noise, HoldsCore):
         """Return the data, their means by the estimated cells, and the variances of those."""
         m = self.exact.size
         errors = mean[..., m:]
-        return (
-            y[..., :m],
-            mean[..., :m] + self._by_bin(errors * y[..., m:]),
-            self._by_bin(errors**2),
-        )
+        predicted = mean[..., :m] + self._by_bin(errors * y[..., m:])
+        return y[..., :m], predicted, self._by_bin(errors**2)
 
     def _response(self, slopes: Array, distances: Array) -> Array:
         """Return the slopes of the bins when the cells lie at these `distances` from nominal."""

@@ -9,10 +9,10 @@ from scipy.special import ndtri
 
 from optinfer._labels import Labels
 from optinfer._typing import Array
-from optinfer.models.noise.base import FromScores, Noise
+from optinfer.models.noise.base import FromScores, Means, Noise, NoiseChoice
 
 
-class CountNoise(Noise):
+class CountNoise(Noise, NoiseChoice):
     """Independent counts.
 
     Fractional counts are accepted, because expected (Asimov) counts serve as data.
@@ -90,10 +90,19 @@ class CountNoise(Noise):
             return f"the expected count of bin {mean.argmin()} is negative ({mean.min():.6g})"
         return None
 
-    def for_data(self, size: int, labels: Labels) -> Self:
+    def for_data(self, size: int, labels: Labels, means: Means) -> Self:
         sized = copy.copy(self)
         sized.size = size
         return sized
+
+
+def refuse_counts_in(silent: Array, y: Array) -> None:
+    """Raise an error if observations have counts in the `silent` bins, whose mean is always 0."""
+    for i in silent[np.atleast_2d(y)[:, silent].any(axis=0)]:
+        raise ValueError(
+            f"y has counts in bin {i}, where K and background allow none; add a background or "
+            "leave the bin out"
+        )
 
 
 def require_whole(y: Array, job: str, instead: str) -> None:

@@ -124,7 +124,7 @@ class EventNoise(Noise):
 
     def failure(self, mean: Array, y: Array) -> str | None:
         cause = self.intensity.failure(mean, y[~np.isnan(y)])
-        return cause and f"{cause} at {self._space.describe_point(mean)}"
+        return self._space.at_point(cause, mean)
 
     def _batches(self, y: Array) -> Iterator[tuple[slice, Array, Array]]:
         """Yield rows, their events with the padding filled, and which of those are real."""

@@ -1,19 +1,27 @@
 """Gaussian noise of known covariance, and the map that whitens it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse
+from scipy.linalg import block_diag, lapack
 
 from optinfer._checks import as_array
 from optinfer._core import fitting
 from optinfer._labels import Labels, aligned, labels_of
 from optinfer._resources import require_memory
 from optinfer._typing import Array
-from optinfer.models.noise.base import CoreLaw, CorrelatedRows, FromScores, Noise
+from optinfer.models.noise.base import (
+    CoreLaw,
+    CorrelatedRows,
+    FromScores,
+    Means,
+    Noise,
+    NoiseChoice,
+)
 from optinfer.models.noise.tails import ChiSquareTail
+from optinfer.models.per_datum import one_or_each
 
 # A correlation matrix that was rounded to three digits has eigenvalues about this far below zero.
 _ROUNDED_EIGENVALUE = 3e-3
@@ -21,18 +29,27 @@ _ROUNDED_EIGENVALUE = 3e-3
 _LEAST_NOISE = 1e-4
 
 
+class GaussianErrors(NoiseChoice):
+    """A model's `sigma` or `cov`, as the user gave it."""
+
+    def __init__(self, sigma: Any, cov: Any) -> None:
+        self.arguments = {"cov": cov, "sigma": sigma}
+
+    def for_data(self, size: int, labels: Labels, means: Means) -> Noise:
+        cov, sigma = self.arguments.values()
+        cov = aligned("cov", aligned("cov", cov, labels_of(cov, 0), 1), labels, 0, 1)
+        return GaussianNoise(aligned("sigma", sigma, labels), cov, size, means)
+
+
 class GaussianNoise(Noise):
     """Noise given by `sigma` (a scalar, or one value for each bin) or by a covariance `cov`.
 
-    `cov` may be singular if `means` is given. That function returns expected data (k, m) whose
-    differences span every direction in which the parameters can move the data.
+    `cov` may be singular if `means` is given.
     """
 
     gaussian = True
 
-    def __init__(
-        self, sigma: Any, cov: Any, size: int | None, means: Callable[[], Array] | None = None
-    ) -> None:
+    def __init__(self, sigma: Any, cov: Any, size: int | None, means: Means | None = None) -> None:
         if (sigma is None) == (cov is None):
             cause = "neither was given" if sigma is None else "both were given"
             raise ValueError(f"give the noise as either sigma or cov; {cause}")
@@ -42,15 +59,6 @@ class GaussianNoise(Noise):
         self._constants: tuple[Array, Array] | None = None
         self.factor = _check_sigma(sigma, size) if cov is None else self._root(cov, size, means)
         self.size = size or len(np.atleast_1d(self.factor))
-
-    @classmethod
-    def parse(
-        cls, sigma: Any, cov: Any, size: int, labels: Labels, means: Callable[[], Array]
-    ) -> Self:
-        """Build it from a model's arguments, put in the order of the data's labels."""
-        cov = aligned("cov", cov, labels_of(cov, 0), 1)
-        cov = aligned("cov", cov, labels, 0, 1)
-        return cls(aligned("sigma", sigma, labels), cov, size, means)
 
     @property
     def correlated(self) -> bool:
@@ -122,6 +130,12 @@ class GaussianNoise(Noise):
                 f"{gap:.3g} standard deviations of a bin from the model. Are they normalised alike?"
             )
 
+    def widened(self, errors: Array, means: Means) -> "GaussianNoise":
+        if not self.correlated:
+            return GaussianNoise(np.hypot(self.deviations, errors), None, self.size)
+        total = self.factor @ self.factor.T + np.diag(errors**2)
+        return GaussianNoise(None, total, self.size, means)
+
     @property
     def pooling_scales(self) -> Array | None:
         return np.full(self.size, self.deviations) if self.dof == self.size else None
@@ -138,27 +152,22 @@ class GaussianNoise(Noise):
     def join(cls, laws: Sequence[Self]) -> Self | None:
         if any(law._constants is not None for law in laws):
             return None
-        joined = cls(
-            np.concatenate([np.full(law.size, law.deviations) for law in laws]), None, None
-        )
+        deviations = np.concatenate([np.full(law.size, law.deviations) for law in laws])
+        joined = cls(deviations, None, None)
         if any(law.correlated for law in laws):
-            joined.factor = scipy.linalg.block_diag(
-                *(law.colour(np.eye(law.dof)).T for law in laws)
-            )
-            joined._whitener = scipy.linalg.block_diag(
-                *(law.whiten(np.eye(law.size)) for law in laws)
-            )
+            joined.factor = block_diag(*(law.colour(np.eye(law.dof)).T for law in laws))
+            joined._whitener = block_diag(*(law.whiten(np.eye(law.size)) for law in laws))
         return joined
 
-    def _root(self, cov: Any, size: int | None, means: Callable[[], Array] | None) -> Array:
+    def _root(self, cov: Any, size: int | None, means: Means | None) -> Array:
         sigma, correlation = _check_cov(cov, size)
         if np.count_nonzero(correlation) == len(sigma) == np.count_nonzero(np.diag(correlation)):
             return sigma
-        factor, failed = scipy.linalg.lapack.dpotrf(correlation, lower=True)
+        factor, failed = lapack.dpotrf(correlation, lower=True)
         # Rounding can leave a singular matrix with a tiny positive pivot.
         zero = 100 * len(sigma) * np.finfo(float).eps
         if not failed and np.diag(factor).min() ** 2 > zero:
-            self._whitener = (scipy.linalg.lapack.dtrtri(factor, lower=True)[0] / sigma).T
+            self._whitener = (lapack.dtrtri(factor, lower=True)[0] / sigma).T
             return np.asarray(sigma[:, None] * factor)
         values, vectors = np.linalg.eigh(correlation)
         if means is None or values[0] < -_ROUNDED_EIGENVALUE:
@@ -189,9 +198,7 @@ def _split(directions: Array, means: Array, rounding: float) -> tuple[Array, Arr
 
 
 def _check_sigma(sigma: Any, size: int | None) -> Array:
-    values = as_array("sigma", sigma, ndim=(0, 1)).copy()
-    if size is not None and values.ndim == 1 and len(values) != size:
-        raise ValueError(f"sigma must be a scalar or have shape ({size},); got {values.shape}")
+    values = one_or_each("sigma", sigma, size).copy()
     if values.min() <= 0:
         place = f" at index {values.argmin()}" if values.ndim else ""
         raise ValueError(f"sigma must be positive; got {values.min()}{place}")

@@ -6,12 +6,13 @@ from typing import Any, Self
 import numpy as np
 import scipy.special
 
-from optinfer._checks import as_array
-from optinfer._labels import Labels, aligned
+from optinfer._labels import Labels
 from optinfer._typing import Array
+from optinfer.models.noise.base import Means
 from optinfer.models.noise.counts import CountNoise
 from optinfer.models.noise.poisson import half_deviance, poisson_cumulant
 from optinfer.models.noise.tails import TILTS, ChernoffTail, worst_cumulant
+from optinfer.models.per_datum import one_or_each
 
 # A larger dispersion has so long a tail that its bound would take seconds to sum.
 _MOST_DISPERSION = 10.0
@@ -39,16 +40,11 @@ class NegativeBinomial(CountNoise):
     """
 
     def __init__(self, dispersion: Any) -> None:
-        self._given = dispersion
-        self.shape = 1 / _check_dispersion(dispersion)
+        self.arguments, self.shape = {"dispersion": dispersion}, _shape(dispersion, None, None)
 
-    def for_data(self, size: int, labels: Labels) -> Self:
-        sized = super().for_data(size, labels)
-        sized.shape = 1 / _check_dispersion(aligned("dispersion", self._given, labels))
-        if sized.shape.shape not in ((), (size,)):
-            raise ValueError(
-                f"dispersion must be a scalar or have shape ({size},); got {sized.shape.shape}"
-            )
+    def for_data(self, size: int, labels: Labels, means: Means) -> Self:
+        sized = super().for_data(size, labels, means)
+        sized.shape = _shape(self.arguments["dispersion"], size, labels)
         return sized
 
     def deviance_terms(self, mean: Array, y: Array) -> Array:
@@ -81,13 +77,13 @@ class NegativeBinomial(CountNoise):
         return ChernoffTail(self.size, self.size * cumulant)
 
 
-def _check_dispersion(dispersion: Any) -> Array:
-    values = as_array("dispersion", dispersion, ndim=(0, 1))
+def _shape(dispersion: Any, size: int | None, labels: Labels) -> Array:
+    values = one_or_each("dispersion", dispersion, size, labels)
     if values.min() <= 0 or values.max() > _MOST_DISPERSION:
         raise ValueError(
             f"dispersion must be above 0 and at most {_MOST_DISPERSION:g}; got {dispersion!r:.60}"
         )
-    return values
+    return 1 / values
 
 
 def _half_deviance(shape: Array | float, mean: Array, y: Array) -> Array:

@@ -10,11 +10,11 @@ import numpy as np
 import scipy.special
 
 from optinfer._calibration.quantiles import TIE
+from optinfer._core import fitting
 from optinfer._stopping import check_stop
 from optinfer._typing import Array
 from optinfer.intervals.method import Ends, Request
 from optinfer.models import LinearPoisson
-from optinfer.models.callables import distinct_rows
 from optinfer.models.functional import Quantity
 from optinfer.models.linear_programs import functional_range
 from optinfer.models.noise.tails import log_peak
@@ -145,7 +145,7 @@ class _Outcomes:
         means = self._means(np.linspace(span[0], span[1], _POOL_VALUES)).clip(1e-300)
         each = min(_POOL if x is None else _POOL // 4, _POOL_ENTRIES // len(y)) // _POOL_VALUES
         pool = rng.poisson(means, (each, *means.shape)).reshape(-1, len(y)).astype(float)
-        first, position = distinct_rows(pool)
+        first, position = fitting.distinct_rows(pool)
         mixture = scipy.special.logsumexp(pool[first] @ np.log(means).T - means.sum(axis=1), axis=1)
         self._size = len(pool)
         self._weigh(pool[first], y, np.log(np.bincount(position)) - mixture)

@@ -76,20 +76,10 @@ class Frame:
 
         lower, upper = space.lower - origin, space.upper - origin
         bounded = self._kept[np.isfinite(lower[self._kept]) | np.isfinite(upper[self._kept])]
-        limits = space.with_rows(
-            scipy.sparse.eye_array(space.size, format="csr")[bounded],
-            space.lower[bounded],
-            space.upper[bounded],
-        )
+        rows, low, high = space.rows_about(origin, bounded)
         lower[bounded], upper[bounded] = -np.inf, np.inf
-        rows, shift = self._transformed(limits.rows.toarray()), limits.rows @ origin
-        self.space = ParameterSpace(
-            lower,
-            upper,
-            scipy.sparse.csr_array(rows),
-            limits.row_lower - shift,
-            limits.row_upper - shift,
-        )
+        rows = scipy.sparse.csr_array(self._transformed(rows))
+        self.space = ParameterSpace(lower, upper, rows, low, high)
 
     def projected(self, basis: Array) -> "Frame":
         """Return the frame for data that are given in an orthonormal `basis` of the range."""

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from optinfer._core import fitting
 from optinfer._errors import ConvergenceError
 from optinfer._typing import Array, Seed
-from optinfer.models.callables import distinct_rows
 from optinfer.models.fitting.ends import walk_to_edge
-from optinfer.models.fitting.local import Fits, fit_batch, refuse_obstacles, settle
+from optinfer.models.fitting.local import Fits, fit_from_several, refuse_obstacles, settle
 from optinfer.models.fitting.search import GlobalFit, fit_global
 from optinfer.models.fitting.solvers.base import Fit, Options, Profile
 from optinfer.models.fitting.solvers.crossing import CrossingSolver, step_lengths
@@ -21,7 +21,7 @@ _MOST_MODES = 32
 # A simulated fit starts from the truth, and from so many of the modes that suit its data best.
 _OTHER_STARTS = 3
 # A start gives up on a problem once it crawls this far behind another.
-_RIVAL_MARGIN = 3.0
+_MARGIN = 3.0
 # If more of the simulated fits fail, counting them against the hypothesis would decide the answer.
 _MOST_FAILURES = 0.02
 
@@ -145,7 +145,9 @@ class GeneralSolver(CrossingSolver):
         chosen = [_slice_starts(*row, h) for row in zip(memories, mu, strict=True)]
         most = np.arange(max(map(len, chosen)))
         starts = np.array([points.take(most, axis=0, mode="wrap") for points in chosen])
-        fits = self._best_of(data, starts, h, mu, 1e-11)
+        fits = fit_from_several(
+            self.structure, data, starts, h, mu, tolerance=1e-11, margin=_MARGIN
+        )
         if not fits.converged.all():
             settle(self.structure, data, fits, h, mu)
             refuse_obstacles(self.structure, data, fits)
@@ -160,11 +162,14 @@ class GeneralSolver(CrossingSolver):
 
     def _fit_simulated(self, data: Array, near: Array, h: Quantity | None, mu: Array) -> Fits:
         # Discrete data repeat, and each distinct observation needs fitting only once.
-        first, back = distinct_rows(np.column_stack([data, mu]))
+        first, back = fitting.distinct_rows(np.column_stack([data, mu]))
         y, mu = data[first], mu[first]
         # A quantile needs few digits, unless it must tie with the observation.
         tolerance = 1e-7 if len(first) < len(data) else 1e-4
-        fits = self._best_of(y, self._starts_near(y, near), h, mu, tolerance)
+        starts = self._starts_near(y, near)
+        fits = fit_from_several(
+            self.structure, y, starts, h, mu, tolerance=tolerance, margin=_MARGIN
+        )
         settle(self.structure, y, fits, h, mu, tolerance=tolerance, rounds=3, tries=1)
         fits = fits[back]
         failures = np.count_nonzero(fits.blocked | (~fits.converged & np.isfinite(fits.deviance)))
@@ -187,22 +192,6 @@ class GeneralSolver(CrossingSolver):
         hopeful = np.take_along_axis(behind, order, axis=1) < 3 * self.space.size + 6
         chosen = np.where(hopeful, order, 0)[:, hopeful.any(axis=0)]
         return np.asarray(near[np.column_stack([np.zeros(len(y), int), chosen])])
-
-    def _best_of(
-        self, data: Array, starts: Array, h: Quantity | None, mu: Array, tolerance: float
-    ) -> Fits:
-        """Fit each observation from each of its `starts` (n, k, p), and keep the best."""
-        k = starts.shape[1]
-        return fit_batch(
-            self.structure,
-            data.repeat(k, axis=0),
-            starts,
-            h,
-            mu.repeat(k),
-            tolerance=tolerance,
-            rivals=k,
-            margin=_RIVAL_MARGIN,
-        ).best_of_each(k)
 
 
 def _slice_starts(memory: _Memory, mu: float, h: Quantity) -> Array:

@@ -43,7 +43,8 @@ class ResponseSolver(MeasuredSolver):
         signs = np.random.default_rng(0).choice([-1, 1], (_RESTARTS // 2, space.size))
         nudges = _NUDGE * varied * np.vstack([signs, -signs])
         self._nudges = np.unique(nudges, axis=0) if varied.any() else nudges[:0]
-        self.measured, self.curved = np.arange(structure.n_parameters, space.size), varied.any()
+        self.measured = np.arange(structure.n_parameters, space.size)
+        self.curved = bool(varied.any())
         _ = self.core
 
     @functools.cached_property

@@ -57,20 +57,8 @@ class Pooled:
             distinct = _distinct(np.vstack([matrix, h[columns]]), space, columns)
             columns, matrix = columns[distinct], matrix[:, distinct]
         floor = None if mean.floor is None else weights @ mean.floor
-        parts = _subspace(space, columns), LinearMean(matrix, offset, floor), noise.pooled(weights)
+        parts = space.subspace(columns), LinearMean(matrix, offset, floor), noise.pooled(weights)
         return cls(weights, Structure(*parts), h[columns], columns)
-
-
-def _subspace(space: ParameterSpace, columns: Array) -> ParameterSpace:
-    """Return the space of some parameters, without the constraints that involve others."""
-    if not space.rows.shape[0]:
-        rows = scipy.sparse.csr_array((0, len(columns)))
-        return ParameterSpace(space.lower[columns], space.upper[columns], rows, *np.empty((2, 0)))
-    others = np.ones(space.size)
-    others[columns] = 0
-    own = np.flatnonzero(abs(space.rows) @ others == 0)
-    limits = space.rows[own][:, columns], space.row_lower[own], space.row_upper[own]
-    return ParameterSpace(space.lower[columns], space.upper[columns], *limits)
 
 
 def _distinct(entries: Array, space: ParameterSpace, columns: Array) -> Array:
