@@ -1,4 +1,7 @@
-"""The package's own exception and the base class of its warnings."""
+"""The package's own exception, the base of its warnings, and the error for a missing extra."""
+
+import importlib
+from typing import Any
 
 
 class ConvergenceError(RuntimeError):
@@ -7,3 +10,12 @@ class ConvergenceError(RuntimeError):
 
 class OptinferWarning(UserWarning):
     """The base class of every warning of this package, so that one filter can catch them all."""
+
+
+def require(module: str, extra: str, job: str) -> Any:
+    """Import `module`, or raise an error that says which extra of the package installs it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        library = module.partition(".")[0]
+        raise ImportError(f"{job} needs {library}: pip install 'optinfer[{extra}]'") from None

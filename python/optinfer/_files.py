@@ -42,7 +42,12 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     except OSError as error:
         if error.errno is None:
             raise
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise os_error(error.errno, path) from None
+
+
+def os_error(code: int, path: str | os.PathLike[str]) -> OSError:
+    """Return the error that the system would raise. Its class follows from the `errno` code."""
+    return OSError(code, os.strerror(code), os.fspath(path))
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:

@@ -4,6 +4,7 @@ import datetime
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 
 from optinfer import io
@@ -116,3 +117,14 @@ def test_three_columns_are_a_list_or_a_square(save, text, expected):
 def test_a_faulty_list_is_refused(save, text, cause):
     with pytest.raises(ValueError, match=cause):
         io.read_covariance(save(text))
+
+
+def test_an_empty_cell_among_dates_is_a_gap(tmp_path):
+    days = pd.to_datetime(["2024-01-31", None, "2024-02-02"])
+    pd.DataFrame({"day": days, "rate": [1, 2, 3]}).to_excel(tmp_path / "a.xlsx", index=False)
+    assert io.read_table(tmp_path / "a.xlsx")["day"].isna().tolist() == [False, True, False]
+
+
+def test_an_empty_remark_in_an_archive_is_a_gap(tmp_path):
+    np.savez(tmp_path / "a.npz", rate=[1, 2], remark=["checked", ""])
+    assert io.read_vector(tmp_path / "a.npz").tolist() == [1, 2]

@@ -43,4 +43,4 @@ table = parse_lines("file", ["bin,rate", "A,1.5", "", "B,2"], None)
 print(table.cells(0), table.cells(1), table.lines, "pandas" in sys.modules)
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert printed.strip() == "('A', 'B') ('1.5', '2') [2 4] False"
+    assert printed.strip() == "('A', 'B') ('1.5', '2') [2, 4] False"

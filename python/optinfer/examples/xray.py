@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import scipy.special
 
+from optinfer._errors import require
 from optinfer._files import atomic_write
 from optinfer._typing import Seed
 from optinfer.io import power_law
-from optinfer.io.extras import require
 
 # Seconds, and the background's counts in each channel of the source's region.
 _EXPOSURE, _BACKGROUND = 20_000.0, 0.4

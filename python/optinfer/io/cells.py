@@ -1,16 +1,13 @@
 """From a grid of cells, as in a text file or a sheet, to a table: its header and its numbers."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
-import numpy as np
-
-from optinfer._typing import Array
 from optinfer.io.names import KEY_NAME, name_key
-from optinfer.io.table import Table
+from optinfer.io.table import Table, as_text
 
 #: The header is sought among this many rows that are not empty.
 HEAD_ROWS = 50
@@ -18,11 +15,17 @@ HEAD_ROWS = 50
 _GAPS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", "-", "?"}
 # Maps typographic minus signs, full-width characters and Fortran's "D" exponent to plain ones.
 _PLAIN = str.maketrans("−－．Dd", "--.ee")
-_FORM = r"[-+]?(inf(inity)?|(?=%s?\d)([1-9]\d{0,2}([%s'\xa0\u202f]\d{3})+|\d*)(%s\d*)?(e[-+]?\d+)?)"
-_NUMBER = {
-    mark: re.compile(_FORM % (re.escape(mark), other, re.escape(mark)), re.IGNORECASE)
-    for mark, other in (".,", ",.")
-}
+
+
+def _number_form(point: str, thousands: str) -> re.Pattern[str]:
+    sign, whole = "[-+−－]?", rf"([1-9]\d{{0,2}}([{thousands}'\xa0\u202f]\d{{3}})+|\d*)"
+    finite = rf"(?=[{point}]?\d){whole}([{point}]\d*)?([de]{sign}\d+)?"
+    return re.compile(f"{sign}(inf(inity)?|{finite})", re.IGNORECASE)
+
+
+_NUMBER = {".": _number_form(".．", ","), ",": _number_form(",", ".．")}
+#: An example cell for each decimal mark: "." and ",", or "?." and "?," if it may mark thousands.
+Marks = dict[str, str]
 
 
 class Row(NamedTuple):
@@ -30,55 +33,25 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-class Body(NamedTuple):
-    """The rows of data in a file, with the line on which each stands.
-
-    `values` has the numbers that are converted already, and NaN elsewhere. `words` has the other
-    cells of each column, by row. `filled` says which cells are not empty.
-    """
-
-    lines: Array
-    values: Array
-    words: tuple[dict[int, str], ...]
-    filled: Array
-
-    @classmethod
-    def of(cls, frame: Any) -> "Body":
-        """Return the body of a DataFrame whose index is the lines, without its empty rows."""
-        filled = frame.notna().to_numpy()
-        if not (kept := filled.any(axis=1)).all():
-            frame, filled = frame[kept], filled[kept]
-        numeric = np.array([kind.kind in "iuf" for kind in frame.dtypes], dtype=bool)
-        values = np.full(frame.shape, np.nan, order="F")
-        values[:, numeric] = frame.loc[:, numeric].to_numpy(float)
-        words: tuple[dict[int, str], ...] = tuple({} for _ in numeric)
-        for j in np.flatnonzero(~numeric).tolist():
-            for i, cell in enumerate(frame.iloc[:, j].tolist()):
-                if isinstance(cell, int | float) and not isinstance(cell, bool):
-                    values[i, j] = cell
-                else:
-                    words[j][i] = cell
-        return cls(frame.index.to_numpy(), values, words, filled)
-
-
 def is_number(cell: str) -> bool:
-    return any(form.fullmatch(cell.translate(_PLAIN)) for form in _NUMBER.values())
+    return bool(_NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell))
 
 
 def only_words(cells: list[str]) -> bool:
     return not any(map(is_number, cells)) and any(cell.lower() not in _GAPS for cell in cells)
 
 
-def find_header(source: str, rows: list[Row]) -> tuple[list[str] | None, int]:
-    """Return the column names, if any, and the position of the first row of data.
+def find_header(source: str, rows: list[Row]) -> tuple[list[str] | None, list[Row]]:
+    """Return the column names, if any, and the rows of data among the first `rows` of a file.
 
-    The header is the fullest row of words above the numbers. What stands above it is a title.
+    The header is the fullest row of words above the numbers. Of equally full ones, it is the first
+    after the last empty line. What stands above it is a title.
     """
     if not (data := [row.cells for row in rows if not only_words(row.cells)]):
         raise ValueError(f"{source}: there are no rows of data")
     length, filled = len(data[-1]), [sum(map(bool, row.cells)) for row in rows]
     width = max(sum(map(bool, cells)) for cells in data[len(data) // 2 :])
-    found, first = [], None
+    found, first = {}, None
     for i, (line, cells) in enumerate(rows):
         skipped = line - i
         if only_words(cells):
@@ -87,7 +60,7 @@ def find_header(source: str, rows: list[Row]) -> tuple[list[str] | None, int]:
             if fits and (
                 first is None or filled[first] < width - 1 or rows[first].line - first < skipped
             ):
-                found.append((min(filled[i], width), skipped, -i))
+                found[i] = min(filled[i], width), skipped
             continue
         lone_value = not is_number(cells[0]) and sum(map(is_number, cells)) == 1
         if first is None and not (lone_value and (len(cells) != length or filled[i] < width - 1)):
@@ -96,15 +69,18 @@ def find_header(source: str, rows: list[Row]) -> tuple[list[str] | None, int]:
             break
     first = first or 0
     if _numbers_the_columns(rows[first:]):
-        return rows[first].cells, first + 1
+        return rows[first].cells, rows[first + 1 :]
     if found:
-        return rows[-max(found)[2]].cells, 1 - max(found)[2]
+        best = max(found, key=found.__getitem__)
+        if best == len(rows) - 1:
+            raise ValueError(f"{source}: there are no rows of data")
+        return rows[best].cells, rows[best + 1 :]
     if length > 2 and len(data) > 1 and rows[first].cells == [*map(str, range(length))]:
         raise ValueError(
             f"{source}: line {rows[first].line} (0, 1, 2, ...) may be column numbers or data; "
             "delete it, or put a line of column names above it"
         )
-    return None, first
+    return None, rows[first:]
 
 
 def _numbers_the_columns(rows: list[Row]) -> bool:
@@ -124,16 +100,12 @@ def _numbers_the_columns(rows: list[Row]) -> bool:
     return counts or square or only_words(below)
 
 
-def decimal_marks(source: str, cells: Iterable[str]) -> dict[str, str]:
-    """Return an example cell for each decimal mark found.
-
-    The keys are "." and ",", or "?." and "?," for a mark that may separate thousands instead.
-    """
-    shown: dict[str, str] = {}
+def decimal_marks(source: str, cells: Iterable[str]) -> Marks:
+    """Return the decimal marks that the cells show, and refuse a mix of the two."""
+    shown: Marks = {}
     for cell in cells:
         if "." in cell or "," in cell:
-            plain = cell.translate(_PLAIN)
-            marks = [mark for mark, form in _NUMBER.items() if form.fullmatch(plain)]
+            marks = [mark for mark, form in _NUMBER.items() if form.fullmatch(cell)]
             if marks:
                 shown.setdefault(marks[0] if len(marks) == 1 else "?" + ",."["." in cell], cell)
     if "." in shown and "," in shown:
@@ -150,61 +122,40 @@ def ambiguous_mark(source: str, cell: str, or_else: str = "or thousands") -> Val
     )
 
 
-def build_table(
-    source: str,
-    header: list[str] | None,
-    body: Body,
-    decimal: str | None,
-    shown: dict[str, str],
+def interpret(
+    body: Table, header: list[str] | None, decimal: str | None, numbers: Iterable[str] = ()
 ) -> Table:
-    """Return the table whose rows are `body`, with the words that are numbers converted.
+    """Return the rows of data under their header, with the text that spells numbers converted.
 
-    `shown` holds the `decimal_marks` of cells that are numbers already, and `decimal` is the mark
-    to assume if no cell settles it.
+    `numbers` are examples of cells that were converted already, and `decimal` is the mark to assume
+    if no cell settles it.
     """
-    used = np.asarray(body.filled.any(axis=0))
-    if header is not None:
-        header = [unicodedata.normalize("NFC", " ".join(name.split())) for name in header]
-        header = (header + [""] * len(used))[: len(used)]
-        used = used | np.array(header, dtype=bool)
-    if not (len(body.lines) and used.any()):
-        raise ValueError(f"{source}: there are no rows of data")
-    columns = np.flatnonzero(used).tolist()
-    values = body.values if used.all() else body.values[:, columns]
-    text = tuple(
-        {
-            i: word
-            for i, cell in body.words[j].items()
-            if (word := as_text(cell)).lower() not in _GAPS
-        }
-        for j in columns
-    )
-
-    shown = decimal_marks(source, [*shown.values(), *(c for cells in text for c in cells.values())])
+    shown = decimal_marks(body.source, chain(numbers, *(cells.values() for cells in body.text)))
     mark = "," if "," in shown else "." if "." in shown else decimal
     if mark is None and "?," in shown:
-        raise ambiguous_mark(source, shown["?,"])
-    form = _NUMBER[mark or "."]
-    digits = str.maketrans(mark or ".", ".", "'\xa0\u202f" + ",."[mark == ","])
-    for j, cells in enumerate(text):
-        for i, cell in list(cells.items()):
-            if form.fullmatch(plain := cell.translate(_PLAIN)):
-                values[i, j] = float(plain.translate(digits))
-                del cells[i]
-    table = Table(
-        source,
-        values,
-        None if header is None else tuple(header[j] or f"column {j + 1}" for j in columns),
-        text,
-        body.lines,
+        raise ambiguous_mark(body.source, shown["?,"])
+    names = [" ".join(as_text(name).split()) for name in header or ()] + [""] * len(body.text)
+    used = [j for j, count in enumerate(body.n_filled()) if count or names[j]]
+    _convert(body, mark or ".")
+    table = replace(
+        body if len(used) == len(body.text) else body.take(used),
+        header=None if header is None else tuple(names[j] or f"column {j + 1}" for j in used),
         decimal_comma=shown.get(","),
         doubtful_point=None if mark else shown.get("?."),
     )
     # pandas and R leave the column of row names without a name.
-    if header is not None and len(columns) > 1 and not header[columns[0]] and header[columns[1]]:
+    if len(used) > 1 and not names[used[0]] and names[used[1]]:
         return replace(table.drop([0]), labels=table.cells(0))
     return table
 
 
-def as_text(cell: Any) -> str:
-    return unicodedata.normalize("NFC", str(cell).strip())
+def _convert(table: Table, mark: str) -> None:
+    """Turn the text that spells a number or a gap into its value, in place."""
+    digits = str.maketrans(mark, ".", "'\xa0\u202f" + ",."[mark == ","])
+    for j, cells in enumerate(table.text):
+        for i, cell in list(cells.items()):
+            if cell.lower() in _GAPS:
+                del cells[i]
+            elif _NUMBER[mark].fullmatch(cell):
+                table.values[i, j] = float(cell.translate(_PLAIN).translate(digits))
+                del cells[i]

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from optinfer._checks import as_array
+from optinfer._errors import require
 from optinfer._files import write_text
 from optinfer._typing import Array
 from optinfer.intervals import ConfidenceInterval
-from optinfer.io.extras import require
 
 # The default of hepdata_lib, five, would round away the error of a precise result.
 _DIGITS = 12

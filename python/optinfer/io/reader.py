@@ -1,6 +1,7 @@
 """Reads the files of one analysis, and matches them with one another."""
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -64,22 +65,20 @@ class Reader:
         table = self.table(source)
         margins.refuse_total_row(table)
         # The data and their errors may be columns of the same table.
-        picked = [(other, name) for other, name in map(self._open, beside) if name is not None]
-        in_use = [other.index(name) for other, name in picked if other is table]
-        others = [
-            other.drop([other.index(name) for same, name in picked if same is other])
-            for other, _ in picked
-            if other is not self._open(source)[0]
-        ]
+        whole, in_use = self._open(source)[0], defaultdict(list)
+        for other, name in map(self._open, beside):
+            if name is not None:
+                in_use[other].append(other.index(name))
+        others = [other.drop(used) for other, used in in_use.items() if other is not whole]
         for name in self._key or ():
             if not any(other.find(name) for other in others):
-                self._open(source)[0].index(name)
+                whole.index(name)  # Refuses a key that no file has.
         if table.keys and len(set(table.cells(0))) < len(table.values):
             raise ValueError(
                 f"{source}: it lists one entry on each line, and does not say which variable is "
                 "the data's; save it with a row for each data bin and a column for each parameter"
             )
-        table = margins.without_labels(table.drop(in_use), self._key or ())
+        table = margins.without_labels(table.drop(in_use[table]), self._key or ())
         table = margins.without_total_column(table)
         table.numbers()
         if self._key != [] and (doubt := margins.doubtful_key(table, others)):
@@ -145,23 +144,19 @@ class Reader:
     def histogram(self, source: Source) -> Any:
         """Return the histogram that `source` names, if it is in a ROOT file; else None."""
         path, name = split_source(source)
-        return root.read_histogram(path, name) if root.is_root(path) else None
+        return root.read_histogram(path, name) if path.suffix.lower() == ".root" else None
 
     def _open(self, source: Source) -> tuple[Table, str | None]:
         """Return the sheet, block or array that `source` means, and the column that it picks."""
         path, name = split_source(source)
-        if root.is_root(path):
-            if (key := (path.resolve(), name)) not in self._files:
-                self._files[key] = {"": root.read_table(path, name)}
-            return self._files[key][""], None
         tables = self._tables(path, name)
-        if name is None:
-            if len(tables) > 1:
-                raise ValueError(
-                    f"{path}: it has several tables; pick one as FILE:NAME ({', '.join(tables)}), "
-                    "or name a column"
-                )
+        if name is None and len(tables) == 1:
             return next(iter(tables.values())), None
+        if name is None:
+            raise ValueError(
+                f"{path}: it has several tables; pick one as FILE:NAME ({', '.join(tables)}), "
+                "or name a column"
+            )
         having = [title for title, table in tables.items() if table.find(name)]
         if len(having) == 1 and (len(tables) == 1 or name not in tables):
             return tables[having[0]], name
@@ -179,10 +174,13 @@ class Reader:
 
     def _tables(self, path: Path, name: str | None) -> dict[str, Table]:
         suffix = path.suffix.lower()
-        part = name if suffix == ".npz" else None
+        # Of an archive, only the part that is named is read.
+        part = name if suffix in (".npz", ".root") else None
         if (known := (path.resolve(), part)) not in self._files:
             if suffix in (".npy", ".npz"):
                 tables = arrays.read_arrays(path, part)
+            elif suffix == ".root":
+                tables = {part or "": root.read_table(path, part)}
             elif suffix in (".xlsx", ".xlsm"):
                 tables = excel.read_sheets(path, self._decimal)
             elif hepdata.is_hepdata(lines := text.read_lines(path)):

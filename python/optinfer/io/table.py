@@ -2,8 +2,10 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -45,10 +47,42 @@ class Table:
     decimal_comma: str | None = None
     doubtful_point: str | None = None
 
+    @classmethod
+    def of_columns(cls, source: str, columns: Sequence[Array], lines: Any = None) -> "Table":
+        """Return the table of these arrays, of any types. Text is not converted to numbers."""
+        values = np.full((len(columns[0]), len(columns)), np.nan, order="F")
+        text: tuple[dict[int, str], ...] = tuple({} for _ in columns)
+        for j, column in enumerate(columns):
+            if column.dtype.kind in "biuf":
+                values[:, j] = column
+                continue
+            for i, cell in enumerate(column):
+                if type(cell) in (int, float):
+                    values[i, j] = cell
+                elif word := as_text(cell):
+                    text[j][i] = word
+        return cls(source, values, None, text, lines)
+
+    @classmethod
+    def of_frame(cls, source: str, frame: Any) -> "Table":
+        """Return the table of a DataFrame whose index is the lines, without its empty rows."""
+        frame = frame.dropna(how="all")
+        # The numbers are taken out together, which is much faster for wide files.
+        numeric = frame.select_dtypes([int, float])
+        columns = dict(zip(numeric, numeric.to_numpy(float).T, strict=True))
+        for j in frame.columns.difference(numeric.columns):
+            columns[j] = frame[j].astype(object).to_numpy(na_value="")
+        return cls.of_columns(source, [columns[j] for j in frame], frame.index.to_numpy())
+
     @functools.cached_property
     def names(self) -> tuple[str, ...]:
         """The header, or x0, x1, ... for a file without one."""
         return self.header or tuple(f"x{j}" for j in range(self.values.shape[1]))
+
+    def n_filled(self) -> list[int]:
+        """Return how many cells of each column hold a number or text."""
+        numbers = np.count_nonzero(~np.isnan(self.values), axis=0).tolist()
+        return [count + len(cells) for count, cells in zip(numbers, self.text, strict=True)]
 
     def find(self, name: str) -> list[int]:
         """Return the positions of the columns of this name. Letter case matters only if it must."""
@@ -109,3 +143,7 @@ class Table:
     def _place(self, i: int, j: int) -> str:
         column = repr(self.header[j]) if self.header else j + 1 + (self.labels is not None)
         return f"{self.row_name(i)}, column {column}"
+
+
+def as_text(cell: Any) -> str:
+    return unicodedata.normalize("NFC", str(cell).strip())

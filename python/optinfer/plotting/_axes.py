@@ -2,14 +2,12 @@
 
 from typing import Any
 
+from optinfer._errors import require
+
 
 def subplots(*shape: int, **options: Any) -> tuple[Any, Any]:
     """Call `matplotlib.pyplot.subplots`, with a constrained layout."""
-    try:
-        import matplotlib.pyplot as plt
-    except ImportError:
-        raise ImportError("plots need matplotlib: pip install 'optinfer[plot]'") from None
-    pyplot: Any = plt
+    pyplot = require("matplotlib.pyplot", "plot", "plotting")
     figure, axes = pyplot.subplots(*shape, layout="constrained", **options)
     return figure, axes
 

@@ -1,5 +1,6 @@
 """NumPy's formats. Nothing is ever unpickled."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -67,11 +68,4 @@ def _from_columns(source: str, columns: dict[str, Array]) -> Table:
         raise ValueError(f"{source}: pick one of its arrays as FILE:NAME ({', '.join(columns)})")
     if shape == (0,):
         raise ValueError(f"{source}: there are no rows of data")
-    values = np.full((shape[0], len(columns)), np.nan)
-    text: list[dict[int, str]] = []
-    for j, column in enumerate(columns.values()):
-        numeric = column.dtype.kind in "biuf"
-        text.append({} if numeric else dict(enumerate(map(str, column))))
-        if numeric:
-            values[:, j] = column
-    return Table(source, values, tuple(columns), tuple(text))
+    return replace(Table.of_columns(source, list(columns.values())), header=tuple(columns))

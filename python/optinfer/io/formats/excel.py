@@ -5,7 +5,7 @@ from pathlib import Path
 
 from optinfer._files import decoding
 from optinfer.io import cells
-from optinfer.io.table import Table
+from optinfer.io.table import Table, as_text
 
 
 def read_sheets(path: Path, decimal: str | None) -> dict[str, Table]:
@@ -27,17 +27,15 @@ def read_sheets(path: Path, decimal: str | None) -> dict[str, Table]:
     for name, sheet in sheets.items():
         grid = sheet.set_axis(sheet.index + 1).dropna(how="all").dropna(how="all", axis=1)
         head = [
-            cells.Row(line, ["" if pd.isna(cell) else cells.as_text(cell) for cell in row])
+            cells.Row(line, ["" if pd.isna(cell) else as_text(cell) for cell in row])
             for line, *row in grid.head(cells.HEAD_ROWS).itertuples(name=None)
         ]
         head = [row for row in head if any(row.cells) and not row.cells[0].startswith("# ")]
         if any(cells.is_number(cell) for row in head for cell in row.cells):
             source = f"{path}:{name}" if len(sheets) > 1 else str(path)
-            header, first = cells.find_header(source, head)
-            body = grid.loc[head[first].line :] if first < len(head) else grid[:0]
-            tables[name] = cells.build_table(
-                source, header, cells.Body.of(body.infer_objects()), decimal, {}
-            )
+            header, head = cells.find_header(source, head)
+            body = Table.of_frame(source, grid.loc[head[0].line :].infer_objects())
+            tables[name] = cells.interpret(body, header, decimal)
     if not tables:
         raise ValueError(f"{path}: there are no rows of data")
     return tables

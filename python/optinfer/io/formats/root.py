@@ -6,17 +6,13 @@ from typing import Any
 import numpy as np
 
 from optinfer._display import listed
+from optinfer._errors import require
 from optinfer._files import decoding
 from optinfer._histograms import bin_edges, histogram_values, histogram_variances
-from optinfer.io.extras import require
 from optinfer.io.table import Table
 
 _HISTOGRAMS = ("TH1", "TH2")
 _ERROR = ":error"
-
-
-def is_root(path: Path) -> bool:
-    return path.suffix.lower() == ".root"
 
 
 def read_histogram(path: Path, name: str | None) -> Any:

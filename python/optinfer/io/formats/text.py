@@ -1,17 +1,22 @@
-"""Delimited text, parsed by pandas or, if it is small and regular, by NumPy."""
+"""Delimited text: its separator, its header, and its rows of data as columns.
+
+One call of NumPy or of pandas splits the data into columns, and all else is common to the two.
+Neither is enough alone: NumPy takes twice as long on a large file, and loading pandas would add a
+third to the time of a short command.
+"""
 
 import csv
 import io
 import re
 from collections.abc import Iterator
-from functools import partial
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from optinfer.io import cells
-from optinfer.io.cells import Body, Row
+from optinfer.io.cells import Marks, Row
 from optinfer.io.table import Table
 
 # Spreadsheet errors such as #DIV/0! are cells, not comments.
@@ -45,76 +50,52 @@ def parse_lines(source: str, given: list[str], decimal: str | None) -> Table:
         lines = [line.replace("\t", " ").strip() for line in lines]
     try:
         head = list(islice(_rows(lines, separator), cells.HEAD_ROWS))
-        header, first = cells.find_header(source, head)
-        if not (head := head[first:]):
-            raise ValueError(f"{source}: there are no rows of data")
+        header, head = cells.find_header(source, head)
         start = head[0].line - 1
         if header is None and start and given[start - 1].startswith("#"):
             header = _header_in_comment(given[start - 1], separator, head[0])
-        opening = (cell for row in head for cell in row.cells)
-        shown = cells.decimal_marks(source, islice(opening, 1000))
-        text = "\n".join(lines[start:])
-        # pandas converts the numbers, unless a point or a comma may mark thousands.
-        if "." in shown or (separator == "," and '"' not in text and decimal != ","):
-            mark = "."
-        elif separator != "," and "." not in text and ("," in shown or "," not in text):
-            mark = ","
-        else:
-            mark = None
-        body = None
-        if mark == "." and len(text) < _SMALL and '"' not in text and "\0" not in text:
-            body = _parse_grid(lines, separator, head)
-        if body is None:
-            width = max(len(header or ()), *_lengths(lines, separator))
-            body = _parse_any(text, start, separator, width, mark)
-        header = _check_lengths(source, header, head, body, _rows(lines, separator))
+        shown = cells.decimal_marks(source, islice((c for row in head for c in row.cells), 1000))
+        body = _split(source, lines[start:], separator, head[0], shown, decimal)
+        header = _check_lengths(header, head, body, _rows(lines, separator))
     except csv.Error as error:
         raise ValueError(f"{source}: not delimited text: {error}") from None
-    table = cells.build_table(source, header, body, decimal, shown)
-    if separator == ";" and table.doubtful_point and len(body.words) > 1:
+    table = cells.interpret(body, header, decimal, shown.values())
+    if separator == ";" and table.doubtful_point and len(body.text) > 1:
         raise cells.ambiguous_mark(source, table.doubtful_point, "or thousands beside semicolons")
     return table
 
 
-def _lengths(lines: list[str], separator: str) -> set[int]:
-    if separator == " ":
-        return {len(line.split()) for line in lines}
-    return {line.count(separator) + 1 for line in lines}
+def _split(
+    source: str, lines: list[str], separator: str, first: Row, shown: Marks, decimal: str | None
+) -> Table:
+    """Return the lines from the `first` row of data on, with their plain numbers converted."""
+    text = "\n".join(lines)
+    # Where a point or a comma may mark thousands, there is no `mark` and all cells stay text.
+    mark = None
+    if "." in shown or (separator == "," and '"' not in text and decimal != ","):
+        mark = "."
+    elif separator != "," and "." not in text and ("," in shown or "," not in text):
+        mark = ","
+    if mark == "." and len(text) < _SMALL and '"' not in text and "\0" not in text:
+        # NumPy refuses rows of another length, and gaps or words among numbers.
+        with suppress(ValueError):
+            kinds = [("", object if c and not cells.is_number(c) else float) for c in first.cells]
+            rows = np.loadtxt(
+                lines, kinds, comments=None, delimiter=separator.strip(" ") or None, ndmin=1
+            )
+            places = [i for i, line in enumerate(lines, first.line) if line]
+            return Table.of_columns(source, [rows[name] for name in rows.dtype.names or ()], places)
 
-
-def _parse_grid(lines: list[str], separator: str, head: list[Row]) -> Body | None:
-    """Parse rows of one length with no gaps, and no words among the numbers; else return None."""
-    places = [i for i in range(head[0].line - 1, len(lines)) if lines[i]]
-    rows, width = [lines[i] for i in places], len(head[0].cells)
-    if _lengths(rows, separator) != {width} or not all(head[0].cells):
-        return None
-    numeric = np.array([*map(cells.is_number, head[0].cells)])
-    load = partial(np.loadtxt, rows, delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
-    values = np.full((len(rows), width), np.nan, order="F")
-    words: tuple[dict[int, str], ...] = tuple({} for _ in numeric)
-    try:
-        values[:, numeric] = load(usecols=np.flatnonzero(numeric).tolist())
-    except ValueError:
-        return None
-    if others := np.flatnonzero(~numeric).tolist():
-        for j, column in zip(others, load(usecols=others, dtype=object).T, strict=True):
-            if not all(map(str.strip, column)):
-                return None
-            words[j].update(enumerate(column))
-    return Body(np.add(places, 1), values, words, np.ones(values.shape, bool))
-
-
-def _parse_any(text: str, start: int, separator: str, width: int, mark: str | None) -> Body:
-    """Parse the text that follows line `start`. Without a decimal `mark`, all cells stay words."""
     import pandas as pd
 
+    lengths = (len(x.split()) if separator == " " else x.count(separator) + 1 for x in lines)
     # Before version 3.1, the default converter loses the last digits.
     old = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
     try:
         frame = pd.read_csv(
             io.BytesIO(text.replace("\0", "\ufffd").encode()),
             sep=separator,
-            names=range(width),
+            names=range(max(len(first.cells), *lengths)),
             dtype=None if mark else object,
             decimal=mark or ".",
             keep_default_na=False,
@@ -126,9 +107,9 @@ def _parse_any(text: str, start: int, separator: str, width: int, mark: str | No
         )
     except pd.errors.ParserError as error:
         raise csv.Error(error) from None
-    frame.index += start + 1
-    # A copy joins the columns into one block, which is much faster for wide files.
-    return Body.of(frame.copy())
+    frame.index += first.line
+    # A copy joins the columns into one block.
+    return Table.of_frame(source, frame.copy())
 
 
 def _separator(lines: list[str]) -> str:
@@ -147,11 +128,10 @@ def _lone_column_with_commas(lines: list[str]) -> str | None:
     """Return an example line if the file may be one named column of numbers such as "8,2"."""
     filled = (i for i in reversed(range(len(lines))) if lines[i])
     top = next((i for i in filled if not re.fullmatch(r"[-+]?\d+(,\d+)?\s*", lines[i])), -1)
-    if top in (-1, len(lines) - 1) or "," in lines[top] or not cells.only_words([lines[top]]):
+    if top < 0 or "," in lines[top] or not cells.only_words([lines[top]]):
         return None
-    return (
-        next((line for line in lines[top + 1 :] if "," in line), None) if lines[top + 1] else None
-    )
+    below = lines[top + 1 :]
+    return next((line for line in below if "," in line and below[0]), None)
 
 
 def _rows(lines: list[str], separator: str) -> Iterator[Row]:
@@ -159,7 +139,7 @@ def _rows(lines: list[str], separator: str) -> Iterator[Row]:
     reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
     line = 1
     for row in reader:
-        if any(stripped := [cell.strip() for cell in row]):
+        if any(stripped := list(map(str.strip, row))):
             yield Row(line, stripped)
         line = reader.line_num + 1
 
@@ -173,13 +153,12 @@ def _header_in_comment(comment: str, separator: str, first: Row) -> list[str] | 
 
 
 def _check_lengths(
-    source: str, header: list[str] | None, head: list[Row], body: Body, rows: Iterator[Row]
+    header: list[str] | None, head: list[Row], body: Table, rows: Iterator[Row]
 ) -> list[str] | None:
     """Refuse rows of another length, which pandas pads. Return the header of all the columns."""
-    lengths = [len(row.cells) for row in head]
-    length = max(lengths, key=lengths.count)
-    width = 1 + max(np.flatnonzero(body.filled.any(axis=0)), default=0)
-    if width > length or not body.filled[:, width - 1].all():
+    source, filled, lengths = body.source, body.n_filled(), [len(row.cells) for row in head]
+    length, width = max(lengths, key=lengths.count), 1 + max(np.flatnonzero(filled), default=0)
+    if width > length or filled[width - 1] < len(body.values):
         for line, row in rows:
             if line >= head[0].line and (len(row) < min(width, length) or any(row[length:])):
                 raise ValueError(

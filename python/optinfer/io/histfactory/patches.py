@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from optinfer._display import listed
-from optinfer.io.extras import require
+from optinfer._errors import require
 from optinfer.io.histfactory.document import entries, fields, is_path, load, text, within
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from optinfer._errors import require
 from optinfer._files import decoding
 from optinfer._typing import Array
-from optinfer.io.extras import require
 
 _ROW = re.compile(r"(.*)\{(\d+)\}")
 
