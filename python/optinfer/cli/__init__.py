@@ -2,8 +2,8 @@
 
 Each command is a module of this package with ``add_arguments(parser)`` and ``run(args)``; its
 docstring is its help text. So that ``--help`` is instant, a command imports NumPy, the file reader
-and the library inside ``run``. It reports a problem by raising: `main` prints the message as one
-line and picks the exit code.
+and the library inside ``run``. `main` checks its outputs before it runs. It reports a problem by
+raising: `main` prints the message as one line and picks the exit code.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from concurrent.futures import BrokenExecutor
 from typing import Any, NoReturn
 
 from optinfer._errors import ConvergenceError
+from optinfer.cli import options
 
 COMMANDS = ("demo", "fit", "interval", "limit", "coverage", "discover")
 
@@ -63,6 +64,8 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit code."""
     args = build_parser().parse_args(argv)
+    from optinfer.cli import output
+
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
@@ -74,6 +77,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: report("warning", message)
+            output.prepare(args)
             args.run(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -87,7 +91,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         report("error", f"{error.filename}: {error.strerror}" if error.filename else error)
         return BAD_INPUT
     except (ValueError, TypeError) as error:
-        report("error", error)
+        report("error", options.explained(args, error))
         return BAD_INPUT
     except (ConvergenceError, MemoryError, ImportError, BrokenExecutor) as error:
         report("error", str(error) or "out of memory")

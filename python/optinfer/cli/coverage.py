@@ -9,10 +9,11 @@ example:
 """
 
 import argparse
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from optinfer._errors import require
 from optinfer.cli import options
 
 
@@ -21,11 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--truth", required=True, metavar="FILE", help="the true parameters, one set in each row"
     )
     options.add_interval_options(parser).add_argument(
-        "--method",
-        nargs="+",
-        action="extend",
-        metavar="NAME",
-        help=f"one or more of {options.METHODS_HELP}",
+        "--method", **options.NAMES, help=f"one or more of {options.METHODS_HELP}"
     )
     add = parser.add_argument_group("study").add_argument
     add("--replicates", type=int, default=1000, metavar="N", help="data sets (default: 1000)")
@@ -38,44 +35,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from optinfer import intervals
     from optinfer.cli import output
-    from optinfer.cli.problem import Problem, naming_options, together
+    from optinfer.cli.problem import Problem, together
 
-    output.check_outputs(args, [args.checkpoint, args.output, args.plot])
-    output.check_format(args)
-    axes = args.plot and output.new_axes(args.plot, 1 if args.no_lengths else 2)
+    problem, settings = Problem(args), options.interval_settings(args)
+    truths, names = problem.files.rows(args.truth, problem.parameters)
+    h, functionals = problem.functionals()
+    h = together(h) if callable(h[0]) else _named(args.functionals or args.response, functionals, h)
     resuming = args.checkpoint is not None and args.checkpoint.is_file()
-    with naming_options(args), ExitStack() as stack:
-        problem = Problem(args)
-        truths, names = problem.files.rows(args.truth, problem.parameters)
-        h, functionals = problem.functionals()
+    with _client(args.scheduler) if args.scheduler else nullcontext() as client:
         study = intervals.coverage_study(
             problem.model,
             truths[0] if len(truths) == 1 else _named(args.truth, names, truths),
-            together(h)
-            if callable(h[0])
-            else _named(args.functionals or args.response, functionals, h),
+            h,
             method=problem.methods(args.method or ["calibrated"]),
-            confidence_level=args.level,
             n_replicates=args.replicates,
             lengths=not args.no_lengths,
-            alternative=args.alternative,
-            simultaneous=args.simultaneous,
             rng=args.seed if resuming else args.seed or 0,
             workers=args.workers,
-            executor=args.scheduler and stack.enter_context(_client(args.scheduler)).get_executor(),
+            executor=client and client.get_executor(),
             checkpoint=args.checkpoint,
+            **settings,
         )
-    rows = study.table()
-    about = {
-        "confidence_level": args.level,
-        "alternative": args.alternative,
-        "simultaneous": args.simultaneous,
-        "joint_coverage": study.joint_coverage.tolist(),
-        "failures": [failure._asdict() for failure in study.failures],
-    }
+    rows, failures = study.table(), [failure._asdict() for failure in study.failures]
+    about = settings | {"joint_coverage": study.joint_coverage.tolist(), "failures": failures}
     output.write(args, lambda: study.format(len(rows)), about, "coverage", rows)
     if args.plot:
-        output.save_figure(study.plot(axes)[0].figure, args.plot)
+        axes = study.plot(output.new_axes(1 if args.no_lengths else 2))
+        output.save_figure(axes[0].figure, args.plot)
 
 
 def _named(source: str, names: tuple[str, ...] | None, rows: Any) -> Any:
@@ -86,9 +72,4 @@ def _named(source: str, names: tuple[str, ...] | None, rows: Any) -> Any:
 
 
 def _client(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise ImportError("--scheduler needs Dask: pip install 'optinfer[dask]'") from None
-    connect: Any = Client
-    return connect(address, set_as_default=False)
+    return require("distributed", "dask", "--scheduler").Client(address, set_as_default=False)

@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--method", default="calibrated", metavar="NAME", help="as for the interval command")
     add("--seed", type=seed, default=0, metavar="N", help="seeds the data (default: 0)")
     add("--plot", type=Path, metavar="FILE", help=f"where the plot goes (default: {_PLOT})")
+    parser.set_defaults(plot=_PLOT if importlib.util.find_spec("matplotlib") else None)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -28,17 +29,10 @@ def run(args: argparse.Namespace) -> None:
     from optinfer._display import format_table
     from optinfer.cli import output
 
-    plot = args.plot or (_PLOT if importlib.util.find_spec("matplotlib") else None)
-    output.check_outputs(args, [plot])
-    ax = output.new_axes(plot) if plot else None
     problem, rng = examples.unfolding(), np.random.default_rng(args.seed)
+    y = problem.simulate(rng=rng)
     ci = intervals.confidence_interval(
-        problem.model,
-        problem.simulate(rng=rng),
-        problem.H,
-        confidence_level=args.level,
-        method=args.method,
-        rng=rng,
+        problem.model, y, problem.H, confidence_level=args.level, method=args.method, rng=rng
     )
     truth, edges = problem.H @ problem.x_true, problem.edges
     rows = [
@@ -50,9 +44,10 @@ def run(args: argparse.Namespace) -> None:
         for j, covered in enumerate(ci.contains(truth))
     ]
     print(format_table(ci.title, ["bin", "low", "truth", "high", "covers"], rows))
-    if ax is None or plot is None:
+    if args.plot is None:
         print("For a plot too: pip install 'optinfer[plot]'")
         return
-    ci.plot(ax, truth=truth, edges=edges).set(xlabel="true energy", ylabel="events")
-    output.save_figure(ax.figure, plot)
-    print(f"Saved {plot}")
+    ax = ci.plot(output.new_axes(), truth=truth, edges=edges)
+    ax.set(xlabel="true energy", ylabel="events")
+    output.save_figure(ax.figure, args.plot)
+    print(f"Saved {args.plot}")

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from optinfer.cli import options
+from optinfer.cli.options import NAMES
 
 if TYPE_CHECKING:
     from optinfer.io.table import Table
@@ -26,13 +27,12 @@ _KERNELS = ("linear", "quadratic", "nonlinear")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    names: dict[str, Any] = {"nargs": "+", "metavar": "NAME", "action": "extend"}
     pair: dict[str, Any] = {"nargs": 2, "metavar": ("ANCESTOR", "TARGET"), "action": "append"}
     add("table", metavar="TABLE", help="one sample in each row: text, .xlsx, .npy or .npz")
     options.add_decimal_option(parser)
-    add("--ignore", **names, default=[], help="columns to leave out")
-    add("--targets", **names, help="the columns whose ancestors are sought (default: all)")
-    add("--candidates", **names, help="the columns that may be ancestors (default: all)")
+    add("--ignore", **NAMES, default=[], help="columns to leave out")
+    add("--targets", **NAMES, help="the columns whose ancestors are sought (default: all)")
+    add("--candidates", **NAMES, help="the columns that may be ancestors (default: all)")
     add("--allow", **pair, help="consider only the edges given this way; may be repeated")
     add("--forbid", **pair, default=[], help="rule out this edge; may be repeated")
     add(
@@ -74,9 +74,6 @@ def run(args: argparse.Namespace) -> None:
     from optinfer.io.margins import refuse_total_row
     from optinfer.io.reader import Reader
 
-    output.check_outputs(args, [args.dot, args.plot, args.curves])
-    for path in filter(None, (args.plot, args.curves)):
-        output.check_plot(path)
     table = Reader(decimal=options.DECIMAL_MARKS.get(args.decimal)).table(args.table)
     refuse_total_row(table)
     table = table.drop([table.index(name) for name in args.ignore])

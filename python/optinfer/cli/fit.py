@@ -21,16 +21,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from optinfer._display import format_table
     from optinfer.cli import output
-    from optinfer.cli.problem import Problem, naming_options
+    from optinfer.cli.problem import Problem
 
-    output.check_outputs(args, [args.output, args.plot])
-    output.check_format(args)
-    axes = args.plot and output.new_axes(args.plot, 2)
-    with naming_options(args):
-        problem = Problem(args)
-        if len(problem.y) > 1:
-            raise ValueError(f"{args.data} has {len(problem.y)} observations; a fit takes one")
-        fit = problem.model.fit(problem.y[0])
+    problem = Problem(args)
+    if len(problem.y) > 1:
+        raise ValueError(f"{args.data} has {len(problem.y)} observations; a fit takes one")
+    fit = problem.model.fit(problem.y[0])
     names = problem.parameters.names or fit.names
     columns = names, fit.x.tolist(), fit.errors.tolist(), fit.status
     header = ["parameter", "value", "error", "status"]
@@ -46,4 +42,5 @@ def run(args: argparse.Namespace) -> None:
 
     output.write(args, table, about, "parameters", rows)
     if args.plot:
-        output.save_figure(fit.plot(problem.positions, axes=axes)[0].figure, args.plot)
+        axes = fit.plot(problem.positions, axes=output.new_axes(2))
+        output.save_figure(axes[0].figure, args.plot)

@@ -7,7 +7,6 @@ examples:
 """
 
 import argparse
-import functools
 from typing import TYPE_CHECKING, Any
 
 from optinfer.cli import options
@@ -27,47 +26,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from optinfer import intervals
     from optinfer.cli import output
-    from optinfer.cli.problem import Problem, naming_options, together
+    from optinfer.cli.problem import Problem, together
     from optinfer.io import hepdata
 
-    output.check_outputs(args, [args.output, args.plot])
-    if for_hepdata := output.check_format(args) == "hepdata":
+    if args.format == "hepdata":
         hepdata.library()
-    ax = args.plot and output.new_axes(args.plot)
-    with naming_options(args):
-        problem = Problem(args)
-        y, observations, (h, functionals) = problem.y, problem.observations, problem.functionals()
-        if for_hepdata and len(y) > 1:
-            raise ValueError(f"a HEPData table holds one observation; {args.data} has {len(y)}")
-        if args.plot and len(y) > 1 and len(h) > 1:
-            raise ValueError(
-                f"--plot draws one observation or one functional; {args.data} has {len(y)} "
-                f"observations and there are {len(h)} functionals"
-            )
-        ci = intervals.confidence_interval(
-            problem.model,
-            y[0] if len(y) == 1 else y,
-            together(h),
-            confidence_level=args.level,
-            method=problem.methods([args.method])[0],
-            alternative=args.alternative,
-            simultaneous=args.simultaneous,
-            rng=args.seed or 0,
-            workers=args.workers,
+    problem, settings = Problem(args), options.interval_settings(args)
+    y, observations, (h, functionals) = problem.y, problem.observations, problem.functionals()
+    several = len(y) > 1
+    if args.format == "hepdata" and several:
+        raise ValueError(f"a HEPData table holds one observation; {args.data} has {len(y)}")
+    if args.plot and several and len(h) > 1:
+        raise ValueError(
+            f"--plot draws one observation or one functional; {args.data} has {len(y)} "
+            f"observations and there are {len(h)} functionals"
         )
+    ci = intervals.confidence_interval(
+        problem.model,
+        y if several else y[0],
+        together(h),
+        method=problem.methods([args.method])[0],
+        rng=args.seed or 0,
+        workers=args.workers,
+        **settings,
+    )
     rows = _rows(ci, observations, functionals)
-    about = {
-        name: getattr(ci, name)
-        for name in ("method", "confidence_level", "alternative", "simultaneous")
-    }
-    if for_hepdata:
-        output.write_out(args, hepdata.hepdata_text(ci, labels=functionals))
-    else:
-        table = functools.partial(_table, ci.title, rows, several=len(y) > 1)
-        output.write(args, table, about, "intervals", rows)
+
+    def table() -> str:
+        if args.format == "hepdata":
+            return hepdata.hepdata_text(ci, labels=functionals)
+        return _table(ci.title, rows, several=several)
+
+    output.write(args, table, {"method": ci.method, **settings}, "intervals", rows)
     if args.plot:
-        ci.plot(ax)
-        labels = observations if len(y) > 1 else functionals
+        ax, labels = ci.plot(output.new_axes()), observations if several else functionals
         if 1 < len(labels) <= 20:
             slant = {"rotation": 45, "ha": "right"} if len("".join(labels)) > 50 else {}
             ax.set_xticks(range(len(labels)), labels, parse_math=False, **slant)
@@ -79,20 +71,20 @@ def _rows(
 ) -> list[dict[str, Any]]:
     import numpy as np
 
-    fit, shape = ci.goodness_of_fit, (len(observations), len(functionals))
-    columns = {"low": ci.low, "high": ci.high}
+    columns = {
+        "observation": np.repeat(observations, len(functionals)),
+        "functional": np.tile(functionals, len(observations)),
+        "low": ci.low,
+        "high": ci.high,
+    }
     for name in ("status", "threshold", "threshold_error"):
         columns[f"low_{name}"], columns[f"high_{name}"] = np.moveaxis(getattr(ci, name), -1, 0)
-    columns = {name: np.reshape(values, shape) for name, values in columns.items()}
-    for name, values in {"statistic": fit.statistic, "dof": fit.dof, "pvalue": fit.pvalue}.items():
-        columns[f"fit_{name}"] = np.broadcast_to(np.reshape(values, (-1, 1)), shape)
-    columns["estimate"] = np.reshape(ci.estimate, shape)
-    columns["observation"], columns["functional"] = np.meshgrid(
-        observations, functionals, indexing="ij"
-    )
-    names = ["observation", "functional", *list(columns)[:-2]]
-    cells = zip(*(columns[name].ravel().tolist() for name in names), strict=True)
-    return [dict(zip(names, row, strict=True)) for row in cells]
+    for name in ("statistic", "dof", "pvalue"):
+        values = np.broadcast_to(getattr(ci.goodness_of_fit, name), len(observations))
+        columns[f"fit_{name}"] = np.repeat(values, len(functionals))
+    columns["estimate"] = ci.estimate
+    cells = zip(*(np.ravel(column).tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in cells]
 
 
 def _table(title: str, rows: list[dict[str, Any]], *, several: bool) -> str:

@@ -32,41 +32,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from optinfer import intervals
     from optinfer.cli import output
-    from optinfer.cli.problem import Problem, naming_options
+    from optinfer.cli.problem import Problem
 
-    output.check_outputs(args, [args.output, args.plot])
-    output.check_format(args)
-    ax = args.plot and output.new_axes(args.plot)
-    rows = []
-    with naming_options(args):
-        problem = Problem(args)
-        functionals, names = problem.functionals()
-        if args.plot and (count := len(problem.y) * len(names)) > 1:
-            raise ValueError(f"--plot draws one limit, and there are {count}; give --parameter")
-        for observation, y in zip(problem.observations, problem.y, strict=True):
-            for name, h in zip(names, functionals, strict=True):
-                limit = intervals.upper_limit(
-                    problem.model,
-                    y,
-                    h,
-                    confidence_level=args.level,
-                    calibration=args.calibration,
-                    n_draws=args.draws,
-                    rng=args.seed or 0,
-                    workers=args.workers,
-                )
-                row = {"observation": observation, "functional": name, "observed": limit.observed}
-                row |= dict(zip(_BANDS, limit.expected.tolist(), strict=True))
-                rows.append(row | {"error": limit.error, "estimate": limit.estimate})
+    problem = Problem(args)
+    functionals, names = problem.functionals()
+    if args.plot and (count := len(problem.y) * len(names)) > 1:
+        raise ValueError(f"--plot draws one limit, and there are {count}; give --parameter")
     about = {"confidence_level": args.level, "calibration": args.calibration}
-    output.write(
-        args, lambda: _table(args, rows, several=len(problem.y) > 1), about, "limits", rows
-    )
+    simulation = {"n_draws": args.draws, "rng": args.seed or 0, "workers": args.workers}
+    rows = []
+    for observation, y in zip(problem.observations, problem.y, strict=True):
+        for name, h in zip(names, functionals, strict=True):
+            limit = intervals.upper_limit(problem.model, y, h, **about, **simulation)
+            row = {"observation": observation, "functional": name, "observed": limit.observed}
+            row |= dict(zip(_BANDS, limit.expected.tolist(), strict=True))
+            rows.append(row | {"error": limit.error, "estimate": limit.estimate})
+    output.write(args, lambda: _table(args, rows, len(problem.y) > 1), about, "limits", rows)
     if args.plot:
-        output.save_figure(limit.plot(ax=ax).figure, args.plot)
+        output.save_figure(limit.plot(ax=output.new_axes()).figure, args.plot)
 
 
-def _table(args: argparse.Namespace, rows: list[dict[str, Any]], *, several: bool) -> str:
+def _table(args: argparse.Namespace, rows: list[dict[str, Any]], several: bool) -> str:
     from optinfer._display import format_table
     from optinfer.intervals.limits.results import COLUMNS
 

@@ -2,7 +2,9 @@
 
 import argparse
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -12,14 +14,6 @@ from optinfer._typing import Array
 from optinfer.io.formats.root import bin_names
 from optinfer.io.names import name_key
 from optinfer.io.reader import Axis, Reader
-from optinfer.io.table import Table
-
-
-class Bounds(NamedTuple):
-    """Stands in for SciPy's Bounds, which is slow to import. A pair of pairs would be ambiguous."""
-
-    lb: Any
-    ub: Any
 
 
 class LinearFiles:
@@ -41,6 +35,8 @@ class LinearFiles:
             self._check_bins(histogram.axes[1], [args.generated])
         self._bins = Axis(m, names[0], f"one for each row of {args.response}")
         self.parameters = Axis(p, names[1], f"one for each column of {args.response}")
+        self._per_bin = partial(value_of, files, self._bins)
+        self._per_parameter = partial(value_of, files, self.parameters)
         # The data are read first, so that their labels name the bins if the response has none.
         self.data = None if data is None else files.rows(data, self._bins)
         if args.poisson and data and (counts := files.histogram(data)) is not None:
@@ -58,14 +54,11 @@ class LinearFiles:
         if not (is_histogram or args.generated or args.simulation_scale is not None):
             return response
         variances = None
-        if is_histogram:
-            given = args.response_error is not None
-            variances = (
-                0 * response.values()
-                if given
-                else histogram_variances(args.response, response, "--response-error")
-            )
-        generated = value_of(self._files, args.generated, self.parameters)
+        if is_histogram and args.response_error is None:
+            variances = histogram_variances(args.response, response, "--response-error")
+        elif is_histogram:
+            variances = 0 * response.values()
+        generated = self._per_parameter(args.generated)
         return models.SimulatedResponse(
             response,
             generated=None if generated is None else np.full(self.parameters.size, generated),
@@ -76,14 +69,14 @@ class LinearFiles:
     def _errors(self) -> dict[str, Any]:
         """A histogram brings its own errors, unless an option gives others."""
         args, files = self._args, self._files
-        background = value_of(files, args.background_error, self._bins)
+        background = self._per_bin(args.background_error)
         histogram = files.histogram(args.background) if _is_file(args.background) else None
         if background is None and histogram is not None:
             variances = histogram_variances(args.background, histogram, "--background-error")
             order = self._bins.order(args.background, bin_names(histogram.axes[0]))
             background = np.sqrt(variances[order])
         if not _is_file(args.response_error):
-            response = value_of(files, args.response_error, self._bins)
+            response = self._per_bin(args.response_error)
         else:
             values, labels = files.rows(args.response_error, self.parameters)
             if len(values) != self._bins.size:
@@ -95,30 +88,24 @@ class LinearFiles:
         return {"background_error": background, "response_error": response}
 
     def _build_model(self, response: Any) -> models.Model:
-        args, files, bins, parameters = self._args, self._files, self._bins, self.parameters
-        names = parameters.names or ()
+        args, names = self._args, self.parameters.names or ()
+        lower = self._per_parameter(args.lower, 0 if args.poisson else -np.inf, allow_inf=True)
+        upper = self._per_parameter(args.upper, np.inf, allow_inf=True)
         shared: dict[str, Any] = {
-            "names": names if len(set(names)) == parameters.size else None,
-            "background": value_of(files, args.background, bins),
-            "bounds": Bounds(
-                value_of(
-                    files, args.lower, parameters, 0 if args.poisson else -np.inf, allow_inf=True
-                ),
-                value_of(files, args.upper, parameters, np.inf, allow_inf=True),
-            ),
+            "names": names if len(set(names)) == self.parameters.size else None,
+            "background": self._per_bin(args.background),
+            # SciPy's Bounds is slow to import, and a pair of pairs would be ambiguous.
+            "bounds": SimpleNamespace(lb=lower, ub=upper),
             "constraints": list(self._constraints()),
             **self._errors(),
         }
         if args.poisson:
             return models.LinearPoisson(response, **shared)
-        if args.cov is None:
-            return models.LinearGaussian(
-                response, sigma=value_of(files, args.sigma, bins), **shared
-            )
-        return models.LinearGaussian(response, cov=files.covariance(args.cov, bins), **shared)
+        cov = None if args.cov is None else self._files.covariance(args.cov, self._bins)
+        return models.LinearGaussian(response, sigma=self._per_bin(args.sigma), cov=cov, **shared)
 
     def _constraints(self) -> Iterator[Any]:
-        args, p, description = self._args, self.parameters.size, self.parameters.description
+        args, p = self._args, self.parameters.size
         for shape in args.shape or ():
             if shape in ("increasing", "decreasing"):
                 yield models.monotone(p, decreasing=shape == "decreasing")
@@ -126,30 +113,31 @@ class LinearFiles:
                 yield models.convex(p, concave=shape == "concave")
         for source, equal in ((args.inequalities, False), (args.equalities, True)):
             if source is not None:
-                from scipy.optimize import LinearConstraint
+                weights, limit = self._read_rows(source)
+                yield SimpleNamespace(A=weights, lb=limit if equal else -np.inf, ub=limit)
 
-                table = self._files.matrix(source, self.parameters.names)
-                rows = table.numbers()
-                if rows.shape[1] != p + 1:
-                    raise ValueError(
-                        f"{source}: expected rows of {p + 1} values, {description} and the limit; "
-                        f"got {rows.shape[1]}"
-                    )
-                weights, limit = self._split_limit(table)
-                yield LinearConstraint(weights, limit if equal else -np.inf, limit)
+    def _read_rows(self, source: str) -> tuple[Array, Array]:
+        """Return the weights and the limits of linear constraints.
 
-    def _split_limit(self, table: Table) -> tuple[Array, Array]:
-        """The limit is the one column that is not named after a parameter, or else the last."""
-        known = set(map(name_key, self.parameters.names or ()))
+        The limit is the one column that is not named after a parameter, or else the last.
+        """
+        parameters, p = self.parameters, self.parameters.size
+        table = self._files.matrix(source, parameters.names)
+        if table.numbers().shape[1] != p + 1:
+            raise ValueError(
+                f"{source}: expected rows of {p + 1} values, {parameters.description} and the "
+                f"limit; got {len(table.names)}"
+            )
+        known = set(map(name_key, parameters.names or ()))
         others = [j for j, name in enumerate(table.header or ()) if name_key(name) not in known]
-        limit = others[0] if len(others) == 1 else len(table.text) - 1
+        limit = others[0] if len(others) == 1 else p
         weights = table.drop([limit])
-        order = self.parameters.order(table.source, table.header and weights.header)
+        order = parameters.order(source, table.header and weights.header)
         return weights.values[:, order], table.values[:, limit]
 
 
 def value_of(
-    files: Reader, text: Any, axis: Axis, default: Any = None, *, allow_inf: bool = False
+    files: Reader, axis: Axis, text: Any, default: Any = None, *, allow_inf: bool = False
 ) -> Any:
     """Return the number that `text` spells, or the vector in the file that it names."""
     if _is_file(text):

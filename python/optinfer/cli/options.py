@@ -1,7 +1,10 @@
 """The options that the commands share."""
 
 import argparse
+import re
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 SHAPES = ("increasing", "decreasing", "convex", "concave")
 DECIMAL_MARKS = {"point": ".", "comma": ","}
@@ -16,6 +19,25 @@ _OWN_OPTIONS = {
     "workspace": "patch measurement",
     "spectrum": "background rmf arf energy_range grouped power_law band",
 }
+# The library's errors begin with the name of an argument; these options supply it.
+_SUPPLIERS = {
+    "K": ["response"],
+    "y": ["data"],
+    "h": ["functionals", "parameter"],
+    "x_true": ["truth"],
+    "confidence_level": ["level"],
+    "n_replicates": ["replicates"],
+    "n_draws": ["draws"],
+    "bounds": ["lower", "upper"],
+    "constraints": ["inequalities", "equalities"],
+    "events": ["response"],
+    **{name: [name] for name in ("sigma", "cov", "background", "guess", "generated")},
+    **{name: [name] for name in ("response_error", "background_error", "energy_range")},
+}
+_FORMATS = {"": "table", ".txt": "table", ".csv": "csv", ".json": "json"}
+#: The settings of an option that takes several names, and of one that takes two energies.
+NAMES: dict[str, Any] = {"nargs": "+", "metavar": "NAME", "action": "extend"}
+_RANGE: dict[str, Any] = {"type": float, "nargs": 2, "metavar": ("LOW", "HIGH")}
 
 
 def add_model_options(
@@ -59,13 +81,7 @@ def add_model_options(
         "--rmf, --arf and --background override the files that the spectrum's header names.\n"
         'Give "none" to use no such file.',
     ).add_argument
-    add(
-        "--energy-range",
-        type=float,
-        nargs=2,
-        metavar=("LOW", "HIGH"),
-        help="the channels to use, in keV",
-    )
+    add("--energy-range", **_RANGE, help="the channels to use, in keV")
     add(
         "--power-law",
         action="store_true",
@@ -82,12 +98,10 @@ def add_model_options(
 
 
 def _add_functional_options(parser: argparse.ArgumentParser) -> None:
-    title, default = (
-        "what to estimate",
-        "The default is every parameter, or a workspace's parameter of interest.",
-    )
-    add = parser.add_argument_group(title, default).add_mutually_exclusive_group().add_argument
-    add("--parameter", nargs="+", action="extend", metavar="NAME", help="some of the parameters")
+    default = "The default is every parameter, or a workspace's parameter of interest."
+    group = parser.add_argument_group("what to estimate", default)
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--parameter", **NAMES, help="some of the parameters")
     add(
         "--functionals",
         metavar="FILE",
@@ -95,10 +109,8 @@ def _add_functional_options(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--band",
-        type=float,
-        nargs=2,
+        **_RANGE,
         action="append",
-        metavar=("LOW", "HIGH"),
         help="a spectrum's flux in photons / cm2 / s between two energies in keV; may be repeated",
     )
 
@@ -110,29 +122,25 @@ def _add_linear_options(parser: argparse.ArgumentParser) -> None:
     noise("--cov", metavar="FILE", help="Gaussian noise of this covariance")
     noise("--poisson", action="store_true", help="the data are counts")
     add = model.add_argument
-    add("--background", metavar="VALUE", help="the expected background in each bin")
-    add("--background-error", metavar="VALUE", help="its error (default: a histogram's own, or 0)")
-    add(
+    value, file = partial(add, metavar="VALUE"), partial(add, metavar="FILE")
+    value("--background", help="the expected background in each bin")
+    value("--background-error", help="its error (default: a histogram's own, or 0)")
+    file(
         "--response-error",
-        metavar="FILE",
         help="the error of each entry of K (default: a histogram's own; 0 for none)",
     )
-    add(
-        "--generated",
-        metavar="VALUE",
-        help="the events generated in each true bin, if K holds simulated counts",
-    )
+    value("--generated", help="the events generated in each true bin, if K holds simulated counts")
     add(
         "--simulation-scale",
         type=float,
         metavar="R",
         help="the size of the experiment divided by that of the simulation",
     )
-    add("--lower", metavar="VALUE", help="lower bounds of x (default: none; 0 with --poisson)")
-    add("--upper", metavar="VALUE", help="upper bounds of x (default: none)")
+    value("--lower", help="lower bounds of x (default: none; 0 with --poisson)")
+    value("--upper", help="upper bounds of x (default: none)")
     add("--shape", choices=SHAPES, action="append", help="constrain x; may be repeated")
-    add("--inequalities", metavar="FILE", help="rows (a, b), each meaning a.x <= b")
-    add("--equalities", metavar="FILE", help="rows (a, b), each meaning a.x = b")
+    file("--inequalities", help="rows (a, b), each meaning a.x <= b")
+    file("--equalities", help="rows (a, b), each meaning a.x = b")
 
 
 def check_source(args: argparse.Namespace) -> None:
@@ -142,14 +150,24 @@ def check_source(args: argparse.Namespace) -> None:
         value = getattr(args, name, None)
         given = value is not None and (value is not False or name == "grouped")
         if given and name not in _OWN_OPTIONS[kind].split():
-            raise ValueError(f"{spelled(name)} does not go with --{kind}")
+            raise ValueError(f"{_spelled(name)} does not go with --{kind}")
     if kind == "response" and getattr(args, "data", "") is None:
         raise ValueError("--response needs --data")
     if kind == "response" and args.sigma is None and args.cov is None and not args.poisson:
         raise ValueError("one of the arguments --sigma --cov --poisson is required with --response")
 
 
-def spelled(name: str) -> str:
+def explained(args: argparse.Namespace, error: Exception) -> str:
+    """Return the message, after the options that supplied the argument which it is about."""
+    word = re.match(r"(?:the (?:counts )?)?(\w+)[ \[]", str(error))
+    given = []
+    for name in _SUPPLIERS.get(word[1], []) if word else []:
+        if (value := getattr(args, name, None)) is not None:
+            given += [_spelled(name), *(value if isinstance(value, list) else [value])]
+    return f"{' '.join(map(str, given))}: {error}" if given else str(error)
+
+
+def _spelled(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
@@ -175,6 +193,15 @@ def add_interval_options(parser: argparse.ArgumentParser) -> argparse._ArgumentG
     return group
 
 
+def interval_settings(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the kind of interval that was asked for, as the library and the JSON name it."""
+    return {
+        "confidence_level": args.level,
+        "alternative": args.alternative,
+        "simultaneous": args.simultaneous,
+    }
+
+
 def add_simulation_options(group: argparse._ArgumentGroup) -> None:
     add = group.add_argument
     add("--seed", type=seed, metavar="N", help="seeds the simulations (default: 0)")
@@ -182,19 +209,16 @@ def add_simulation_options(group: argparse._ArgumentGroup) -> None:
 
 
 def add_output_options(parser: argparse.ArgumentParser, *, hepdata: bool = False) -> None:
-    parser.set_defaults(writes_hepdata=hepdata)
+    formats = _FORMATS | ({".yaml": "hepdata", ".yml": "hepdata"} if hepdata else {})
+    parser.set_defaults(formats=formats)
     add = parser.add_argument_group("output").add_argument
     add(
         "--format",
-        choices=("table", "csv", "json", *["hepdata"] * hepdata),
+        choices=list(dict.fromkeys(formats.values())),
         help="the default follows the extension of --output, or else is table",
     )
-    add(
-        "--output",
-        type=Path,
-        metavar="FILE",
-        help=f"write here (.csv, .json{', .yaml' * hepdata} or .txt)",
-    )
+    endings = f".csv, .json{', .yaml' * hepdata} or .txt"
+    add("--output", type=Path, metavar="FILE", help=f"write here ({endings})")
     add("--plot", type=Path, metavar="FILE", help="save a plot (.png, .pdf, .svg)")
 
 

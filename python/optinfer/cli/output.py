@@ -8,75 +8,76 @@ import json
 import math
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from optinfer._files import atomic_write, write_text
+from optinfer._errors import require
+from optinfer._files import atomic_write, os_error, write_text
 
 Rows = list[dict[str, Any]]
 
-_FORMATS = {".csv": "csv", ".json": "json", ".txt": "table", "": "table"}
 _OTHER_FORMATS = (
     ".xlsx", ".xls", ".ods", ".npy", ".npz", ".parquet", ".root", ".h5", ".pdf", ".png",
 )  # fmt: skip
 
 
-def check_outputs(args: argparse.Namespace, paths: Iterable[Path | None]) -> None:
-    """Refuse, before any long work, a path that cannot be written or is another argument's file."""
+def prepare(args: argparse.Namespace) -> None:
+    """Refuse, before any long work, outputs that could not be written. This sets ``args.format``.
+
+    Options of the type `Path` are outputs. Inputs are text, as they may end in ``:NAME``.
+    """
     values = [*vars(args).values(), *(getattr(args, "patch", None) or ())]
-    sources = [value for value in values if isinstance(value, str)]
-    heads = (head for source in sources for head in accumulate(source.split(":"), "{}:{}".format))
+    sources = [value.split(":") for value in values if isinstance(value, str)]
+    heads = (head for source in sources for head in accumulate(source, "{}:{}".format))
     taken = [Path(head) for head in heads if os.path.isfile(head)]
-    for path in filter(None, paths):
-        if path.is_dir():
-            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
-        if not path.parent.is_dir():
-            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path.parent))
-        # A file is replaced by a new one beside it; a device is written to.
-        needed = [path] * path.exists() + [path.resolve().parent] * (
-            path.is_file() or not path.exists()
-        )
-        if not all(os.access(place, os.W_OK) for place in needed):
-            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
+    for path in (value for value in values if isinstance(value, Path)):
+        _check_writable(path)
         if any(_same_file(path, other) for other in taken):
             raise ValueError(
                 f"{path}: another argument names this file, which would be overwritten"
             )
         taken.append(path)
+    if "format" in args:
+        args.format = _format(args)
+    for path in filter(None, (args.plot, getattr(args, "curves", None))):
+        canvas = require("matplotlib.backend_bases", "plot", "plotting").FigureCanvasBase
+        if path.suffix[1:].lower() not in canvas.get_supported_filetypes():
+            raise ValueError(f"{path}: a plot's name must end in .png, .pdf or .svg")
+
+
+def _check_writable(path: Path) -> None:
+    if path.is_dir():
+        raise os_error(errno.EISDIR, path)
+    if not path.parent.is_dir():
+        raise os_error(errno.ENOENT, path.parent)
+    # A file is replaced by a new one beside it; a device is written to.
+    needed = [path] if path.exists() else []
+    if path.is_file() or not path.exists():
+        needed.append(path.resolve().parent)
+    if not all(os.access(place, os.W_OK) for place in needed):
+        raise os_error(errno.EACCES, path)
 
 
 def _same_file(a: Path, b: Path) -> bool:
     return a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve()
 
 
-def check_format(args: argparse.Namespace) -> str:
+def _format(args: argparse.Namespace) -> str:
     """Return the format of the output, or refuse a file extension that we cannot write."""
     suffix = args.output.suffix.lower() if args.output else ""
-    if getattr(args, "writes_hepdata", False) and suffix in (".yaml", ".yml"):
-        return str(args.format or "hepdata")
-    if suffix in _OTHER_FORMATS or not (args.format or suffix in _FORMATS):
+    kind: str | None = args.format or args.formats.get(suffix)
+    if suffix in _OTHER_FORMATS or kind is None:
         raise ValueError(
             f"{args.output}: cannot write {suffix} files; end the name in .csv, .json or .txt"
             + ", or give --format" * (suffix not in _OTHER_FORMATS)
         )
-    return str(args.format or _FORMATS[suffix])
+    return kind
 
 
-def check_plot(path: Path) -> None:
-    """Refuse, before any long work, a plot that could not be saved."""
-    try:
-        from matplotlib.backend_bases import FigureCanvasBase
-    except ImportError:
-        raise ImportError("plots need matplotlib: pip install 'optinfer[plot]'") from None
-    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
-        raise ValueError(f"{path}: a plot's name must end in .png, .pdf or .svg")
-
-
-def new_axes(path: Path, panels: int = 1) -> Any:
-    """Return the axes of a figure that needs no display, having checked that it can be saved."""
-    check_plot(path)
+def new_axes(panels: int = 1) -> Any:
+    """Return the axes of a figure that needs no display."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(7.2, 3 + 1.3 * panels), dpi=150, layout="constrained")
@@ -91,16 +92,12 @@ def save_figure(figure: Any, path: Path) -> None:
 def write(
     args: argparse.Namespace, table: Callable[[], str], about: dict[str, Any], name: str, rows: Rows
 ) -> None:
-    """Write ``table()``, or `rows` as CSV, or `about` with `rows` under `name` as JSON."""
-    kind = check_format(args)
-    if kind == "json":
-        text = json.dumps(_strict({**about, name: rows}), indent=2, ensure_ascii=False) + "\n"
+    """Write `rows` as CSV, or `about` with `rows` under `name` as JSON, or else ``table()``."""
+    if args.format == "json":
+        text = json.dumps(_strict({**about, name: rows}), indent=2, ensure_ascii=False)
     else:
-        text = _csv(rows) if kind == "csv" else table() + "\n"
-    write_out(args, text)
-
-
-def write_out(args: argparse.Namespace, text: str) -> None:
+        text = _csv(rows) if args.format == "csv" else table()
+    text = text.removesuffix("\n") + "\n"
     if args.output is None:
         sys.stdout.write(text)
     else:

@@ -1,9 +1,7 @@
 """The model, the data and the functionals that a command's options describe."""
 
 import argparse
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,21 +15,6 @@ from optinfer.io.names import Names
 from optinfer.io.reader import Axis, Reader
 from optinfer.models import Model
 
-# The library's errors begin with the name of an argument; these options supply it.
-_OPTIONS = {
-    "K": ["response"],
-    "y": ["data"],
-    "h": ["functionals", "parameter"],
-    "x_true": ["truth"],
-    "confidence_level": ["level"],
-    "n_replicates": ["replicates"],
-    "n_draws": ["draws"],
-    "bounds": ["lower", "upper"],
-    "constraints": ["inequalities", "equalities"],
-    "events": ["response"],
-    **{name: [name] for name in ("sigma", "cov", "background", "guess", "generated")},
-    **{name: [name] for name in ("response_error", "background_error", "energy_range")},
-}
 _POWER_LAW = {"norm": (0, 1e3), "index": (-3, 10)}
 
 
@@ -47,13 +30,13 @@ class Problem:
     """
 
     model: Model
-    y: Array
+    y: Array = np.empty(0)
     positions: Array | None = None
+    _default: str | None = None
 
     def __init__(self, args: argparse.Namespace) -> None:
         self._args, self.files = args, Reader(args.key, options.DECIMAL_MARKS.get(args.decimal))
         options.check_source(args)
-        self._default: str | None = None
         names: Names = None
         if args.response is not None:
             linear = LinearFiles(args, self.files)
@@ -62,24 +45,21 @@ class Problem:
                 self.y, names = linear.data
         else:
             self.y = (self._read_workspace() if args.workspace else self._read_spectrum())[None]
-            description = "one for each parameter"
-            self.parameters = Axis(
-                self.model.n_parameters, self.model.space.given_names, description
-            )
-        self.observations = names or tuple(map(str, range(len(getattr(self, "y", ())))))
+            space = self.model.space
+            self.parameters = Axis(space.size, space.given_names, "one for each parameter")
+        self.observations = _or_numbers(names, len(self.y))
 
     def functionals(self) -> tuple[Any, tuple[str, ...]]:
         """Return a list or matrix of the things to estimate, and their names."""
         args, parameters = self._args, self.parameters
         if args.band:
             flux: Any = getattr(self.model, "flux")  # noqa: B009
-            return [flux(*band) for band in args.band], tuple(
-                f"{low:g} to {high:g} keV" for low, high in args.band
-            )
+            names = tuple(f"{low:g} to {high:g} keV" for low, high in args.band)
+            return [flux(*band) for band in args.band], names
         if args.functionals is not None:
-            h, names = self.files.rows(args.functionals, parameters, allow_total=True)
-            return h, names or tuple(map(str, range(len(h))))
-        names = parameters.names or tuple(map(str, range(parameters.size)))
+            h, labels = self.files.rows(args.functionals, parameters, allow_total=True)
+            return h, _or_numbers(labels, len(h))
+        names = _or_numbers(parameters.names, parameters.size)
         if not (chosen := args.parameter or (self._default and [self._default])):
             if args.workspace or (args.spectrum and not args.power_law):
                 option = "--parameter NAME" if args.workspace else "--band LOW HIGH, or --power-law"
@@ -91,15 +71,13 @@ class Problem:
         return 1.0 * (np.array(chosen)[:, None] == np.array(names)), tuple(chosen)
 
     def methods(self, names: Sequence[str]) -> list[Any]:
-        guess = value_of(self.files, self._args.guess, self.parameters)
+        guess = value_of(self.files, self.parameters, self._args.guess)
         if (guess is None) == ("prior-optimized" in names):
             raise ValueError("--guess and --method prior-optimized go together; give both")
-        return [
-            intervals.PriorOptimized(np.full(self.parameters.size, guess))
-            if name == "prior-optimized"
-            else name
-            for name in names
-        ]
+        if guess is None:
+            return list(names)
+        prior = intervals.PriorOptimized(np.full(self.parameters.size, guess))
+        return [prior if name == "prior-optimized" else name for name in names]
 
     def _read_workspace(self) -> Array:
         args = self._args
@@ -111,14 +89,8 @@ class Problem:
 
     def _read_spectrum(self) -> Array:
         args = self._args
-        files: dict[str, Any] = {
-            name: False if path and path.lower() == "none" else path
-            for name, path in {
-                "rmf": args.rmf,
-                "arf": args.arf,
-                "background": args.background,
-            }.items()
-        }
+        files = {name: getattr(args, name) for name in ("rmf", "arf", "background")}
+        files |= {name: False for name, path in files.items() if path and path.lower() == "none"}
         model, y = io.read_ogip(
             args.spectrum,
             energy_range=args.energy_range,
@@ -131,25 +103,10 @@ class Problem:
         return y
 
 
+def _or_numbers(names: Names, count: int) -> tuple[str, ...]:
+    return names or tuple(map(str, range(count)))
+
+
 def together(h: Any) -> Any:
     """Return several functionals as one `h`. Those of a spectrum are functions."""
     return h[0] if len(h) == 1 else (lambda x: np.array([f(x) for f in h])) if callable(h[0]) else h
-
-
-@contextmanager
-def naming_options(args: argparse.Namespace) -> Iterator[None]:
-    """Put the option and its file in front of the library's errors about an argument."""
-    try:
-        yield
-    except (ValueError, TypeError) as error:
-        word = re.match(r"(?:the (?:counts )?)?(\w+)[ \[]", str(error))
-        names = _OPTIONS.get(word[1], []) if word else []
-        values = {name: getattr(args, name, None) for name in names}
-        given = " ".join(
-            f"{options.spelled(name)} {' '.join(map(str, np.ravel(value)))}"
-            for name, value in values.items()
-            if value is not None
-        )
-        if not given:
-            raise
-        raise ValueError(f"{given}: {error}") from None
