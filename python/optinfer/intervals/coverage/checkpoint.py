@@ -11,7 +11,7 @@ import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -28,13 +28,15 @@ VERSION = 1
 Row = tuple[Any, ...]
 _KIND = "the checkpoint of a coverage study"
 
-_TABLES = (
+_SCHEMA = (
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {VERSION}",
     "CREATE TABLE study (layout TEXT NOT NULL, identity TEXT NOT NULL)",
     "CREATE TABLE blocks (method INTEGER, truth INTEGER, start INTEGER, stop INTEGER,"
     " outcome BLOB NOT NULL, low BLOB, high BLOB, errors TEXT NOT NULL)",
 )
-_CHECKSUMS = "CREATE TABLE checksums (crc INTEGER PRIMARY KEY)"
-_TYPES = ("u1", "<f8", "<f8")
+# The columns of `blocks` that hold arrays, and their types.
+_ARRAYS = {"outcome": "u1", "low": "<f8", "high": "<f8"}
 
 
 class Checkpoint:
@@ -58,18 +60,9 @@ class Checkpoint:
         return self.layout or layout
 
     def add(self, block: Block) -> None:
-        arrays = (
-            None if array is None else array.astype(dtype).tobytes()
-            for array, dtype in zip((block.outcome, block.low, block.high), _TYPES, strict=True)
-        )
-        row = (*block.task, *arrays, json.dumps(block.errors))
+        blobs = {name: block.arrays[name].astype(_ARRAYS[name]).tobytes() for name in block.arrays}
         with self._transaction("IMMEDIATE"):
-            if not self._has_checksums():
-                self._database.execute(_CHECKSUMS)
-                for table in ("study", "blocks"):
-                    self._record(self._database.execute(f"SELECT * FROM {table}"))
-            self._database.execute("INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
-            self._record([row])
+            self._insert("blocks", *block.task, *map(blobs.get, _ARRAYS), json.dumps(block.errors))
 
     def blocks(self) -> Iterator[Block]:
         with self._transaction():
@@ -91,8 +84,15 @@ class Checkpoint:
     def _has_checksums(self) -> bool:
         return bool(self._value("SELECT count(*) FROM sqlite_master WHERE name = 'checksums'"))
 
-    def _record(self, rows: Iterable[Row]) -> None:
-        checksums = [(_checksum(row),) for row in rows]
+    def _rows(self) -> Iterator[Row]:
+        for table in ("study", "blocks"):
+            yield from self._database.execute(f"SELECT * FROM {table}")
+
+    def _insert(self, table: str, *row: Any) -> None:
+        """Add a row and its checksum. A file without checksums gains them for all its rows."""
+        self._database.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+        checksums = [(_checksum(r),) for r in ([row] if self._has_checksums() else self._rows())]
+        self._database.execute("CREATE TABLE IF NOT EXISTS checksums (crc INTEGER PRIMARY KEY)")
         self._database.executemany("INSERT OR IGNORE INTO checksums VALUES (?)", checksums)
 
     def _verify(self) -> None:
@@ -104,38 +104,30 @@ class Checkpoint:
             raise sqlite3.DatabaseError("its pages do not fit together")
         if self._has_checksums():
             known = {crc for (crc,) in self._database.execute("SELECT * FROM checksums")}
-            for table in ("study", "blocks"):
-                rows = self._database.execute(f"SELECT * FROM {table}")
-                if not known.issuperset(map(_checksum, rows)):
-                    raise sqlite3.DatabaseError("a record fails its checksum")
+            if not known.issuperset(map(_checksum, self._rows())):
+                raise sqlite3.DatabaseError("a record fails its checksum")
 
     def _decode(self, row: Row) -> Block:
         assert self.layout is not None
-        *place, outcome, low, high, errors = row
-        task, (n_methods, n_truths, n_functionals) = Task(*place), self.layout.shape
-        shape = (n_functionals, task.stop - task.start)
-        arrays: list[Any] = [
-            None if data is None else np.frombuffer(data, dtype).reshape(shape)
-            for data, dtype in zip((outcome, low, high), _TYPES, strict=True)
-        ]
-        outcome, low, high = arrays
+        task, (n_methods, n_truths, n_functionals) = Task(*row[:4]), self.layout.shape
+        arrays = {
+            name: np.frombuffer(blob, dtype).reshape(n_functionals, task.stop - task.start)
+            for (name, dtype), blob in zip(_ARRAYS.items(), row[4:7], strict=True)
+            if name == "outcome" or self.layout.lengths
+        }
         placed = task.method in range(n_methods) and task.truth in range(n_truths)
-        if not (placed and task.start >= 0 and np.isin(outcome, range(COVERED, FAILED + 1)).all()):
+        finished = np.isin(arrays["outcome"], range(COVERED, FAILED + 1)).all()
+        if not (placed and finished and task.start >= 0):
             raise ValueError("a record does not belong to its study")
-        messages = {int(i): text for i, text in json.loads(errors).items()}
-        return Block(task, outcome, low, high, messages)
+        return Block(task, arrays, {int(i): text for i, text in json.loads(row[7]).items()})
 
     def _value(self, query: str) -> Any:
         return self._database.execute(query).fetchone()[0]
 
     def _write_study(self, layout: Layout, identity: dict[str, Any]) -> None:
-        for table in (*_TABLES, _CHECKSUMS):
-            self._database.execute(table)
-        self._database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-        self._database.execute(f"PRAGMA user_version = {VERSION}")
-        row = json.dumps(asdict(layout)), json.dumps(identity)
-        self._database.execute("INSERT INTO study VALUES (?, ?)", row)
-        self._record([row])
+        for statement in _SCHEMA:
+            self._database.execute(statement)
+        self._insert("study", json.dumps(asdict(layout)), json.dumps(identity))
         self.layout, self.identity = layout, identity
 
     def _read_study(self) -> None:
@@ -162,9 +154,8 @@ def open_checkpoint(path: str | os.PathLike[str]) -> Iterator[Checkpoint]:
     if file.is_file() and file.stat().st_size == 1:
         raise ValueError(f"{file} is not {_KIND}")
     try:
-        with closing(
-            sqlite3.connect(file.absolute(), timeout=60, isolation_level=None)
-        ) as database:
+        database = sqlite3.connect(file.absolute(), timeout=60, isolation_level=None)
+        with closing(database):
             # Damaged text then fails its checksum, which says more than a decoder's error.
             database.text_factory = lambda data: data.decode(errors="replace")
             yield Checkpoint(file, database)

@@ -94,9 +94,16 @@ class Experiment:
         return stack_data(data), np.concatenate(seeds)
 
     def run(self, task: Task) -> Block:
+        """Compute the whole batches that hold the task, and return its part of them."""
         size = self.batch_sizes[task.method]
-        starts = range(task.start - task.start % size, task.stop, size)
-        return _join(task, [self._attempt(task._replace(start=i, stop=i + size)) for i in starts])
+        first = task.start - task.start % size
+        batches = (task._replace(start=i, stop=i + size) for i in range(first, task.stop, size))
+        blocks = [block for batch in batches for block in self._attempt(batch)]
+        part = slice(task.start - first, task.stop - first)
+        joined = {name: [block.arrays[name] for block in blocks] for name in blocks[0].arrays}
+        arrays = {name: np.hstack(pieces)[:, part] for name, pieces in joined.items()}
+        errors = {i: b.errors[i] for b in blocks for i in b.errors if task.start <= i < task.stop}
+        return Block(task, arrays, errors)
 
     def run_remotely(self, task: Task) -> Block:
         if (resident := _resident.get(self.token)) is None:
@@ -113,33 +120,29 @@ class Experiment:
         layout, method = self.layout, self.methods[task.method]
         truth = np.array(layout.true_values[task.truth])
         if not (layout.lengths or layout.simultaneous or request.side):
-            outcome = np.where(method.covers(request, truth), COVERED, MISSED)
-            return Block(task, outcome.T.astype(np.uint8), None, None, {})
+            return Block(task, {"outcome": _outcome(method.covers(request, truth))}, {})
         ends = final_ends(method, request, simultaneous=layout.simultaneous)
-        low, high = ends.values.T
-        outcome = np.where(method.contain(request, ends, truth).T, COVERED, MISSED).astype(np.uint8)
-        if not layout.lengths:
-            return Block(task, outcome, None, None, {})
-        outcome[np.isnan(low)] = EMPTY
-        return Block(task, outcome, low, high, {})
+        arrays = {"outcome": _outcome(method.contain(request, ends, truth))}
+        if layout.lengths:
+            arrays["low"], arrays["high"] = ends.values.T
+            arrays["outcome"][np.isnan(arrays["low"])] = EMPTY
+        return Block(task, arrays, {})
 
-    def _attempt(self, task: Task) -> Block:
+    def _attempt(self, task: Task) -> list[Block]:
         """Compute a batch. If it fails, halve it repeatedly to isolate the replicates that fail."""
         try:
-            return self._compute(task)
+            return [self._compute(task)]
         except (MemoryError, ImportError, Warning):
             raise
         except Exception as error:
             if isinstance(error, ValueError | TypeError) and self._always_raises(task, error):
                 raise
             message = f"{type(error).__name__}: {error}"
-        if task.stop - task.start > 1:
-            middle = (task.start + task.stop) // 2
-            halves = task._replace(stop=middle), task._replace(start=middle)
-            return _join(task, [self._attempt(half) for half in halves])
-        outcome = np.full((self.quantity.size, 1), FAILED, dtype=np.uint8)
-        ends = np.full(outcome.shape, np.nan) if self.layout.lengths else None
-        return Block(task, outcome, ends, ends, {task.start: message})
+        if task.stop - task.start == 1:
+            arrays = self.layout.blank((self.quantity.size, 1), FAILED)
+            return [Block(task, arrays, {task.start: message})]
+        half = (task.start + task.stop) // 2
+        return self._attempt(task._replace(stop=half)) + self._attempt(task._replace(start=half))
 
     def _always_raises(self, task: Task, error: Exception) -> bool:
         for i in range(_REPEATS_OF_AN_ERROR):
@@ -152,19 +155,5 @@ class Experiment:
         return True
 
 
-def _join(task: Task, blocks: list[Block]) -> Block:
-    """Return the part of consecutive blocks that `task` asks for."""
-    first = blocks[0].task.start
-
-    def joined(name: str) -> Array:
-        whole = np.concatenate([getattr(block, name) for block in blocks], axis=1)
-        return whole[:, task.start - first : task.stop - first]
-
-    low, high = (None, None) if blocks[0].low is None else (joined("low"), joined("high"))
-    errors = {
-        i: text
-        for block in blocks
-        for i, text in block.errors.items()
-        if task.start <= i < task.stop
-    }
-    return Block(task, joined("outcome"), low, high, errors)
+def _outcome(covered: Array) -> Array:
+    return np.where(covered.T, COVERED, MISSED).astype(np.uint8)

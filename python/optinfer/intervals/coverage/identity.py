@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 
 from optinfer._typing import Array
-from optinfer.models.base import Model, structure_of
-from optinfer.models.functional import Quantity
+from optinfer.intervals.coverage.experiment import Experiment
+from optinfer.models.base import structure_of
 
 _TOLERANCE = 1e-10
 
 
-def identify(
-    model: Model, truths: Array, quantity: Quantity, methods: list[Any]
-) -> dict[str, dict[str, Any]]:
+def identify(experiment: Experiment) -> dict[str, Any]:
     """Return plain JSON data. The outer keys are the arguments of `coverage_study`."""
+    model, quantity = experiment.model, experiment.quantity
     structure = structure_of(model)
-    space, size, truths = structure.space, structure.noise.size, structure.whole_point(truths)
+    space, size = structure.space, structure.noise.size
+    truths = structure.whole_point(experiment.truths)
     weights = _irregular(space.size)
     scale = np.where(truths == 0, np.abs(truths).max() or 1, np.abs(truths))
     up, down = np.minimum(scale, space.upper - truths), np.minimum(scale, truths - space.lower)
@@ -40,15 +40,12 @@ def identify(
         if structure.linear:
             about_model["response"] = structure.mean.matrix.T @ _irregular(size)
         values = quantity(points) if quantity.matrix is None else quantity.matrix
-    identity: dict[str, dict[str, Any]] = _plain(
-        {
-            "model": about_model,
-            "x_true": {"values": truths},
-            "h": {"values": values},
-            "method": {"options": methods},
-        }
-    )
-    return identity
+    return {
+        "model": _plain(about_model),
+        "x_true": {"values": _plain(truths)},
+        "h": {"values": _plain(values)},
+        "method": {"options": _plain(experiment.methods)},
+    }
 
 
 def first_difference(stored: dict[str, Any], current: dict[str, Any]) -> str | None:

@@ -22,12 +22,14 @@ class Task(NamedTuple):
 
 
 class Block(NamedTuple):
-    """A finished task. Arrays have shape (functionals, replicates); `errors` is by replicate."""
+    """A finished task, with the message of each replicate that failed.
+
+    `arrays` has "outcome" and, if lengths are kept, "low" and "high", each of shape (functionals,
+    replicates).
+    """
 
     task: Task
-    outcome: Array
-    low: Array | None
-    high: Array | None
+    arrays: dict[str, Array]
     errors: dict[int, str]
 
 
@@ -53,9 +55,14 @@ class Layout:
     def shape(self) -> tuple[int, int, int]:
         return len(self.methods), len(self.truths), len(self.functionals)
 
+    def blank(self, shape: tuple[int, ...], outcome: int) -> dict[str, Array]:
+        """Return the arrays of replicates that have no intervals, and all have this `outcome`."""
+        ends = {name: np.full(shape, np.nan) for name in ("low", "high") if self.lengths}
+        return {"outcome": np.full(shape, outcome, dtype=np.uint8), **ends}
+
 
 class Records:
-    """Outcomes and endpoints, of shape (methods, truths, functionals, replicates).
+    """The `arrays` of all blocks together, of shape (methods, truths, functionals, replicates).
 
     Each replicate has its own place, so one that arrives twice is still counted once.
     """
@@ -67,20 +74,16 @@ class Records:
             f"a study of {n_replicates:,} replicates",
             "use fewer, or lengths=False",
         )
-        self.outcome = np.full(shape, PENDING, dtype=np.uint8)
-        self.low = np.full(shape, np.nan) if layout.lengths else None
-        self.high = np.full(shape, np.nan) if layout.lengths else None
+        self.arrays = layout.blank(shape, PENDING)
+        self.outcome = self.arrays["outcome"]
         self.errors: dict[tuple[int, int, int], str] = {}
 
     def add(self, block: Block) -> None:
         """Store a block, or the part of it that this study asks for."""
         method, truth, start, stop = block.task
         stop = max(start, min(stop, self.outcome.shape[-1]))
-        for ours, new in zip(
-            (self.outcome, self.low, self.high), (block.outcome, block.low, block.high), strict=True
-        ):
-            if ours is not None and new is not None:
-                ours[method, truth, :, start:stop] = new[:, : stop - start]
+        for name, array in self.arrays.items():
+            array[method, truth, :, start:stop] = block.arrays[name][:, : stop - start]
         self.errors |= {(method, truth, i): text for i, text in block.errors.items() if i < stop}
 
     def pending(self) -> list[Task]:

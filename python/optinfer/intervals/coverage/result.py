@@ -1,7 +1,7 @@
 """The result of a coverage study."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,37 +22,26 @@ class Failure(NamedTuple):
     message: str
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class CoverageStudy:
     """The result of `coverage_study`. Print it for a table, or call `plot`.
 
     Each figure is a number if the study had one method, one truth and one functional. Otherwise it
     is an array, with an axis for each of the three that was given as several, in that order. Values
     for each replicate have one more axis at the end.
+
+    Attributes
+    ----------
+    methods, truths, functionals : tuple of str
+        The names along those three axes.
+    confidence_level : float
+        The nominal level.
     """
 
-    _layout: Layout = field(repr=False)
-    _records: Records = field(repr=False)
-
-    @property
-    def methods(self) -> tuple[str, ...]:
-        """The names of the methods."""
-        return self._layout.methods
-
-    @property
-    def truths(self) -> tuple[str, ...]:
-        """The names of the truths."""
-        return self._layout.truths
-
-    @property
-    def functionals(self) -> tuple[str, ...]:
-        """The names of the functionals."""
-        return self._layout.functionals
-
-    @property
-    def confidence_level(self) -> float:
-        """The nominal level."""
-        return self._layout.confidence_level
+    def __init__(self, layout: Layout, records: Records) -> None:
+        self._layout, self._records = layout, records
+        self.methods, self.truths = layout.methods, layout.truths
+        self.functionals, self.confidence_level = layout.functionals, layout.confidence_level
+        self._done = records.outcome.shape[-1] - self._count(PENDING)
 
     @property
     def true_value(self) -> Any:
@@ -62,26 +51,25 @@ class CoverageStudy:
     @property
     def n_replicates(self) -> Any:
         """The number of replicates, failed ones included. An unfinished study gives an array."""
-        done = self._count(lambda outcome: outcome != PENDING)
-        return int(done.flat[0]) if np.ptp(done) == 0 else self._shaped(done)
+        return int(self._done.flat[0]) if np.ptp(self._done) == 0 else self._shaped(self._done)
 
     @property
     def coverage(self) -> Any:
         """The fraction of replicates whose interval holds the true value. Failures count as no."""
-        return self._shaped(self._share(self._count(lambda outcome: outcome == COVERED)))
+        return self._share(self._count(COVERED))
 
     @property
     def joint_coverage(self) -> Any:
         """The fraction of replicates whose intervals hold all the true values at once."""
         hits = np.count_nonzero((self._records.outcome == COVERED).all(2, keepdims=True), axis=-1)
-        share = self._shaped(self._share(hits))
+        share = self._share(hits)
         return share[..., 0][()] if self._layout.axes[2] else share
 
     def coverage_bounds(self, confidence_level: float = 0.95) -> tuple[Any, Any]:
         """Return the two-sided Clopper-Pearson bounds on `coverage`."""
         tail = (1 - as_probability("confidence_level", confidence_level)) / 2
-        hits = self._count(lambda outcome: outcome == COVERED)
-        misses = self._count(lambda outcome: outcome != PENDING) - hits
+        hits = self._count(COVERED)
+        misses = self._done - hits
         low = scipy.special.betaincinv(np.maximum(hits, 1), misses + 1, tail)
         high = scipy.special.betaincinv(hits + 1, np.maximum(misses, 1), 1 - tail)
         return self._shaped(np.where(hits, low, 0.0)), self._shaped(np.where(misses, high, 1.0))
@@ -103,12 +91,12 @@ class CoverageStudy:
     @property
     def n_empty(self) -> Any:
         """The number of empty intervals. With ``lengths=False`` it is not known, and is zero."""
-        return self._shaped(self._count(lambda outcome: outcome == EMPTY))
+        return self._shaped(self._count(EMPTY))
 
     @property
     def n_failed(self) -> Any:
         """The number of replicates that gave no interval; see `failures`."""
-        return self._shaped(self._count(lambda outcome: outcome == FAILED))
+        return self._shaped(self._count(FAILED))
 
     @property
     def failures(self) -> list[Failure]:
@@ -126,12 +114,12 @@ class CoverageStudy:
     @property
     def low(self) -> Any:
         """Each replicate's lower endpoint (NaN if empty or failed); None with ``lengths=False``."""
-        return None if self._records.low is None else self._shaped(self._records.low)
+        return self._shaped(self._records.arrays["low"]) if self._layout.lengths else None
 
     @property
     def high(self) -> Any:
         """Each replicate's upper endpoint, in the same form as `low`."""
-        return None if self._records.high is None else self._shaped(self._records.high)
+        return self._shaped(self._records.arrays["high"]) if self._layout.lengths else None
 
     def table(self) -> list[dict[str, Any]]:
         """Return a dict for each method, truth and functional, ready for `pandas.DataFrame`."""
@@ -148,15 +136,11 @@ class CoverageStudy:
             columns["mean_length_error"] = self.mean_length_error
             columns["empty"] = self.n_empty
         columns["failed"] = self.n_failed
-        flat = {
-            name: np.broadcast_to(values, np.shape(low)).ravel().tolist()
-            for name, values in columns.items()
-        }
-        return [
-            {"method": self.methods[i], "truth": self.truths[j], "functional": self.functionals[k]}
-            | {name: values[row] for name, values in flat.items()}
-            for row, (i, j, k) in enumerate(np.ndindex(self._layout.shape))
-        ]
+        figures = [column.ravel().tolist() for column in np.broadcast_arrays(*columns.values())]
+        places = product(self.methods, self.truths, self.functionals)
+        names = ["method", "truth", "functional", *columns]
+        rows = zip(places, *figures, strict=True)
+        return [dict(zip(names, (*place, *row), strict=True)) for place, *row in rows]
 
     def plot(self, axes: Any = None) -> Any:
         """Draw the coverage with its bounds and the mean length; return the one or two axes."""
@@ -168,11 +152,10 @@ class CoverageStudy:
         """Return the table as text. If it has over `max_rows` rows, the middle is left out."""
         rows = [_printed(row) for row in self.table()]
         finished = isinstance(self.n_replicates, int)
-        hidden = {name for name in ("empty", "failed") if not any(row.get(name) for row in rows)}
-        hidden |= {"replicates"} if finished else set()
-        hidden |= {"truth"} if not self._layout.axes[1] else set()
-        hidden |= {"functional"} if not self._layout.axes[2] else set()
-        header = [name for name in rows[0] if name not in hidden]
+        shown = {name: any(row.get(name) for row in rows) for name in ("empty", "failed")}
+        _, shown["truth"], shown["functional"] = self._layout.axes
+        shown["replicates"] = not finished
+        header = [name for name in rows[0] if shown.get(name, True)]
         kinds = {"two-sided": "intervals", "less": "upper limits", "greater": "lower limits"}
         kind = "simultaneous " * self._layout.simultaneous + kinds[self._layout.alternative]
         count = f"{self.n_replicates:,} replicates" if finished else "unfinished"
@@ -192,20 +175,20 @@ class CoverageStudy:
         kept = values[tuple(slice(None) if several else 0 for several in self._layout.axes)]
         return kept.item() if kept.ndim == 0 else kept
 
-    def _count(self, test: Callable[[Array], Array]) -> Array:
-        return np.asarray(np.count_nonzero(test(self._records.outcome), axis=-1))
+    def _count(self, outcome: int) -> Array:
+        return np.asarray(np.count_nonzero(self._records.outcome == outcome, axis=-1))
 
-    def _share(self, hits: Array) -> Array:
+    def _share(self, hits: Array) -> Any:
         with np.errstate(invalid="ignore"):
-            return np.asarray(hits / self._count(lambda outcome: outcome != PENDING))
+            return self._shaped(hits / self._done)
 
     def _over_lengths(self, which: int) -> Any:
-        outcome, low, high = self._records.outcome, self._records.low, self._records.high
-        if low is None or high is None:
+        if not self._layout.lengths:
             return None
         values = np.empty(self._layout.shape)
         for cell in np.ndindex(values.shape):
-            values[cell] = _length_and_error(outcome[cell], low[cell], high[cell])[which]
+            replicates = {name: array[cell] for name, array in self._records.arrays.items()}
+            values[cell] = _length_and_error(**replicates)[which]
         return self._shaped(values)
 
 

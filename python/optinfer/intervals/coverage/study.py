@@ -1,6 +1,5 @@
 """Runs a coverage study, or reads one from its checkpoint."""
 
-import errno
 import os
 import warnings
 from collections.abc import Generator, Mapping
@@ -111,7 +110,8 @@ def coverage_study(
     >>> (study.coverage > 0.68).tolist()
     [False, True]
     """
-    quantity = as_quantity(model, list(h.values()) if _is_table(model, h) else h)
+    named = _is_table(model, h)
+    quantity = as_quantity(model, list(h.values()) if named else h)
     truth_names, truths, several_truths = _as_truths(model, x_true)
     method_names, methods, several_methods = _as_methods(method)
     n_replicates = as_count("n_replicates", n_replicates)
@@ -123,9 +123,7 @@ def coverage_study(
     layout = Layout(
         methods=method_names,
         truths=truth_names,
-        functionals=_row_names(h, quantity.size)
-        if _is_table(model, h)
-        else quantity.names or _row_names(None, quantity.size),
+        functionals=tuple(map(str, h if named else quantity.names or range(quantity.size))),
         axes=(several_methods, several_truths, not quantity.scalar),
         true_values=tuple(map(tuple, true_values.tolist())),
         confidence_level=as_probability("confidence_level", confidence_level),
@@ -188,8 +186,7 @@ def load_coverage_study(checkpoint: str | os.PathLike[str]) -> CoverageStudy:
     >>> intervals.load_coverage_study("study.sqlite").n_replicates
     1000
     """
-    if not os.path.exists(checkpoint):
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(checkpoint))
+    os.stat(checkpoint)  # Refuses a missing file, which SQLite would create.
     with open_checkpoint(checkpoint) as store:
         if store.layout is None:
             raise ValueError(f"{store.path} holds no coverage study")
@@ -204,9 +201,7 @@ def _resume(
 ) -> Experiment:
     """Fill `records` from the checkpoint, and return the experiment with the stored seed."""
     layout = experiment.layout
-    identity = identify(
-        experiment.model, experiment.truths, experiment.quantity, experiment.methods
-    )
+    identity = identify(experiment)
     stored = store.begin(layout, identity)
     differs = first_difference(store.identity, identity)
     for name in ("confidence_level", "alternative", "simultaneous", "lengths"):
@@ -224,10 +219,7 @@ def _resume(
 
 
 def _compute(
-    experiment: Experiment,
-    pending: list[Task],
-    executor: Executor | None,
-    threaded: bool,
+    experiment: Experiment, pending: list[Task], executor: Executor | None, threaded: bool
 ) -> Generator[Block, None, None]:
     """Yield the blocks as they finish. Closing the generator cancels those that have not begun."""
     sizes, runs = {}, []
@@ -259,24 +251,22 @@ def _is_table(model: Model, value: Any) -> bool:
 
 
 def _as_truths(model: Model, x_true: Any) -> tuple[tuple[str, ...], Array, bool]:
+    """Return the names of the truths, their parameters, and whether several were given."""
+    check = model.space.check_point
     if _is_table(model, x_true):
         if not x_true:
             raise ValueError("x_true is empty")
-        rows = list(x_true.values())
+        labels, rows = x_true.keys(), x_true.values()
     elif isinstance(x_true, Mapping):
-        return ("0",), model.space.check_point("x_true", x_true)[None], False
+        return ("0",), check("x_true", x_true)[None], False
     else:
         x_true = aligned("x_true", x_true, model.space.given_names)
         given = as_array("x_true", x_true, ndim=(0, 1, 2))
         if given.ndim < 2 and (model.n_parameters > 1 or given.size == 1):
-            return ("0",), model.space.check_point("x_true", given)[None], False
-        rows = list(given)
-    names = _row_names(x_true, len(rows))
-    points = [
-        model.space.check_point(f"x_true[{name}]", row)
-        for name, row in zip(names, rows, strict=True)
-    ]
-    return names, np.array(points), True
+            return ("0",), check("x_true", given)[None], False
+        labels, rows = x_true.index if hasattr(x_true, "columns") else range(len(given)), given
+    points = [check(f"x_true[{label}]", row) for label, row in zip(labels, rows, strict=True)]
+    return tuple(map(str, labels)), np.array(points), True
 
 
 def _as_methods(method: Any) -> tuple[tuple[str, ...], list[Method], bool]:
@@ -288,10 +278,3 @@ def _as_methods(method: Any) -> tuple[tuple[str, ...], list[Method], bool]:
     names = list(map(str, method)) if isinstance(method, Mapping) else [m.name for m in methods]
     unique = (f"{name} #{i}" if names.count(name) > 1 else name for i, name in enumerate(names))
     return tuple(unique), methods, several
-
-
-def _row_names(rows: Any, count: int) -> tuple[str, ...]:
-    """Return the keys of a dict, the index of a DataFrame, or else numbers."""
-    if isinstance(rows, Mapping):
-        return tuple(map(str, rows))
-    return tuple(map(str, rows.index if hasattr(rows, "columns") else range(count)))
