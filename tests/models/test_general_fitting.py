@@ -28,7 +28,7 @@ def fit_batch(model, y, *arguments, **options):
 
 
 def fit_global(model, y, rng):
-    return search.fit_global(structure_of(model), y, rng)
+    return search.GlobalFit(structure_of(model), y, rng).run()
 
 
 def information(model, x):

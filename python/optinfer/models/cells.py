@@ -36,15 +36,9 @@ class GivenResponse:
     def of(cls, K: Any, error: Any) -> "GivenResponse":
         if (simulated := as_simulated(K)) is None:
             return cls(K, error)
-        if error is not None:
-            return cls(simulated.matrix, error, simulated.fakes, edges=simulated.edges)
-        return cls(
-            simulated.matrix,
-            simulated.error,
-            simulated.fakes,
-            simulated.fakes_error,
-            simulated.edges,
-        )
+        given = cls(simulated.matrix, error, simulated.fakes, edges=simulated.edges)
+        own = replace(given, error=simulated.error, fakes_error=simulated.fakes_error)
+        return own if error is None else given
 
     def cells(
         self, shape: tuple[int, int], labels: Labels, names: Labels, background_error: Array | None

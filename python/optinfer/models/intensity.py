@@ -6,7 +6,7 @@ import numpy as np
 
 from optinfer._core import fitting
 from optinfer._typing import Array
-from optinfer.models.calls import UserFunction, call_rows, describe_failure
+from optinfer.models.calls import UserFunction, batches, call_rows, describe_failure
 from optinfer.models.space import ParameterSpace
 from optinfer.models.starts import probe_points
 
@@ -58,7 +58,7 @@ class Intensity:
     def __call__(self, x: Array, t: Array) -> Array:
         """Return the values (n, k) at parameters (n, p) and events (n, k) or (1, k)."""
         values, step = np.empty((len(x), t.shape[1])), _BATCH_VALUES // t.shape[1] + 1
-        for rows in (slice(first, first + step) for first in range(0, len(x), step)):
+        for rows in batches(len(x), step):
             values[rows] = self._call(x[rows], t if len(t) == 1 else t[rows])
         return values
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from optinfer._typing import Array
-from optinfer.models.fitting.search import fit_global
+from optinfer.models.fitting.search import GlobalFit
 from optinfer.models.fitting.solvers import Solver, solver_for
 from optinfer.models.functional import Quantity
 from optinfer.models.structure import Structure
@@ -69,7 +69,7 @@ class Observation:
             x = solver.fit(solver.prepare(y[None])).x
             best = float(structure.deviance(x[0], y))
             return cls(structure, y, best, x, np.zeros(1), x[:0], np.zeros(0))
-        found = fit_global(structure, y, rng, starts=starts, margin=margin, effort=effort)
+        found = GlobalFit(structure, y, rng, margin, effort).run(starts)
         best, modes = found.deviance, found.modes
         scanned = found.samples, found.sample_deviance - best
         return cls(found.structure, y, best, modes.x, modes.deviance - best, *scanned)

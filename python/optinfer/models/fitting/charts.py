@@ -37,9 +37,8 @@ def with_chart(structure: Structure, y: Array, best: Fits) -> Structure | None:
     if structure.chart is not None or not suspect or np.isinf(best.deviance[0]):
         return None
     root = _root(structure, x, spread)
-    moving = np.flatnonzero(
-        (space.upper > space.lower) & (np.linalg.norm(root, axis=1) * spread > 0.5)
-    )
+    felt = np.linalg.norm(root, axis=1) * spread > 0.5
+    moving = np.flatnonzero((space.upper > space.lower) & felt)
     if not 1 < len(moving) <= root.shape[1]:
         return None
     axes = np.diag(spread)
@@ -48,9 +47,8 @@ def with_chart(structure: Structure, y: Array, best: Fits) -> Structure | None:
         return None
     for _ in range(_ROUNDS):
         r = np.asarray(np.linalg.qr(root[moving].T, mode="r"))
-        np.fill_diagonal(
-            r, np.where(np.abs(np.diag(r)) < 1 / _MOST_STRETCH, 1 / _MOST_STRETCH, np.diag(r))
-        )
+        lost = np.flatnonzero(np.abs(np.diag(r)) < 1 / _MOST_STRETCH)
+        r[lost, lost] = 1 / _MOST_STRETCH
         axes[:, moving] = scipy.linalg.solve_triangular(r, axes[:, moving].T, trans="T").T
         chart = _chart(structure, x, axes.copy(), spread, y)
         if np.linalg.cond(r) < 3:

@@ -1,7 +1,7 @@
 """The global search for the best fit of one observation."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from optinfer._errors import ConvergenceError
 from optinfer._resources import progress_bar
 from optinfer._stopping import check_stop
 from optinfer._typing import Array
+from optinfer.models.calls import batches
 from optinfer.models.fitting.charts import with_chart
 from optinfer.models.fitting.goodness import goodness_of_fit
 from optinfer.models.fitting.local import Fits, fit_batch, refuse_obstacles, settle
@@ -53,24 +54,30 @@ _UNSEEN = 1e-6
 _BATCH_ENTRIES = 1 << 18
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class GlobalFit:
-    """What a global search found.
+    """The search for the best fit of the observation `y` (m,), and what it has found.
+
+    The space is scanned, and fits start from the points that are better than their neighbours.
+    Further scans follow while they find new minima or the fit is implausibly bad.
 
     Attributes
     ----------
     structure : Structure
         The one searched, with the sizes that its unbounded parameters proved to have.
+    effort : float
+        Multiplies the number of points.
     modes : Fits
-        The distinct local minima within the margin, the best first.
+        The distinct local minima within `margin` of the best, which comes first.
     samples, sample_deviance : ndarray (n, p) and (n,)
         The points that were scanned.
     """
 
     structure: Structure
-    modes: Fits
-    samples: Array
-    sample_deviance: Array
+    y: Array
+    rng: np.random.Generator
+    margin: float = 30.0
+    effort: float = 1.0
 
     @property
     def x(self) -> Array:
@@ -86,76 +93,51 @@ class GlobalFit:
         shares = self.modes.independence[0]
         return int(np.count_nonzero((shares > _UNSEEN**2) & (shares < np.inf)))
 
+    def run(self, starts: Array | None = None) -> Self:
+        """Search, also from any `starts` (k, p). Raises an error if the best is in doubt."""
+        self.space = space = self.structure.space
+        self.samples, self.sample_deviance = np.empty((0, space.size)), np.empty(0)
+        given = [x for x in (starts, self.structure.guess) if x is not None]
+        starts = np.vstack([self._spread(_FIRST_SCAN), *given])
+        self._descend(starts if len(starts) else self.samples[:1])
+        charted = with_chart(self.structure, self.y, self.modes[:1])
+        if not charted and (len(self.modes.x) > 1 or not self._is_plausible()):
+            self._scan_further()
+            charted = with_chart(self.structure, self.y, self.modes[:1])
+        if charted:
+            self.structure = charted
+            return self.run(self.leaders[:1])
+        self._require_minimum()
+        if self.structure.chart or (reach := _reach(self.structure, self.y, self.modes)) is None:
+            return self
+        self.structure = replace(self.structure, space=replace(space, reach=reach))
+        return self.run(self.modes.x)
 
-def fit_global(
-    structure: Structure,
-    y: Array,
-    rng: np.random.Generator,
-    *,
-    starts: Array | None = None,
-    margin: float = 30.0,
-    effort: float = 1.0,
-) -> GlobalFit:
-    """Find the best fit of the observation `y` (m,), and other minima within `margin` of it.
-
-    The space is scanned, and fits start from the points that are better than their neighbours.
-    Further scans follow while they find new minima or the fit is implausibly bad. `starts` (k, p)
-    are tried too. `effort` multiplies the number of points.
-    """
-    search = _Search(structure, y, rng, margin, effort)
-    given = [x for x in (starts, structure.guess) if x is not None]
-    news = search.descend(np.vstack([search.spread(_FIRST_SCAN), *given]))
-    charted = search.chart()
-    if not charted and (news or not search.is_plausible()):
-        search.scan_further()
-        charted = search.chart()
-    if charted:
-        return fit_global(charted, y, rng, starts=search.leaders[:1], margin=margin, effort=effort)
-    modes = search.finish()
-    if structure.chart is None and (reach := _reach(structure, y, modes)) is not None:
-        wider = replace(structure, space=replace(structure.space, reach=reach))
-        return fit_global(wider, y, rng, starts=modes.x, margin=margin, effort=effort)
-    return GlobalFit(
-        structure, modes, np.concatenate(search.samples), np.concatenate(search.values)
-    )
-
-
-class _Search:
-    def __init__(
-        self, structure: Structure, y: Array, rng: np.random.Generator, margin: float, effort: float
-    ) -> None:
-        self.structure, self.space, self.y, self.rng = structure, structure.space, y, rng
-        self.margin, self.effort = margin, effort
-        self.samples: list[Array] = []
-        self.values: list[Array] = []
-        self.modes: Fits | None = None
-        # The ends of the last fits, the best first, however poor.
-        self.leaders = np.empty((0, self.space.size))
-
-    def scan_further(self) -> None:
+    def _scan_further(self) -> None:
         with progress_bar(len(_FURTHER_SCANS), "search for the best fit") as bar:
             for i, scan in enumerate(_FURTHER_SCANS):
-                news = self.descend(self.spread(scan) if scan.density else self.lines(scan))
+                best, count = self.deviance, len(self.modes.x)
+                if len(starts := self._spread(scan) if scan.density else self._lines(scan)):
+                    self._descend(np.vstack([self.modes.x, starts]))
                 bar.update()
+                news = self.deviance < best - 0.01 or len(self.modes.x) > count
                 # Lines find what is narrow and spread points what is far, so both have a turn.
-                if i and not news and self.is_plausible():
+                if i and not news and self._is_plausible():
                     break
 
-    def chart(self) -> Structure | None:
-        return None if self.modes is None else with_chart(self.structure, self.y, self.modes[:1])
-
-    def spread(self, scan: _Scan) -> Array:
+    def _spread(self, scan: _Scan) -> Array:
         """Scan the whole space, and return the points from which to fit."""
         effort = self.effort * scan.density
         size = effort * min(self.space.size, 16)
         unit = spread_points(self.space.size, int(_POINTS_A_PARAMETER * size) + 8, self.rng)
         points = scatter(self.space, unit, linear=scan.linear, decades=scan.decades)
-        self.samples.append(points)
-        self.values.append(self._deviance(points))
+        heights = self._deviance(points)
+        self.samples = np.concatenate([self.samples, points])
+        self.sample_deviance = np.concatenate([self.sample_deviance, heights])
         count = int(4 * size + 6 * effort) + 1
-        return np.asarray(points[fitting.promising_points(unit, self.values[-1], count)])
+        return np.asarray(points[fitting.promising_points(unit, heights, count)])
 
-    def lines(self, scan: _Scan) -> Array:
+    def _lines(self, scan: _Scan) -> Array:
         """Scan each parameter alone, as finely as its ripples need, and return the lowest dips."""
         starts = [self.leaders[:0]]
         for j in np.flatnonzero(self.space.upper > self.space.lower).tolist():
@@ -170,62 +152,43 @@ class _Search:
                     break
         return np.vstack(starts)
 
-    def descend(self, starts: Array) -> bool:
-        """Fit from `starts`. Return whether that found a further minimum, or a better one."""
-        if not len(starts):
-            return False
-        known = self.modes
-        starts = starts if known is None else np.vstack([known.x, starts])
+    def _descend(self, starts: Array) -> None:
+        """Fit from `starts`, and keep the distinct minima."""
         stopping: dict[str, Any] = {"tolerance": 1e-9, "max_iterations": 100, "margin": self.margin}
         fits = fit_batch(self.structure, self.y, starts, rivals=len(starts), **stopping)
-        order = np.argsort(fits.deviance, kind="stable")
-        kept = ~fits.abandoned & (fits.deviance <= fits.deviance[order[0]] + self.margin)
-        kept &= fits.deviance < np.inf
-        kept[order[0]] = True
-        self.modes = fits[order[kept[order]][:_MOST_MODES]]
-        heights = fits.deviance[order]
-        self.leaders = fits.x[order[np.append(True, heights[1:] > heights[:-1] + 1e-3)]]
-        if not self.modes.converged[0]:
-            self._settle_best(rounds=2)
-        if known is None:
-            return len(self.modes.x) > 1
-        gain = known.deviance[0] - self.modes.deviance[0]
-        return bool(gain > 0.01 or len(self.modes.x) > len(known.x))
+        fits = fits[np.argsort(fits.deviance, kind="stable")]
+        heights = fits.deviance
+        kept = ~fits.abandoned & (heights <= heights[0] + self.margin) & (heights < np.inf)
+        kept[0] = True
+        self.modes: Fits = fits[np.flatnonzero(kept)[:_MOST_MODES]]
+        # The distinct ends of these fits, the best first, however poor.
+        self.leaders: Array = fits.x[np.append(True, heights[1:] > heights[:-1] + 1e-3)]
+        settle(self.structure, self.y[None], self.modes[:1], rounds=2)
 
-    def is_plausible(self) -> bool:
-        if self.modes is None or np.isinf(self.modes.deviance[0]):
-            return False
-        noise, best = self.structure.noise, self.modes.x[:1]
-        if not noise.has_mean:
-            return True
+    def _is_plausible(self) -> bool:
+        noise, best = self.structure.noise, self.modes[:1]
+        if np.isinf(self.deviance) or not noise.has_mean:
+            return self.deviance < np.inf
         freedom = np.array([min(self.space.size, noise.dof - 1)])
-        mean = best if noise.gaussian else self.structure.mean(best)
-        return bool(
-            goodness_of_fit(noise, self.modes.deviance[:1], freedom, mean).pvalue > _PLAUSIBLE
-        )
+        mean = best.x if noise.gaussian else self.structure.mean(best.x)
+        return bool(goodness_of_fit(noise, best.deviance, freedom, mean).pvalue > _PLAUSIBLE)
 
-    def finish(self) -> Fits:
-        """Return the minima, or raise an error if the best cannot be trusted."""
-        if self.modes is None or np.isinf(self.modes.deviance[0]):
+    def _require_minimum(self) -> None:
+        if np.isinf(self.deviance):
             raise ValueError(
-                f"the data have no likelihood at any of the {sum(map(len, self.samples))} points "
-                f"tried: {self.structure.describe_undefined(self.samples[0][0], self.y)}"
+                f"the data have no likelihood at any of the {len(self.samples)} points tried: "
+                f"{self.structure.describe_undefined(self.samples[0], self.y)}"
             )
-        self.structure.check_derivatives(self.modes.x[0], self.modes.spread[0])
-        if not self.modes.converged[0]:
-            self._settle_best(rounds=12)
-            refuse_obstacles(self.structure, self.y[None], self.modes[:1])
+        self.structure.check_derivatives(self.x, self.modes.spread[0])
+        if self.modes.converged[0]:
+            return
+        settle(self.structure, self.y[None], self.modes[:1], rounds=12)
+        refuse_obstacles(self.structure, self.y[None], self.modes[:1])
         if not self.modes.converged[0]:
             raise ConvergenceError(
-                "the best fit did not converge; it was last at "
-                f"{self.space.describe_point(self.modes.x[0])}. If that is far out, the likelihood "
-                "has no maximum: give finite bounds"
+                f"the best fit did not converge; it was last at {self.space.describe_point(self.x)}"
+                ". If that is far out, the likelihood has no maximum: give finite bounds"
             )
-        return self.modes
-
-    def _settle_best(self, rounds: int) -> None:
-        assert self.modes is not None
-        settle(self.structure, self.y[None], self.modes[:1], rounds=rounds)
 
     def _dips(self, origin: Array, j: int, count: int, scan: _Scan) -> Array:
         """Return the local minima among `count` points of a line, the lowest first."""
@@ -242,10 +205,10 @@ class _Search:
         return np.asarray(points[dips[np.argsort(middle[dips], kind="stable")]])
 
     def _deviance(self, points: Array) -> Array:
-        size, parts = max(_BATCH_ENTRIES // len(self.y), 1), []
-        for begin in range(0, len(points), size):
+        parts = []
+        for rows in batches(len(points), _BATCH_ENTRIES // len(self.y)):
             check_stop()
-            parts.append(self.structure.deviance(points[begin : begin + size], self.y))
+            parts.append(self.structure.deviance(points[rows], self.y))
         return np.concatenate(parts)
 
 

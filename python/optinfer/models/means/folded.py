@@ -7,6 +7,7 @@ import numpy as np
 from optinfer._core import fitting
 from optinfer._typing import Array
 from optinfer.models.callables import BatchFunction
+from optinfer.models.calls import batches
 from optinfer.models.means.base import Mean
 from optinfer.models.means.interpolated import Interpolated
 from optinfer.models.starts import probe_points
@@ -28,8 +29,7 @@ class FoldedMean(Mean):
     def __init__(self, spectrum: BatchFunction, response: Any) -> None:
         self._spectrum, self.size = spectrum, response.shape[0]
         self.inner, self._blocks = [(spectrum, slice(None))], []
-        for first in range(0, self.size, _BLOCK_ROWS):
-            block = response[first : first + _BLOCK_ROWS]
+        for block in (response[rows] for rows in batches(self.size, _BLOCK_ROWS)):
             used = np.unique(block.indices)
             whole = len(used) and used[-1] - used[0] < len(used)
             columns = slice(used[0], used[-1] + 1) if whole else used
@@ -62,7 +62,7 @@ class FoldedMean(Mean):
 
     def _fold(self, x: Array) -> Array:
         values, step = np.empty((len(x), self.size)), _BATCH_VALUES // self._spectrum.size + 1
-        for rows in (slice(first, first + step) for first in range(0, len(x), step)):
+        for rows in batches(len(x), step):
             spectra = self._spectrum(x[rows])
             values[rows] = np.hstack([spectra[:, used] @ block for used, block in self._blocks])
         return values

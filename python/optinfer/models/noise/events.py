@@ -11,6 +11,7 @@ import numpy as np
 from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.models.callables import BatchFunction
+from optinfer.models.calls import batches
 from optinfer.models.intensity import Intensity
 from optinfer.models.noise.base import Noise
 from optinfer.models.noise.poisson import poisson_cumulant
@@ -128,8 +129,7 @@ class EventNoise(Noise):
 
     def _batches(self, y: Array) -> Iterator[tuple[slice, Array, Array]]:
         """Yield rows, their events with the padding filled, and which of those are real."""
-        step = _BATCH_EVENTS // y.shape[1] + 1
-        for rows in (slice(first, first + step) for first in range(0, len(y), step)):
+        for rows in batches(len(y), _BATCH_EVENTS // y.shape[1] + 1):
             real = ~np.isnan(y[rows])
             yield rows, np.where(real, y[rows], self.intensity.support.mean()), real
 

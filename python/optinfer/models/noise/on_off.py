@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from optinfer._typing import Array
+from optinfer.models.calls import batches
 from optinfer.models.noise.base import FromScores, Noise
 from optinfer.models.noise.poisson import PoissonNoise, half_deviance, poisson_cumulant
 from optinfer.models.noise.tails import ChernoffTail
@@ -97,8 +98,7 @@ class OnOffNoise(Noise):
         return np.concatenate([self._signal(mean) + self.scale * self.background, self.background])
 
     def _batches(self, y: Array) -> list[slice]:
-        step = _BATCH_PAIRS // self.dof + 1
-        return [slice(first, first + step) for first in range(0, len(y), step)]
+        return batches(len(y), _BATCH_PAIRS // self.dof + 1)
 
     def _signal(self, mean: Array) -> Array:
         return np.asarray(mean[..., : self.dof] - self.scale * mean[..., self.dof :])

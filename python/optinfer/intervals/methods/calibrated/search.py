@@ -35,7 +35,7 @@ def outermost_threshold(test: SliceTest, end: int) -> Threshold:
         return floor
     if not test.affordable:
         return Threshold(test.ceiling, 0.0, False)
-    point, estimate = test.explore(mu, None, afresh=True)
+    point, estimate = test.explore(mu, None, "afresh")
     start = _Settled(floor, point, test.floor, np.inf)
     best, point = _settle(test, end, max(estimate, test.floor), point, start)
     tried = 0.0
@@ -69,46 +69,49 @@ def _settle(
             # The LLR levels off, so the threshold at the last point decides.
             return _Settled.finally_at(max(held.threshold, test.threshold(point)), point), point
         level = min(level, test.observed(mu)) if closed else level
-        point, estimate = test.explore(mu, point, afresh=thorough, afar=thorough)
+        point, estimate = test.explore(mu, point, "afar" if thorough else "follow")
         thorough, last = False, closed or level >= test.ceiling
         moves = np.isinf(rejected) and not last and estimate > SETTINGS.clear_gain * level
         if moves and not test.is_near(end, level, estimate):
             level = min(SETTINGS.overshoot * estimate, test.ceiling)
             continue
-        # A part of the draws is enough to see that the end must move on.
-        for share in (SETTINGS.first_share, 1.0):
-            found = test.threshold(point, share)
-            margin = SETTINGS.error_margin * found.error + TIE
-            falls = found.value < SETTINGS.near_enough * level - margin
-            rises = found.value > level + margin and not last
-            if (
-                (falls or rises)
-                and not (found.tied or probing)
-                and test.is_near(end, level, found.value)
-            ):
-                falls = rises = False
-            if falls or rises:
-                break
-        if falls:
+        found, move = _judge(test, end, level, point, last=last, probing=probing)
+        if move < 0:
             if probing and found.value < (1.0 if test.shallow else SETTINGS.clear_gain) * accepted:
                 return held, point
             rejected = level
-        elif rises:
+        elif move > 0:
             accepted, surely_accepted, probing = level, level, False
         else:
             test.note_sensitivity(found, end)
             if probing and found.value <= accepted:
                 return held, point
-            return _Settled(
-                _within(found, accepted, rejected), point, surely_accepted, rejected
-            ), point
+            found = _within(found, accepted, rejected)
+            return _Settled(found, point, surely_accepted, rejected), point
         if accepted >= SETTINGS.closed_bracket * rejected:
             return _Settled.finally_at(found._replace(value=max(accepted, rejected)), point), point
         level = min(SETTINGS.overshoot * found.value, test.ceiling)
         if np.isfinite(rejected):
-            level = float(
-                np.clip(level, *np.quantile([accepted, rejected], SETTINGS.bracket_shares))
-            )
+            low, high = np.quantile([accepted, rejected], SETTINGS.bracket_shares)
+            level = float(np.clip(level, low, high))
+
+
+def _judge(
+    test: SliceTest, end: int, level: float, point: Array, *, last: bool, probing: bool
+) -> tuple[Threshold, int]:
+    """Return the threshold at `point`, and whether the end moves in (-1), stays (0) or moves out.
+
+    The `last` value that can be tested cannot move out.
+    """
+    # A part of the draws is enough to see that the end must move on.
+    for share in (SETTINGS.first_share, 1.0):
+        found = test.threshold(point, share)
+        margin = SETTINGS.error_margin * found.error + TIE
+        falls = found.value < SETTINGS.near_enough * level - margin
+        differs = falls or (found.value > level + margin and not last)
+        if differs and (found.tied or probing or not test.is_near(end, level, found.value)):
+            return found, -1 if falls else 1
+    return found, 0
 
 
 def _look_further(
@@ -129,10 +132,10 @@ def _look_further(
         observed = test.observed(mu)
         careful = test.shallow or test.rugged
         if not careful:
-            point, estimate = test.explore(mu, point, glance=True)
+            point, estimate = test.explore(mu, point, "glance")
         # A search of a few steps is noisy, so a high result is checked by a full one.
         if careful or estimate > min(SETTINGS.promising_gain * threshold, observed):
-            point, estimate = test.explore(mu, point, afresh=probe == 0)
+            point, estimate = test.explore(mu, point, "follow" if probe else "afresh")
         hint = min(SETTINGS.overshoot * estimate, observed)
         # Where the LLR is shallow a small gain moves the end far, and is worth a second look.
         if probe == 0 and test.shallow and not tried:

@@ -3,10 +3,11 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
-from optinfer._calibration.ascent import Ascent, Climber
+from optinfer._calibration.ascent import Ascent
 from optinfer._calibration.plausible import PlausibleSet
 from optinfer._calibration.quantiles import TIE, Threshold, draws_for, order_statistic
 from optinfer._calibration.screening import Simulations
@@ -18,12 +19,15 @@ from optinfer.intervals.method import Request
 from optinfer.models.noise.tails import chi_square_level
 
 
+def is_small(request: Request) -> bool:
+    """Return whether the model is a linear Gaussian one that fits in microseconds."""
+    entries = request.solver.tail.dof * request.structure.space.size
+    return request.is_linear_gaussian and entries <= SETTINGS.small_model_entries
+
+
 def draws_factor(request: Request) -> float:
     """Return how many times the usual draws a request can afford."""
-    structure = request.structure
-    entries = request.solver.tail.dof * structure.space.size
-    small = request.is_linear_gaussian and entries <= SETTINGS.small_model_entries
-    return SETTINGS.small_model_factor if small else 1.0
+    return SETTINGS.small_model_factor if is_small(request) else 1.0
 
 
 def eta_share(request: Request) -> float:
@@ -64,10 +68,8 @@ class SliceTest:
         self._rough_gradient = not (solver.compiled or request.structure.noise.gaussian)
         self.floor = request.classical_threshold
         # An LLR is at most the deviance of the truth. A simulated bound on that needs some room.
-        bound = solver.tail.level(self.miss) * (
-            SETTINGS.unproved_bound_factor if solver.tail.relative else 1
-        )
-        self.ceiling = max(bound, self.floor)
+        room = SETTINGS.unproved_bound_factor if solver.tail.relative else 1
+        self.ceiling = max(solver.tail.level(self.miss) * room, self.floor)
         fit = solver.fit(self._data)
         best, self._estimate = float(fit.deviance[0]), float(self._h(fit.x)[0, 0])
         self._region = PlausibleSet.of(
@@ -75,7 +77,7 @@ class SliceTest:
         )
         self._draws = draws_for(self.miss, SETTINGS.tail_draws * effort * draws_factor(request))
         # The fit of a small linear Gaussian model costs no more than screening its draw would.
-        self._pilot = 0 if draws_factor(request) > 1 else round(SETTINGS.first_share * self._draws)
+        self._pilot = 0 if is_small(request) else round(SETTINGS.first_share * self._draws)
         self._simulations: Simulations | None = None
         freedom = solver.plausible_freedom(fit.x[0], self._h)
         self._slice_reach = np.inf if freedom is None else chi_square_level(freedom, eta)
@@ -102,30 +104,26 @@ class SliceTest:
         return float(self.statistic.of(fits, mu)[0])
 
     def explore(
-        self,
-        mu: float,
-        carried: Array | None,
-        *,
-        afresh: bool = False,
-        afar: bool = False,
-        glance: bool = False,
+        self, mu: float, carried: Array | None, depth: Literal["glance", "follow", "afresh", "afar"]
     ) -> tuple[Array, float]:
         """Return the worst point found on a slice, and a rough estimate of its quantile.
 
-        It climbs from the `carried` point of another slice; if `afresh`, briefly from the best fit
-        too; and if `afar`, from every start. A `glance` takes only a few steps.
+        It climbs from the `carried` point of another slice, for only a few steps at a "glance".
+        It climbs briefly from the best fit too if "afresh", and from every start if "afar".
         """
         ascent = self.ascent(mu)
         known = [] if carried is None else [ascent.project(carried)]
-        if afar:
+        if depth == "afar":
             point, values = self.worst_point(ascent, known)
+        elif depth == "afresh":
+            point, values = ascent.race([*known, ascent.anchor], SETTINGS.brief_legs)[0][:2]
         else:
-            starts = [*known, ascent.anchor] if afresh else known
-            legs = SETTINGS.brief_legs if afresh else [SETTINGS.short_steps]
-            if glance:
-                legs = [SETTINGS.glance_steps]
-            point, values = ascent.race(starts, legs)[0][:2]
-        return point, self._rough_quantile(values)
+            steps = SETTINGS.glance_steps if depth == "glance" else SETTINGS.short_steps
+            point, values = ascent.race(known, [steps])[0][:2]
+        # The quantile is extrapolated from the farthest level that the draws resolve.
+        resolved = max(self.miss, SETTINGS.resolved_draws / len(values))
+        stretch = float(np.log(self.miss) / np.log(resolved))
+        return point, min(order_statistic(values, resolved).value * stretch, self.ceiling)
 
     def accepts(self, mu: float) -> bool:
         observed = self.observed(mu)
@@ -178,7 +176,10 @@ class SliceTest:
         extras = [ascent.anchor] if self._solver.discrete else []
         if self._rough_gradient:
             extras += [*ascent.surroundings(SETTINGS.scattered_points, radius)]
-        return self._winner(ascent, climbers, extras)
+        if ascent.succeeded or not extras:
+            return climbers[0].x, climbers[0].values
+        points = [*(climber.x for climber in climbers), *extras]
+        return ascent.best_of(points, SETTINGS.comparison_factor * ascent.draws)
 
     def _opposite(self, ascent: Ascent) -> list[Array]:
         other = int(ascent.mu < self._estimate)
@@ -186,14 +187,6 @@ class SliceTest:
         found = self._solver.extremes(self._data, self._h, levels, relative=True, points=True)
         end = found.x[0, 0, other]
         return [ascent.opposite(end)] if np.isfinite(found.values[0, 0, other]) else []
-
-    def _winner(
-        self, ascent: Ascent, climbers: list[Climber], extras: list[Array]
-    ) -> tuple[Array, Array]:
-        if ascent.succeeded or not extras:
-            return climbers[0].x, climbers[0].values
-        points = [*(climber.x for climber in climbers), *extras]
-        return ascent.best_of(points, SETTINGS.comparison_factor * ascent.draws)
 
     def is_near(self, end: int, first: float, second: float) -> bool:
         """Return whether two levels give nearly one end, so that they share their threshold."""
@@ -228,10 +221,8 @@ class SliceTest:
         ):
             ascent = self.ascent(self.statistic.value_of(point))
             careful = replace(ascent, draws=SETTINGS.careful_factor * ascent.draws)
-            polished = careful.climb(point, SETTINGS.polishing_steps)
-            point = careful.best_of([point, polished], SETTINGS.comparison_factor * careful.draws)[
-                0
-            ]
+            both = point, careful.climb(point, SETTINGS.polishing_steps)
+            point, _ = careful.best_of(both, SETTINGS.comparison_factor * careful.draws)
         return self.threshold(point, multiple)
 
     def threshold(self, point: Array, multiple: float = 1.0) -> Threshold:
@@ -242,12 +233,12 @@ class SliceTest:
         if self._splits:
             n = round(multiple * self._stage_draws)
             found = self.statistic.rare_quantile(point, self.miss, n, self._rng)
-            return found._replace(value=min(found.value, self.ceiling))
-        if self._simulations is None or self._simulations.x is not point:
-            self._simulations = Simulations(
-                self.statistic, point, self.miss, self._pilot, self._rng
-            )
-        found = self._simulations.quantile(round(multiple * self._draws))
+        else:
+            if self._simulations is None or self._simulations.x is not point:
+                self._simulations = Simulations(
+                    self.statistic, point, self.miss, self._pilot, self._rng
+                )
+            found = self._simulations.quantile(round(multiple * self._draws))
         return found._replace(value=min(found.value, self.ceiling))
 
     def chance(self, mu: float, value: float, n_draws: int) -> Chance:
@@ -260,10 +251,8 @@ class SliceTest:
             error = float(np.sqrt(share * (1 - share) / n_draws))
             return Chance(share, error, bool(beyond >= SETTINGS.resolved_draws))
         # The ascent aims at a moderate level, whose worst point need not be the worst far out.
-        n = max(
-            round(n_draws * SETTINGS.stage_draws / SETTINGS.pvalue_draws),
-            SETTINGS.least_stage_draws,
-        )
+        scaled = round(n_draws * SETTINGS.stage_draws / SETTINGS.pvalue_draws)
+        n = max(scaled, SETTINGS.least_stage_draws)
         trials = [
             statistic.rare_chance(x, value, n // 3, self._rng) for x in (point, ascent.anchor)
         ]
@@ -278,9 +267,3 @@ class SliceTest:
         return Ascent(
             self.statistic, self.miss, mu, fits.slice_x[0], self._rng, region, draws, enough
         )
-
-    def _rough_quantile(self, values: Array) -> float:
-        """Estimate the quantile, extrapolating from the farthest level that the draws resolve."""
-        resolved = max(self.miss, SETTINGS.resolved_draws / len(values))
-        stretch = np.log(self.miss) / np.log(resolved)
-        return min(order_statistic(values, resolved).value * float(stretch), self.ceiling)

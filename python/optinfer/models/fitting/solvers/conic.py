@@ -97,16 +97,11 @@ class ConicProgram:
         self, used: Array, room: Array, size: float
     ) -> tuple[Array, Array, int, bool]:
         """Solve under some of the limits. The last result says whether x is a ray of no end."""
-        equal, unequal = (
-            np.flatnonzero(self.limits.equal),
-            np.flatnonzero(used & ~self.limits.equal),
-        )
+        equal = np.flatnonzero(self.limits.equal)
+        unequal = np.flatnonzero(used & ~self.limits.equal)
         limits = self.limits.rows[np.concatenate([equal, unequal])]
         limits.resize((limits.shape[0], len(self.q)))
-        A, P = (
-            scipy.sparse.csc_matrix(scipy.sparse.vstack([self.rows, limits])),
-            scipy.sparse.csc_matrix(self.P),
-        )
+        A, P = map(scipy.sparse.csc_matrix, (scipy.sparse.vstack([self.rows, limits]), self.P))
         b = np.concatenate([self.targets, room[equal], room[unequal]]) / size
         own = (clarabel.SecondOrderConeT if self.cone else clarabel.ZeroConeT)(len(self.targets))
         cones = [own, clarabel.ZeroConeT(len(equal)), clarabel.NonnegativeConeT(len(unequal))]

@@ -9,7 +9,7 @@ from optinfer._errors import ConvergenceError
 from optinfer._typing import Array, Seed
 from optinfer.models.fitting.ends import walk_to_edge
 from optinfer.models.fitting.local import Fits, fit_from_several, refuse_obstacles, settle
-from optinfer.models.fitting.search import GlobalFit, fit_global
+from optinfer.models.fitting.search import GlobalFit
 from optinfer.models.fitting.solvers.base import Fit, Options, Profile
 from optinfer.models.fitting.solvers.crossing import CrossingSolver, step_lengths
 from optinfer.models.fitting.solvers.dense import DenseSolver
@@ -134,7 +134,7 @@ class GeneralSolver(CrossingSolver):
         if (memory := self._memories.get(key)) is None:
             if len(self._memories) > 4096:
                 self._memories.clear()
-            search = fit_global(self.structure, y, np.random.default_rng(self._seed))
+            search = GlobalFit(self.structure, y, np.random.default_rng(self._seed)).run()
             self.structure, self.space = search.structure, search.structure.space
             memory = self._memories[key] = _Memory(search, search.samples[:0])
         return memory
