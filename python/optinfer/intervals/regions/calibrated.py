@@ -85,7 +85,7 @@ class CalibratedRegion(ChiSquareRegion):
         mu, closed = test.crossing(end, self.floor)
         if closed and np.isfinite(mu):
             # This ray ends on a constraint, but its neighbours need a threshold to interpolate to.
-            found = test.threshold(test.explore(mu, None, afresh=True, afar=True)[0])
+            found = test.threshold(test.explore(mu, None, "afar")[0])
         else:
             found = outermost_threshold(test, end)
         return found._replace(value=max(found.value, self.floor))
