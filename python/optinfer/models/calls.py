@@ -144,6 +144,9 @@ def _call_on_columns(function: UserFunction, size: int, x: Array) -> Array | Non
         values = np.array(function(np.array(x.T[:, :, None], dtype=float, order="C")))
     except Exception:
         return None
+    if values.shape == (size, len(x), 1):
+        # A loop over the data gives one column for each datum.
+        values = np.ascontiguousarray(values[..., 0].T)
     usable = values.shape == (len(x), size) and values.dtype.kind == "f"
     return values.astype(float, copy=False) if usable else None
 
