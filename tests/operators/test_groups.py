@@ -206,3 +206,12 @@ def test_nested_options():
     grid = {"preconditioner__n_components": [1, 8]}
     search = GridSearchCV(plain(preconditioner=PCAPreconditioner()), grid, cv=2).fit(U, U)
     assert search.best_estimator_.preconditioner_.n_components == 8
+
+
+def test_one_shuffled_trajectory_is_cut_in_its_own_order():
+    path = logistic(1, 41)[0]
+    order = np.random.default_rng(0).permutation(40)
+    found = plain().fit(path[:-1][order], path[1:][order])
+    given = plain().fit(path[:-1][order], path[1:][order], groups=order // 5)
+    assert found.n_groups_ == 8
+    assert found.cv_error_ == pytest.approx(given.cv_error_)

@@ -17,7 +17,7 @@ import scipy.fft
 from optinfer._typing import Array
 from optinfer.operators._arrays import blocks, magnitude, row_norms
 from optinfer.operators.meshes import Grid, Mesh
-from optinfer.operators.symmetries import Reflections, Rotations, Shifts, Symmetry, axes_of
+from optinfer.operators.symmetries import Reflections, Rotations, Shifts, Symmetry
 
 INPUT, OUTPUT = 0, 1
 MAX_TURNS = 1024
@@ -146,7 +146,7 @@ def _generators(symmetries: Sequence[Symmetry], grids: tuple[Grid, Grid]) -> lis
     for symmetry in symmetries:
         if isinstance(symmetry, Shifts):
             continue
-        axes = axes_of(symmetry, range(d), d)
+        axes = symmetry._axes_in(d, range(d))
         for grid in grids:
             if not all(grid.periodic[axis] or grid.endpoint[axis] for axis in axes):
                 raise ValueError(f"{symmetry} does not map {grid} to itself: it lacks the endpoint")
@@ -188,7 +188,7 @@ def _steps(
     sliding = np.zeros(d, dtype=bool)
     for symmetry in symmetries:
         if isinstance(symmetry, Shifts):
-            axes = axes_of(symmetry, np.flatnonzero(periodic).tolist(), d)
+            axes = symmetry._axes_in(d, np.flatnonzero(periodic).tolist())
             if not axes or not periodic[axes].all():
                 raise ValueError(f"{symmetry} needs periodic axes; got {grids[0]}")
             sliding[axes] = True

@@ -18,7 +18,7 @@ from optinfer.operators.meshes import (
 )
 from optinfer.operators.model import Side
 from optinfer.operators.recovery import Recovery, as_axis_kernel
-from optinfer.operators.symmetries import Shifts, Symmetry, axes_of
+from optinfer.operators.symmetries import Shifts, Symmetry
 
 
 def column_labels(table: Any) -> Labels:
@@ -57,7 +57,7 @@ def as_side(
     if mesh is None:
         axes = range(values.ndim - 1)
         shifts = (symmetry for symmetry in symmetries if isinstance(symmetry, Shifts))
-        sliding = {axis for shift in shifts for axis in axes_of(shift, axes, len(axes))}
+        sliding = {axis for shift in shifts for axis in shift._axes_in(len(axes), axes)}
         mesh = _unit_grid(values.shape[1:], tuple(axis in sliding for axis in axes))
     mesh = as_mesh(f"{role}_mesh", mesh)
     check_shape("U" if role == "input" else "V", values, mesh)

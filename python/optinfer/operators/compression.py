@@ -1,5 +1,6 @@
 """Orthonormal bases that shorten wide inputs and outputs."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -30,9 +31,8 @@ class Basis:
         if self.vectors is None:
             return rows, np.zeros(len(rows))
         coordinates = rows @ self.vectors.T
-        return coordinates, np.sqrt(
-            np.maximum(row_norms(rows) ** 2 - row_norms(coordinates) ** 2, 0)
-        )
+        missed = row_norms(rows) ** 2 - row_norms(coordinates) ** 2
+        return coordinates, np.sqrt(np.maximum(missed, 0))
 
     def decode(self, coordinates: Array) -> Array:
         """Return the rows that have these coordinates."""
@@ -82,7 +82,7 @@ def compress(
             coordinates, missed = np.empty((n_rows, width)), np.empty(n_rows)
             for rows in blocks(n_rows, sample.shape[1], size=CACHED):
                 coordinates[rows], missed[rows] = basis.encode(take(rows))
-        return basis, coordinates, float(np.linalg.norm(missed))
+        return basis, coordinates, math.sqrt(missed @ missed)
 
     _, coordinates, missed = result = encode_all(basis)
     if components is None and missed and missed**2 > NEGLIGIBLE * np.vdot(coordinates, coordinates):

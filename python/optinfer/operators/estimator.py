@@ -1,6 +1,5 @@
 """The estimator that users call: checks, changes of mesh, and files."""
 
-import dataclasses
 import math
 import os
 from collections.abc import Sequence
@@ -8,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from optinfer._checks import as_array, as_choice, as_count, as_positive
@@ -18,7 +16,7 @@ from optinfer._resources import progress_bar, require_memory, resolve_workers
 from optinfer._typing import Array
 from optinfer.kernels import Constant, Kernel, Measurements, Radial, Sum
 from optinfer.kernels.cholesky import report_nugget
-from optinfer.kernels.nested import resolve_nested, with_nested
+from optinfer.kernels.nested import NestedEstimator
 from optinfer.kernels.threads import serial_blas
 from optinfer.operators import storage
 from optinfer.operators.arguments import (
@@ -53,7 +51,7 @@ from optinfer.operators.trajectories import (
 from optinfer.operators.tuning import KERNELS, PRECONDITIONERS
 
 
-class KernelOperator(BaseEstimator):  # type: ignore[misc]
+class KernelOperator(NestedEstimator):
     """Learns a map from functions to functions by kernel regression between their measurements.
 
     If an option is a name or None, the fit chooses its value by cross-validation. If it is an
@@ -153,16 +151,6 @@ class KernelOperator(BaseEstimator):  # type: ignore[misc]
         self.n_tuning = n_tuning
         self.workers = workers
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the options, and if `deep` theirs too, such as ``kernel__length_scale``."""
-        options = super().get_params(deep=False)
-        return with_nested(options) if deep else dict(options)
-
-    def set_params(self, **params: Any) -> Self:
-        """Set options by the names of `get_params`. Objects are replaced, never changed."""
-        super().set_params(**resolve_nested(self.get_params(deep=False), params))
-        return self
-
     def fit(self, U: ArrayLike, V: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
         """Tune and fit on inputs `U` and outputs `V`, each of shape ``(n, *grid)``.
 
@@ -201,16 +189,7 @@ class KernelOperator(BaseEstimator):  # type: ignore[misc]
         if given and given[0] != given[-1]:
             raise ValueError(f"trajectories need one mesh; got {given[0]} and {given[-1]}")
         mesh = given[0] if given else None
-        labels = (
-            column_labels(trajectories[0])
-            if isinstance(trajectories, list | tuple) and trajectories
-            else None
-        )
-        if labels is not None:
-            trajectories = [
-                in_training_order("trajectories", path, labels) for path in trajectories
-            ]
-        paths = as_trajectories(trajectories)
+        paths, labels = as_trajectories(trajectories)
         return self._fit(*step_pairs(paths), (mesh, mesh), (labels, labels), paths)
 
     def _fit(
@@ -222,21 +201,35 @@ class KernelOperator(BaseEstimator):  # type: ignore[misc]
         labels: tuple[Labels, Labels],
         paths: list[Array] | None = None,
     ) -> Self:
-        plan = self._plan()
-        sides = (
-            as_side("input", inputs, meshes[0], self.input_kernel, plan.symmetries, labels[0]),
-            as_side("output", outputs, meshes[1], self.output_kernel, plan.symmetries, labels[1]),
+        kernel, preconditioner = self.kernel, self.preconditioner
+        if not isinstance(kernel, Kernel):
+            as_choice("kernel", kernel, KERNELS)
+        elif not isinstance(kernel, Radial) and not _has_constant(kernel):
+            kernel = kernel + 1.0
+        if not isinstance(preconditioner, Preconditioner):
+            as_choice("preconditioner", preconditioner, PRECONDITIONERS)
+        symmetries = as_symmetries(self.symmetries)
+        source = as_side("input", inputs, meshes[0], self.input_kernel, symmetries, labels[0])
+        target = as_side("output", outputs, meshes[1], self.output_kernel, symmetries, labels[1])
+        channels = find_channels(source.shape, meshes[0]), find_channels(target.shape, meshes[1])
+        plan = Plan(
+            kernel,
+            preconditioner,
+            None if self.nugget is None else as_positive("nugget", self.nugget),
+            symmetries,
+            None if self.patches is None else as_count("patches", self.patches),
+            as_components("output_components", self.output_components),
+            None if self.n_inducing is None else as_count("n_inducing", self.n_inducing),
+            as_count("n_tuning", self.n_tuning, minimum=3),
+            resolve_workers(self.workers),
+            (source, target),
+            channels,
+            increments=paths is not None and changes_are_small(inputs, outputs, channels[0]),
         )
-        first, second = (
-            find_channels(side.shape, None if mesh is None else len(side.mesh.shape))
-            for side, mesh in zip(sides, meshes, strict=True)
-        )
-        increments = paths is not None and changes_are_small(inputs, outputs, first)
-        plan = dataclasses.replace(plan, channels=(first, second), increments=increments)
         rank = min(len(inputs), plan.n_inducing or len(inputs))
         with serial_blas(len(inputs) * rank * (rank + inputs[0].size + outputs[0].size)):
-            model = train(inputs, outputs, groups, sides, plan)
-            self._adopt(model if paths is None else with_rollout_errors(model, paths, sides, plan))
+            model = train(inputs, outputs, groups, plan)
+            self._adopt(model if paths is None else with_rollout_errors(model, paths, plan))
         if plan.nugget is not None:
             report_nugget(plan.nugget, self.nugget_)
         return self
@@ -391,26 +384,6 @@ class KernelOperator(BaseEstimator):  # type: ignore[misc]
         self.norm_ = model.norm
         self.inference_flops_ = model.flops
 
-    def _plan(self) -> Plan:
-        kernel, preconditioner = self.kernel, self.preconditioner
-        if not isinstance(kernel, Kernel):
-            as_choice("kernel", kernel, KERNELS)
-        elif not isinstance(kernel, Radial) and not _has_constant(kernel):
-            kernel = kernel + 1.0
-        if not isinstance(preconditioner, Preconditioner):
-            as_choice("preconditioner", preconditioner, PRECONDITIONERS)
-        return Plan(
-            kernel,
-            preconditioner,
-            None if self.nugget is None else as_positive("nugget", self.nugget),
-            as_symmetries(self.symmetries),
-            None if self.patches is None else as_count("patches", self.patches),
-            as_components("output_components", self.output_components),
-            None if self.n_inducing is None else as_count("n_inducing", self.n_inducing),
-            as_count("n_tuning", self.n_tuning, minimum=3),
-            resolve_workers(self.workers),
-        )
-
     def _pairs(self, U: ArrayLike, V: ArrayLike) -> tuple[Array, Array]:
         """Return batches of inputs and of true outputs, on the training meshes."""
         inputs, single = self._inputs(U, None)
@@ -431,11 +404,9 @@ class KernelOperator(BaseEstimator):  # type: ignore[misc]
         if transfer is not None:
             shape = (*mesh_shape(transfer.source), *shape[len(side.mesh.shape) :])
         if shape not in (inputs.shape, inputs.shape[1:]):
-            hint = (
-                "; for data on another mesh, pass input_mesh"
-                if mesh is None
-                else " for this input_mesh"
-            )
+            hint = " for this input_mesh"
+            if mesh is None:
+                hint = "; for data on another mesh, pass input_mesh"
             expected = ", ".join(map(str, shape))
             raise ValueError(f"U must have shape (n, {expected}); got {inputs.shape}{hint}")
         batch = inputs.reshape(-1, *shape)

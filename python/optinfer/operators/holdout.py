@@ -26,7 +26,7 @@ class Holdout(NamedTuple):
     def of_groups(cls, groups: Array) -> "Holdout":
         """Leave out every group in turn, and pick all rows in their own order."""
         batches = _batches(np.arange(len(groups)), groups)
-        return cls(batches, np.argsort(np.concatenate([batch.ravel() for batch in batches])))
+        return cls(batches, np.argsort(_end_to_end(batches)))
 
     @classmethod
     def of_some_groups(cls, groups: Array, n_poses: int) -> "Holdout":
@@ -37,17 +37,16 @@ class Holdout(NamedTuple):
         labels = np.repeat(groups, n_poses)
         rows = np.flatnonzero(np.isin(labels, order[:count]))
         batches = _batches(rows, labels[rows])
-        best = np.flatnonzero(np.concatenate([batch.ravel() for batch in batches]) % n_poses == 0)
-        return cls(
-            batches, best[np.linspace(0, len(best) - 1, min(len(best), N_HELD_OUT), dtype=int)]
-        )
+        best = np.flatnonzero(_end_to_end(batches) % n_poses == 0)
+        picks = np.linspace(0, len(best) - 1, min(len(best), N_HELD_OUT), dtype=int)
+        return cls(batches, best[picks])
 
     def moved_last(self, n_rows: int) -> tuple[Array, "Holdout"]:
         """Return an order of all rows that ends with these, and this holdout in that order.
 
         The held-out errors of an exact fit cost the least for the last rows of its factor.
         """
-        held = np.concatenate([batch.ravel() for batch in self.batches])
+        held = _end_to_end(self.batches)
         order = np.concatenate([np.delete(np.arange(n_rows), held), held])
         places = np.argsort(order)
         return order, self._replace(batches=[places[batch] for batch in self.batches])
@@ -55,11 +54,15 @@ class Holdout(NamedTuple):
     @property
     def rows(self) -> Array:
         """The rows that are picked."""
-        return np.concatenate([batch.ravel() for batch in self.batches])[self.picks]
+        return _end_to_end(self.batches)[self.picks]
 
     @property
     def n_groups(self) -> int:
         return sum(map(len, self.batches))
+
+
+def _end_to_end(batches: list[Array]) -> Array:
+    return np.concatenate(batches, axis=None)
 
 
 def _batches(rows: Array, groups: Array) -> list[Array]:

@@ -17,9 +17,10 @@ from optinfer.operators.compression import Basis
 from optinfer.operators.meshes import Mesh
 from optinfer.operators.preconditioners import FeatureMap, Preconditioner
 from optinfer.operators.recovery import choose_kernel
-from optinfer.operators.regression import Regression, Spread
+from optinfer.operators.regression import Regression
 
 Transfer = Callable[[Array], Array]
+Placing = Callable[[Alignment, Array, Array], Array]
 
 
 @dataclass(frozen=True)
@@ -61,25 +62,17 @@ class Expert:
     def flops(self) -> int:
         """The cost of one prediction."""
         stages = self.feature_map, self.feature_basis, self.regression, self.output_basis
-        return sum(stage.flops for stage in stages) + (
-            2 * self.share.size if self.share.ndim else 0
-        )
+        blending = 2 * self.share.size if self.share.ndim else 0
+        return sum(stage.flops for stage in stages) + blending
 
     def predict(self, inputs: Array, shape: tuple[int, ...], workers: int | None) -> Array:
         """Return this patch's term in the centred outputs, each of the given shape."""
-        coordinates = self.regression.predict(self._features(inputs), workers)
+        coordinates = self.regression.predict(self.features(inputs), workers)
         outputs = self.output_basis.decode(coordinates).reshape(-1, *shape)
         return outputs * self.share if self.share.ndim else outputs
 
-    def variance(self, inputs: Array, workers: int | None) -> Array:
-        """Return the variance of `predict`."""
-        return self.regression.variance(self._features(inputs), workers)
-
-    def spread(self, inputs: Array, workers: int | None) -> Spread:
-        """Return what bounds the error of `predict`."""
-        return self.regression.spread(self._features(inputs), workers)
-
-    def _features(self, inputs: Array) -> Array:
+    def features(self, inputs: Array) -> Array:
+        """Return the inputs as the regression sees them."""
         with np.errstate(over="ignore", invalid="ignore"):
             features = self.feature_map(inputs)
             if not row_norms(features).max() < 1e100:
@@ -117,11 +110,8 @@ class Model:
     def flops(self) -> int:
         """The cost of one prediction."""
         posing = 0 if self.alignment is None else self.alignment.flops
-        return (
-            posing
-            + sum(expert.flops for expert in self.experts)
-            + (2 + self.increments) * self.mean.size
-        )
+        assembly = (2 + self.increments) * self.mean.size
+        return posing + sum(expert.flops for expert in self.experts) + assembly
 
     @property
     def norm(self) -> float:
@@ -138,10 +128,7 @@ class Model:
             outputs += self.mean
             return outputs
 
-        def place(outputs: Array, poses: Array) -> Array:
-            return outputs if self.alignment is None else self.alignment.move_back(outputs, poses)
-
-        outputs = self._over_poses(mean, place, inputs)
+        outputs = self._over_poses(mean, Alignment.move_back, inputs)
         return outputs + inputs if self.increments else outputs
 
     def deviation(self, inputs: Array, transfer: Transfer | None, workers: int | None) -> Array:
@@ -152,23 +139,21 @@ class Model:
             samples = samples if transfer is None else transfer(samples)
             return np.asarray(self.unit * np.sqrt(np.mean(samples**2, axis=0)))
 
-        def profiles(poses: Array) -> Array:
-            if self.alignment is None:
-                return profile(errors)[None]
+        def size(aligned: Array) -> Array:
+            variances = (e.regression.variance(e.features(aligned), workers) for e in self.experts)
+            return np.asarray(np.sqrt(sum(variances)))
+
+        def place(alignment: Alignment, sizes: Array, poses: Array) -> Array:
             if transfer is None:
-                repeated = np.broadcast_to(profile(errors), (len(poses), *errors.shape[1:]))
-                return np.abs(self.alignment.move_back(repeated, poses))
+                return np.abs(alignment.move_back(np.multiply.outer(sizes, profile(errors)), poses))
             distinct, index = np.unique(poses, return_inverse=True)
-            moved = (self.alignment.move_back(errors, np.full(len(errors), p)) for p in distinct)
-            return np.stack([profile(samples) for samples in moved])[index]
+            moved = (alignment.move_back(errors, np.full(len(errors), p)) for p in distinct)
+            return np.asarray(
+                (np.stack([profile(samples) for samples in moved])[index].T * sizes).T
+            )
 
-        def variances(aligned: Array) -> Array:
-            return np.asarray(sum(expert.variance(aligned, workers) for expert in self.experts))
-
-        def place(variance: Array, poses: Array) -> Array:
-            return np.asarray((profiles(poses).T * np.sqrt(variance)).T)
-
-        return self._over_poses(variances, place, inputs)
+        found = self._over_poses(size, place, inputs)
+        return np.multiply.outer(found, profile(errors)) if self.alignment is None else found
 
     def error_bound(self, inputs: Array, norm: float, workers: int | None) -> Array:
         """Return the bound of theorem 5.6.7, plus what compressing the outputs may add."""
@@ -176,30 +161,30 @@ class Model:
 
         def bound(aligned: Array) -> Array:
             # The shares form a tight frame, so the worst patch bounds the whole.
-            power, gain = np.max([expert.spread(aligned, workers) for expert in self.experts], 0)
+            spreads = [e.regression.spread(e.features(aligned), workers) for e in self.experts]
+            power, gain = np.max(spreads, axis=0)
             return np.asarray(power * norm + gain * missed)
 
-        return self._over_poses(bound, lambda bounds, _: bounds, inputs)
+        return self._over_poses(bound, lambda alignment, bounds, poses: bounds, inputs)
 
-    def _over_poses(
-        self, evaluate: Transfer, place: Callable[[Array, Array], Array], inputs: Array
-    ) -> Array:
-        """Evaluate blocks of aligned inputs, `place` the values by pose, and average ties."""
+    def _over_poses(self, evaluate: Transfer, place: Placing, inputs: Array) -> Array:
+        """Evaluate blocks of inputs. If they are aligned first, `place` the values by pose."""
         width = max(len(self.experts[0].regression.weights), inputs[0].size, self.mean.size)
-        results = []
+        alignment, results = self.alignment, []
         for block in (inputs[rows] for rows in blocks(len(inputs), width)):
-            if self.alignment is None:
-                results.append(place(evaluate(block), np.zeros(len(block), dtype=int)))
+            if alignment is None:
+                results.append(evaluate(block))
                 continue
-            owners, poses = self.alignment.tied_poses(block)
+            owners, poses = alignment.tied_poses(block)
             counts = np.bincount(owners)
             firsts = poses[np.cumsum(counts) - counts]
-            values = place(evaluate(self.alignment.move(block, firsts, INPUT)), firsts)
+            values = place(alignment, evaluate(alignment.move(block, firsts, INPUT)), firsts)
+            # An input with several best poses gets the mean over them.
             for row in np.flatnonzero(counts > 1):
                 others = poses[owners == row][1:]
                 for part in (others[run] for run in blocks(len(others), width)):
-                    aligned = self.alignment.move(block[np.full(len(part), row)], part, INPUT)
-                    values[row] += place(_once_each(evaluate, aligned), part).sum(axis=0)
+                    aligned = alignment.move(block[np.full(len(part), row)], part, INPUT)
+                    values[row] += place(alignment, _once_each(evaluate, aligned), part).sum(axis=0)
                 values[row] /= counts[row]
             results.append(values)
         return results[0] if len(results) == 1 else np.concatenate(results)

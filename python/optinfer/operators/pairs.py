@@ -121,9 +121,10 @@ def _sketch(take: Callable[[Any], Array], inputs: Array) -> Array:
     n_pairs, width = len(inputs), inputs[0].size
     sample = take(shuffled(n_pairs)[:64]).reshape(-1, width)
     # A column's unit is its typical step from the first row, which outliers do not inflate.
-    steps = np.sort(np.abs(sample - sample[0]), axis=0)
-    middle = (len(steps) + np.count_nonzero(steps == 0, axis=0)) // 2
-    units = steps[np.minimum(middle, len(steps) - 1), np.arange(width)]
+    steps = np.abs(sample - sample[0]).T.copy()
+    steps.sort()
+    middle = (len(sample) + (steps == 0).sum(axis=1)) // 2
+    units = steps[np.arange(width), np.minimum(middle, len(sample) - 1)]
     if not units.all():
         ranges = np.ptp(inputs, axis=0).ravel()
         units = np.select([units > 0, ranges > 0], [units, ranges], magnitude(sample))

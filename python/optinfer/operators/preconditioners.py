@@ -1,6 +1,5 @@
 """Linear maps of the inputs, which set the distance that the kernel sees (thesis 5.29)."""
 
-import functools
 import math
 import numbers
 from dataclasses import KW_ONLY, dataclass
@@ -11,7 +10,7 @@ import numpy as np
 from optinfer._checks import as_count, as_probability, as_real
 from optinfer._typing import Array
 from optinfer.kernels import Cholesky, Matern, Radial
-from optinfer.operators._arrays import along_axes, row_norms, shuffled
+from optinfer.operators._arrays import along_axes, shuffled
 from optinfer.operators.channels import Channels, deviations
 from optinfer.operators.compression import count_components, principal_axes
 from optinfer.operators.meshes import Functionals, Grid, Mesh
@@ -27,11 +26,8 @@ def as_components(name: str, value: Any) -> float | None:
     """Return None, a whole number of components, or a share of the variance."""
     if value is None:
         return None
-    return (
-        as_count(name, value)
-        if isinstance(value, numbers.Integral)
-        else as_probability(name, value)
-    )
+    check = as_count if isinstance(value, numbers.Integral) else as_probability
+    return check(name, value)
 
 
 @dataclass(frozen=True)
@@ -167,6 +163,7 @@ class InputSample:
     ) -> None:
         self.inputs, self.mesh, self.channels, self._window = inputs, mesh, channels, window
         self._mean = inputs.mean(axis=0)
+        self._deviations = deviations(inputs, self._mean, channels)
         self._axes: dict[bool, tuple[Array, Array]] = {}
 
     def within(self, patch: Patch) -> "InputSample":
@@ -190,13 +187,9 @@ class InputSample:
             count = count_components(shares, preconditioner.n_components or len(shares))
             projection = axes[:count] * (shares[:count, None] / shares[0]) ** preconditioner.power
         features = FeatureMap(self._mean, scale, factors, projection)(self.inputs)
-        spread = math.sqrt(np.mean(row_norms(features) ** 2)) or 1.0
+        spread = math.sqrt(np.vdot(features, features) / len(features)) or 1.0
         features /= spread
         return FeatureMap(self._mean, np.asarray(scale * spread), factors, projection), features
-
-    @functools.cached_property
-    def _deviations(self) -> Array:
-        return deviations(self.inputs, self.channels)
 
 
 def _cholesky_factors(options: CholeskyPreconditioner, mesh: Mesh) -> tuple[Array, ...]:

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -21,26 +21,32 @@ LINEAR = Linear() + 1.0
 _SMALL_GROUP, _SMALL_FIT = 8, 2000
 
 
-class Spread(NamedTuple):
-    """What bounds the error at new inputs, before any scale is applied.
-
-    `power` is the worst error over operators of unit norm, and `gain` bounds the norm of the
-    weights that a prediction gives the training outputs.
-    """
-
-    power: Array
-    gain: Array
+#: What bounds the error at new inputs, before any scale is applied: the worst error over operators
+#: of unit norm, and a bound on the norm of the weights that a prediction gives the known outputs.
+Spread: TypeAlias = tuple[Array, Array]
 
 
 @dataclass(frozen=True)
-class ExactRegression:
-    """The posterior mean given every training pair (thesis 5.25)."""
+class _Expansion:
+    """A sum of the kernel at some `points` with `weights`, and its `norm` in the kernel's space."""
 
     kernel: Kernel
     nugget: float
-    points: Array
+    points: Array | None
     weights: Array
     norm: float
+
+    @property
+    def flops(self) -> int:
+        """The cost of one prediction."""
+        rows, columns = self.weights.shape
+        return (0 if self.points is None else 2 * self.points.size) + int(columns * (2 * rows - 1))
+
+
+class ExactRegression(_Expansion):
+    """The posterior mean given every training pair (thesis 5.25)."""
+
+    points: Array
 
     @functools.cached_property
     def _known(self) -> KeptPoints:
@@ -50,11 +56,6 @@ class ExactRegression:
     def factor(self) -> Cholesky:
         """The factor of the Gram matrix. It is not saved, so a loaded model makes it when asked."""
         return Cholesky(self.kernel(self.points), nugget=self.nugget, overwrite=True, warn=False)
-
-    @property
-    def flops(self) -> int:
-        """The cost of one prediction."""
-        return _flops(self.points, self.weights)
 
     def predict(self, features: Array, workers: int | None) -> Array:
         """Return the output coordinates."""
@@ -67,7 +68,7 @@ class ExactRegression:
     def spread(self, features: Array, workers: int | None) -> Spread:
         """Return what bounds the error of `predict`."""
         variance, seen = self._condition(features, workers)
-        return Spread(np.sqrt(variance), row_norms(seen.gains(overwrite=True).T))
+        return np.sqrt(variance), row_norms(seen.gains(overwrite=True).T)
 
     def _condition(self, features: Array, workers: int | None) -> tuple[Array, Projection]:
         prior = self.kernel.diagonal(features)
@@ -81,7 +82,7 @@ class ExactRegression:
 
 
 @dataclass(frozen=True)
-class ProjectedRegression:
+class ProjectedRegression(_Expansion):
     """Ridge regression on a finite basis, in time linear in the number of pairs.
 
     The basis is the kernel at the inducing `points`, orthonormalised; or, if `points` is None, the
@@ -89,11 +90,6 @@ class ProjectedRegression:
     the part of the training Gram matrix that the basis misses.
     """
 
-    kernel: Kernel
-    nugget: float
-    points: Array | None
-    weights: Array
-    norm: float
     normal_matrix: Array
     noise: float
     lost_variance: float
@@ -107,11 +103,6 @@ class ProjectedRegression:
     def factor(self) -> Cholesky:
         """The factor of the regularised normal equations."""
         return _factor_normal(self.normal_matrix, self.noise)
-
-    @property
-    def flops(self) -> int:
-        """The cost of one prediction."""
-        return _flops(self.points, self.weights)
 
     def predict(self, features: Array, workers: int | None) -> Array:
         """Return the output coordinates."""
@@ -128,7 +119,7 @@ class ProjectedRegression:
         """Return what bounds the error of `predict`."""
         gain, lost = self._condition(features, workers)
         outside = np.sqrt(lost) + gain * math.sqrt(self.lost_variance)
-        return Spread(np.sqrt(self.noise * (1 + gain**2) + outside**2), gain)
+        return np.sqrt(self.noise * (1 + gain**2) + outside**2), gain
 
     def _condition(self, features: Array, workers: int | None) -> tuple[Array, Array]:
         basis, lost = self.span.evaluate(features, workers)
@@ -167,10 +158,9 @@ def fit_regression(
     equal inducing points would fit it, with weights that are wild everywhere else.
     """
     n_rows, width = features.shape
-    inducing = n_inducing is not None and n_inducing < n_rows
     if kernel == LINEAR and (2 * width < n_rows or width < (n_inducing or 0)):
         return _fit_projected(_Span(kernel, None), nugget, features, targets, workers)
-    if inducing:
+    if n_inducing is not None and n_inducing < n_rows:
         span = _Span(kernel, features[shuffled(n_rows)[:n_inducing]])
         return _fit_projected(span, nugget, features, targets, workers, has_twins)
     gram = kernel(features, workers=workers)
@@ -198,11 +188,6 @@ class _Span:
         basis = self.kernel(self.points, features, workers=workers)
         seen = Conditioning(self.factor).project(basis)
         return basis, seen.variance(self.kernel.diagonal(features))
-
-
-def _flops(points: Array | None, weights: Array) -> int:
-    rows, columns = weights.shape
-    return int((0 if points is None else 2 * points.size) + columns * (2 * rows - 1))
 
 
 def _factor_normal(normal_matrix: Array, noise: float) -> Cholesky:
@@ -249,7 +234,7 @@ def leave_groups_out(factor: Cholesky, weights: Array, holdout: Holdout) -> Leav
     inverse = functools.cache(factor.inverse)
 
     def precisions(groups: Array) -> Array:
-        if groups.shape[1] <= _SMALL_GROUP and (np.diff(groups) == 1).all():
+        if groups.shape[1] <= _SMALL_GROUP and (groups[:, 1:] == groups[:, :-1] + 1).all():
             return factor._inverse_blocks(groups[:, 0], groups.shape[1])
         if n <= _SMALL_FIT:
             return np.asarray(inverse()[groups[:, :, None], groups[:, None]])

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -14,14 +14,25 @@ class SymmetryWarning(OptinferWarning):
     """The training data are predicted much worse with the declared symmetries than without."""
 
 
-def _as_axes(axes: int | Sequence[int] | None) -> tuple[int, ...] | None:
-    if axes is None:
-        return None
-    return tuple(sorted({as_count("axes", k, minimum=0) for k in np.atleast_1d(axes).tolist()}))
-
-
 @dataclass(frozen=True)
-class Shifts:
+class Symmetry:
+    """Moves along some `axes` of a grid."""
+
+    axes: int | Sequence[int] | None = None
+
+    def __post_init__(self) -> None:
+        if self.axes is not None:
+            axes = {as_count("axes", k, minimum=0) for k in np.atleast_1d(self.axes).tolist()}
+            vars(self)["axes"] = tuple(sorted(axes))
+
+    def _axes_in(self, dimension: int, default: Sequence[int]) -> list[int]:
+        axes: list[int] = np.atleast_1d(default if self.axes is None else self.axes).tolist()
+        if any(axis >= dimension for axis in axes):
+            raise ValueError(f"{self} names axis {max(axes)}, but the grid has {dimension} axes")
+        return axes
+
+
+class Shifts(Symmetry):
     """Periodic shifts by whole grid steps along `axes`; by default along every periodic axis.
 
     Examples
@@ -34,14 +45,8 @@ class Shifts:
     True
     """
 
-    axes: int | Sequence[int] | None = None
 
-    def __post_init__(self) -> None:
-        vars(self)["axes"] = _as_axes(self.axes)
-
-
-@dataclass(frozen=True)
-class Rotations:
+class Rotations(Symmetry):
     """Quarter turns about the centre, in the planes of `axes`; by default of all axes.
 
     Examples
@@ -54,14 +59,9 @@ class Rotations:
     True
     """
 
-    axes: Sequence[int] | None = None
-
-    def __post_init__(self) -> None:
-        vars(self)["axes"] = _as_axes(self.axes)
-
 
 @dataclass(frozen=True)
-class Reflections:
+class Reflections(Symmetry):
     """The reflection about the centre of each of `axes`; by default of every axis.
 
     A sign of −1 says that the reflection also negates the input or output, as it does a velocity
@@ -77,24 +77,18 @@ class Reflections:
     True
     """
 
-    axes: int | Sequence[int] | None = None
     input_sign: int = 1
     output_sign: int = 1
 
     def __post_init__(self) -> None:
-        vars(self)["axes"] = _as_axes(self.axes)
+        super().__post_init__()
         for name in ("input_sign", "output_sign"):
             if vars(self)[name] not in (1, -1):
                 raise ValueError(f"{name} must be 1 or -1; got {vars(self)[name]!r}")
             vars(self)[name] = int(vars(self)[name])
 
 
-Symmetry: TypeAlias = Shifts | Rotations | Reflections
-_NAMES: dict[str, Symmetry] = {
-    "shifts": Shifts(),
-    "rotations": Rotations(),
-    "reflections": Reflections(),
-}
+_NAMES = {"shifts": Shifts(), "rotations": Rotations(), "reflections": Reflections()}
 
 
 def as_symmetries(value: Any) -> list[Symmetry]:
@@ -103,10 +97,3 @@ def as_symmetries(value: Any) -> list[Symmetry]:
         item if isinstance(item, Symmetry) else _NAMES[as_choice("symmetries", item, _NAMES)]
         for item in items
     ]
-
-
-def axes_of(symmetry: Symmetry, default: Sequence[int], dimension: int) -> list[int]:
-    axes: list[int] = np.atleast_1d(default if symmetry.axes is None else symmetry.axes).tolist()
-    if any(axis >= dimension for axis in axes):
-        raise ValueError(f"{symmetry} names axis {max(axes)}, but the grid has {dimension} axes")
-    return axes

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -10,10 +10,9 @@ from scipy import special
 from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.kernels import Kernel
-from optinfer.kernels.threads import serial_blas
 from optinfer.operators._arrays import magnitude, row_norms, shuffled
 from optinfer.operators.alignment import INPUT, OUTPUT, Alignment
-from optinfer.operators.channels import Channels, deviations, over_mesh
+from optinfer.operators.channels import Channels, channel_units, over_mesh
 from optinfer.operators.compression import Basis, compress, rescaled
 from optinfer.operators.holdout import N_HELD_OUT
 from optinfer.operators.meshes import Mesh, extent
@@ -31,9 +30,8 @@ MAX_PATCHED = 5000
 _TUNING_ALLOWANCE = 1.05
 
 
-@dataclass(frozen=True)
-class Plan:
-    """The estimator's options, checked."""
+class Plan(NamedTuple):
+    """The estimator's options, checked, and the kind of data that they apply to."""
 
     kernel: str | Kernel
     preconditioner: str | Preconditioner
@@ -44,49 +42,36 @@ class Plan:
     n_inducing: int | None
     n_tuning: int
     workers: int | None
-    #: Those of the inputs and of the outputs.
-    channels: tuple[Channels, Channels] = (), ()
+    sides: tuple[Side, Side]
+    channels: tuple[Channels, Channels]
     #: Whether to learn the output less the input.
-    increments: bool = False
+    increments: bool
+    #: One from an earlier fit, to use in place of `symmetries`.
+    alignment: Alignment | None = None
 
 
-def train(
-    inputs: Array,
-    outputs: Array,
-    groups: Array | None,
-    sides: tuple[Side, Side],
-    plan: Plan,
-    *,
-    alignment: Alignment | None = None,
-) -> Model:
-    """Return the model with the least held-out error among those that `plan` allows.
-
-    An `alignment` from an earlier fit is taken as it is.
-    """
-    meshes, channels = (sides[0].mesh, sides[1].mesh), plan.channels[INPUT]
-    count = _patches_to_try(len(inputs), meshes, plan)
-    _check_memory(inputs, outputs, count ** extent(meshes[0]).shape[1], plan)
-    if learns_alignment := bool(plan.symmetries) and alignment is None:
+def train(inputs: Array, outputs: Array, groups: Array | None, plan: Plan) -> Model:
+    """Return the model with the least held-out error among those that `plan` allows."""
+    meshes, channels = (plan.sides[INPUT].mesh, plan.sides[OUTPUT].mesh), plan.channels[INPUT]
+    count, alignment = _patches_to_try(len(inputs), meshes, plan), plan.alignment
+    _check_memory(inputs, outputs, count ** extent(meshes[INPUT]).shape[1], plan)
+    if plan.symmetries:
         some = inputs[shuffled(len(inputs))[:256]]
-        scale = deviations(some, channels) if channels else np.array(1.0)
-        alignment = Alignment.learn(plan.symmetries, meshes, some, scale)
+        alignment = Alignment.learn(plan.symmetries, meshes, some, channel_units(some, channels))
     outputs = outputs - inputs if plan.increments else outputs
     pairs = Pairs(inputs, outputs, groups, alignment)
     places = shuffled(len(pairs.distinct))[: plan.n_tuning]
-    chosen, together = (
-        pairs.distinct[places],
-        None if pairs.groups is None else pairs.groups[places],
-    )
-    sample = InputSample(pairs.posed(INPUT, chosen), meshes[0], channels)
-    posed = pairs.posed(OUTPUT, chosen) / (unit := magnitude(outputs))
+    chosen, unit = pairs.distinct[places], magnitude(outputs)
+    together = None if pairs.groups is None else pairs.groups[places]
+    sample = InputSample(pairs.posed(INPUT, chosen), meshes[INPUT], channels)
+    posed = pairs.posed(OUTPUT, chosen) / unit
     fitter = _Fitter(pairs, sample, posed, unit, plan)
     objective = Objective(sample, fitter.balanced(posed), together, plan.workers)
-    with serial_blas(len(chosen) ** 3):
-        candidates = tune(objective, plan.preconditioner, plan.kernel, plan.nugget)
-    if learns_alignment:
-        raw = InputSample(inputs[chosen], meshes[0], channels)
+    candidates = tune(objective, plan.preconditioner, plan.kernel, plan.nugget)
+    if plan.symmetries:
+        raw = InputSample(inputs[chosen], meshes[INPUT], channels)
         plain = Objective(raw, fitter.balanced(outputs[chosen] / unit), together, plan.workers)
-        _check_symmetries(objective, plain, candidates[0])
+        _check_symmetries(objective(candidates[0]), plain(candidates[0]))
     if len(chosen) == len(pairs.distinct):
         candidates = candidates[:1]
     elif len(candidates) > 1:
@@ -99,15 +84,14 @@ def train(
         patches = split(count, meshes, (inputs.ndim - 1, outputs.ndim - 1))
         if plan.patches is None and count > 1 and not objective.gains_from(patches, settings):
             patches = [WHOLE]
-        experts, residuals, variances = zip(
-            *(fitter.fit(p, settings) for p in patches), strict=True
-        )
-        residual, errors = sum(residuals[1:], residuals[0]), np.sqrt(sum(variances))
-        errors = (residual.T / errors).T
+        fits = (fitter.fit(patch, settings) for patch in patches)
+        experts, residuals, variances = zip(*fits, strict=True)
+        residual = sum(residuals[1:], residuals[0])
+        errors = (residual.T / np.sqrt(sum(variances))).T
         if pairs.groups is not None:
             errors *= _TUNING_ALLOWANCE * widening(fitter.holdout.n_groups)
         model = Model(
-            *sides,
+            *plan.sides,
             alignment,
             settings.preconditioner,
             count if len(patches) > 1 else 1,
@@ -144,7 +128,7 @@ class _Fitter:
         self.held = pairs.distinct[self.holdout.rows // pairs.n_poses]
         self.truths = pairs.posed(OUTPUT, self.held)
         self._channels = channels = plan.channels[OUTPUT]
-        self._scale = deviations(outputs, channels) if channels else np.array(1.0)
+        self._scale = channel_units(outputs, channels) if channels else np.array(1.0)
 
     def balanced(self, outputs: Array) -> Array:
         """Return outputs in which every channel counts alike, whatever its units."""
@@ -220,21 +204,20 @@ def _patches_to_try(n_pairs: int, meshes: tuple[Mesh, Mesh], plan: Plan) -> int:
 
 def _check_memory(inputs: Array, outputs: Array, n_experts: int, plan: Plan) -> None:
     n_pairs, data = len(inputs), (1 + n_experts) * (inputs.nbytes + outputs.nbytes)
-    n_tuning = min(plan.n_tuning, n_pairs)
-    require_memory(data + 8 * 24 * n_tuning**2, f"tuning on {n_tuning} pairs", "lower n_tuning")
     if plan.n_inducing is not None and plan.n_inducing < n_pairs:
         job = f"a fit with {plan.n_inducing} inducing points"
         require_memory(data + 8 * (1 + 3 * n_experts) * plan.n_inducing**2, job, "lower n_inducing")
-    elif plan.kernel not in ("linear", LINEAR):
+    else:
+        matrices = 0 if plan.kernel in ("linear", LINEAR) else n_experts
         job = f"an exact fit of {n_pairs} pairs"
-        require_memory(data + 8 * n_experts * n_pairs**2, job, "set n_inducing, say to 5000")
+        require_memory(data + 8 * matrices * n_pairs**2, job, "set n_inducing, say to 5000")
 
 
-def _check_symmetries(aligned: Objective, plain: Objective, settings: Settings) -> None:
-    if aligned(settings) > max(1.5 * plain(settings), 1e-4):
+def _check_symmetries(aligned: float, plain: float) -> None:
+    if aligned > max(1.5 * plain, 1e-4):
         warnings.warn(
-            f"the held-out error is {aligned(settings):.2%} with the declared symmetries and "
-            f"{plain(settings):.2%} without; check their signs, and that a periodic grid omits its "
+            f"the held-out error is {aligned:.2%} with the declared symmetries and "
+            f"{plain:.2%} without; check their signs, and that a periodic grid omits its "
             "upper end",
             SymmetryWarning,
             stacklevel=5,

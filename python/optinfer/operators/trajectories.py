@@ -10,11 +10,13 @@ import numpy as np
 
 from optinfer._checks import as_array
 from optinfer._errors import ConvergenceError
+from optinfer._labels import Labels
 from optinfer._resources import progress_bar
 from optinfer._typing import Array
 from optinfer.operators._arrays import magnitude, row_norms, shuffled
-from optinfer.operators.channels import Channels, deviations
-from optinfer.operators.model import Model, Side
+from optinfer.operators.arguments import column_labels, in_training_order
+from optinfer.operators.channels import Channels, channel_units
+from optinfer.operators.model import Model
 from optinfer.operators.training import Plan, train, widening
 from optinfer.operators.tuning import error_weights
 from optinfer.operators.twins import stretches
@@ -24,21 +26,26 @@ _N_FOLDS = 5
 _MAX_HELD_OUT, _MAX_STEPS = 50, 200
 
 
-def as_trajectories(value: Any) -> list[Array]:
-    """Return arrays of shape (times, *grid). A lone trajectory is cut into stretches."""
+def as_trajectories(value: Any) -> tuple[list[Array], Labels]:
+    """Return arrays of shape (times, *grid), and the labels of their columns if they have any.
+
+    A lone trajectory is cut into stretches.
+    """
     expected = "trajectories must have shape (n, times, *grid), or list arrays (times, *grid)"
     if not hasattr(value, "__len__") or not len(value):
         raise TypeError(f"{expected}; got {value!r}")
-    paths = [as_array(f"trajectories[{k}]", path) for k, path in enumerate(value)]
+    labels = column_labels(value[0]) if isinstance(value, list | tuple) else None
+    ordered = (in_training_order("trajectories", path, labels) for path in value)
+    paths = [as_array(f"trajectories[{k}]", path) for k, path in enumerate(ordered)]
     for k, path in enumerate(paths):
         if path.ndim < 2 or len(path) < 2 or path.shape[1:] != paths[0].shape[1:]:
             raise ValueError(
                 f"{expected}, on one grid and with two times or more; number {k} has {path.shape}"
             )
     if len(paths) > 1:
-        return paths
+        return paths, labels
     edges = [*np.unique(stretches(len(paths[0]) - 1), return_index=True)[1], len(paths[0]) - 1]
-    return [paths[0][start : end + 1] for start, end in itertools.pairwise(edges)]
+    return [paths[0][start : end + 1] for start, end in itertools.pairwise(edges)], labels
 
 
 def step_pairs(paths: list[Array]) -> tuple[Array, Array, Array]:
@@ -49,7 +56,7 @@ def step_pairs(paths: list[Array]) -> tuple[Array, Array, Array]:
 
 def changes_are_small(before: Array, after: Array, channels: Channels) -> bool:
     """Return whether the change in a step is easier to learn than the next state."""
-    scale = deviations(after, channels) if channels else magnitude(after)
+    scale = channel_units(after, channels)
     changes, spreads = ((after - origin) / scale for origin in (before, after.mean(axis=0)))
     return bool(np.linalg.norm(changes) < 0.7 * np.linalg.norm(spreads))
 
@@ -79,51 +86,42 @@ def growth_at(model: Model, step: int) -> float:
     return float(growth[-1] * (step / last) ** max(power, 0))
 
 
-def with_rollout_errors(
-    model: Model, paths: list[Array], sides: tuple[Side, Side], plan: Plan
-) -> Model:
+def with_rollout_errors(model: Model, paths: list[Array], plan: Plan) -> Model:
     """Measure the errors of whole trajectories, each rolled out by a fit that has not seen it."""
     regression = model.experts[0].regression
-    plan = dataclasses.replace(
-        plan,
+    plan = plan._replace(
         kernel=regression.kernel,
         preconditioner=model.preconditioner,
         nugget=regression.nugget,
         patches=model.patches,
+        symmetries=(),
+        alignment=model.alignment,
     )
+    # For each step: the errors over the summed deviations, and the relative errors.
     ratios: dict[int, list[Array]] = {}
-    errors: dict[int, list[Array]] = {}
+    errors: dict[int, list[float]] = {}
     folds = np.array_split(shuffled(len(paths)), min(_N_FOLDS, len(paths)))
-    folds = [fold[:_MAX_HELD_OUT] for fold in folds[: -(-_MAX_HELD_OUT // len(folds[0]))]]
+    folds = [fold[:_MAX_HELD_OUT] for fold in folds[: math.ceil(_MAX_HELD_OUT / len(folds[0]))]]
     with progress_bar(len(folds), "validating") as bar:
         for fold in folds:
-            inputs, outputs, groups = step_pairs([p for k, p in enumerate(paths) if k not in fold])
-            fitted = train(inputs, outputs, groups, sides, plan, alignment=model.alignment)
+            fitted = train(*step_pairs([p for k, p in enumerate(paths) if k not in fold]), plan)
             held = [paths[k][: _MAX_STEPS + 1] for k in fold]
-            for step, truth, misses, total in _misses(fitted, held, plan.workers):
+            steps = roll_out(fitted, np.array([path[0] for path in held]), True, plan.workers)
+            for step, (states, total) in zip(range(1, max(map(len, held))), steps, strict=False):
+                going = [k for k, path in enumerate(held) if step < len(path)]
+                truth = np.array([held[k][step] for k in going])
+                misses, total = states[going] - truth, total[going]
                 ratio = np.abs(misses[total > 0]) / total[total > 0]
                 ratios.setdefault(step, []).append(ratio[:: 1 + ratio.size // 20_000])
                 weights = len(truth) * error_weights(truth / model.unit)
-                errors.setdefault(step, []).append(row_norms(misses / model.unit) * weights)
+                errors.setdefault(step, []).extend(row_norms(misses / model.unit) * weights)
             bar.update()
     growth = [
-        np.quantile(np.concatenate([*ratios[step], [0]]), 0.95)
-        * widening(sum(map(len, errors[step])))
-        for step in sorted(ratios)
+        np.quantile(np.concatenate([*ratios[step], [0]]), 0.95) * widening(len(errors[step]))
+        for step in ratios
     ]
     return dataclasses.replace(
         model,
         rollout_growth=np.maximum(np.array(growth) / 1.96, 1e-6),
-        rollout_errors=np.array([np.concatenate(errors[step]).mean() for step in sorted(errors)]),
+        rollout_errors=np.array([np.mean(found) for found in errors.values()]),
     )
-
-
-def _misses(
-    model: Model, paths: list[Array], workers: int | None
-) -> Iterator[tuple[int, Array, Array, Array]]:
-    """Yield each step, and the true states, errors and summed deviations of those that reach it."""
-    steps = roll_out(model, np.array([path[0] for path in paths]), True, workers)
-    for step, (states, total) in zip(range(1, max(map(len, paths))), steps, strict=False):
-        going = [k for k, path in enumerate(paths) if step < len(path)]
-        truth = np.array([paths[k][step] for k in going])
-        yield step, truth, states[going] - truth, total[going]

@@ -5,11 +5,11 @@ import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from optinfer._resources import progress_bar
+from optinfer._resources import progress_bar, require_memory
 from optinfer._typing import Array
 from optinfer.kernels import (
     Cholesky,
@@ -23,6 +23,7 @@ from optinfer.kernels import (
     squared_distances,
 )
 from optinfer.kernels.search import Place, walk_downhill
+from optinfer.kernels.threads import serial_blas
 from optinfer.operators._arrays import directions, row_norms
 from optinfer.operators.holdout import Holdout
 from optinfer.operators.meshes import Functionals
@@ -56,8 +57,7 @@ PATCH_PROGRESS = 0.95
 EXACT = 1e-9
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     """All that tuning decides."""
 
     preconditioner: Preconditioner
@@ -117,18 +117,17 @@ class Objective:
 
     @functools.cached_property
     def _targets(self) -> Array:
-        targets: Array = (self._outputs - self._outputs.mean(axis=0)).reshape(
-            len(self._weights), -1
-        )
+        rows = self._outputs.reshape(len(self._outputs), -1)
+        targets: Array = rows - rows.mean(axis=0)
         if targets.shape[1] > SKETCH_WIDTH:
             # A random projection keeps norms well enough to rank settings, at a fixed cost.
             targets = targets @ directions(targets.shape[1], SKETCH_WIDTH) / math.sqrt(SKETCH_WIDTH)
         return targets
 
     def _residuals(self, settings: Settings) -> Array:
-        choice, kernel, workers = settings.preconditioner, settings.kernel, self._workers
+        (choice, kernel, nugget), workers = settings, self._workers
         if kernel == LINEAR and 2 * (features := self._features(choice)).shape[1] < len(features):
-            fit = fit_regression(kernel, settings.nugget, features, self._targets)
+            fit = fit_regression(kernel, nugget, features, self._targets)
             return fit.leave_out(self._holdout, features, self._targets).residuals
         if isinstance(kernel, Radial) and kernel._isotropic:
             if choice not in self._distances:
@@ -136,7 +135,7 @@ class Objective:
             gram = kernel.from_squared_distances(self._distances[choice], workers=workers)
         else:
             gram = kernel(self._features(choice), workers=workers)
-        factor = Cholesky(gram, nugget=settings.nugget, overwrite=True, warn=False)
+        factor = Cholesky(gram, nugget=nugget, overwrite=True, warn=False)
         fitted = Posterior(factor, self._targets)
         if self._groups is None:
             return fitted.leave_one_out().residuals
@@ -157,63 +156,53 @@ def tune(
         preconditioner = NoPreconditioner()
     if not (isinstance(preconditioner, str) or isinstance(kernel, str) or nugget is None):
         return [Settings(preconditioner, kernel, nugget)]
-    with progress_bar(None, "tuning") as bar:
-        search = _Search(objective, preconditioner, nugget, bar.update)
-        if isinstance(kernel, Kernel):
-            return [search.fixed_kernel(kernel)]
-        if kernel == "linear":
-            return [search.fixed_kernel(LINEAR)]
+    n = len(objective.sample.inputs)
+    require_memory(8 * 24 * n**2, f"tuning on {n} pairs", "lower n_tuning")
+    with progress_bar(None, "tuning") as bar, serial_blas(n**3):
+        search = _Search(objective, _ladders(preconditioner, objective), nugget, bar.update)
+        if isinstance(kernel, Kernel) or kernel == "linear":
+            start = search.start(kernel if isinstance(kernel, Kernel) else LINEAR)
+            return [search.over_nuggets(search.over_preconditioners(start))]
         if kernel != "auto":
             return [search.radial(KERNELS[kernel])]
-        linear = search.over_nuggets(search.start(LINEAR))
+        linear = search.start(LINEAR)
         if objective(linear) < EXACT:
             return [linear]
         radial = search.radial(KERNELS[kernel])
-        smoothed = dataclasses.replace(linear, preconditioner=radial.preconditioner)
-        return sorted([search.best([linear, search.over_nuggets(smoothed)]), radial], key=objective)
+        smoothed = search.over_nuggets(linear._replace(preconditioner=radial.preconditioner))
+        return sorted([search.best([linear, smoothed]), radial], key=objective)
 
 
+@dataclass(frozen=True)
 class _Search:
     """Coordinate search on ladders of values. The error is too flat and noisy for gradients."""
 
-    def __init__(
-        self,
-        objective: Objective,
-        preconditioner: str | Preconditioner,
-        nugget: float | None,
-        tick: Callable[[], Any],
-    ) -> None:
-        self.objective, self.nugget, self.tick = objective, nugget, tick
-        self.tunes_preconditioner = isinstance(preconditioner, str)
-        self.ladders = _ladders(preconditioner, objective)
+    objective: Objective
+    ladders: list[list[Preconditioner]]
+    #: The nugget, if the user gave it.
+    nugget: float | None
+    tick: Callable[[], Any]
 
     def start(self, kernel: Kernel) -> Settings:
+        """Return the best nugget for this kernel, in the middle of the first ladder."""
         first = self.ladders[0]
-        return Settings(
-            first[len(first) // 2], kernel, 1e-6 if self.nugget is None else self.nugget
-        )
+        return self.over_nuggets(Settings(first[len(first) // 2], kernel, self.nugget or 1e-6))
 
     def best(self, candidates: Iterable[Settings]) -> Settings:
         """Return the best candidate. An earlier one wins a near tie."""
         best, *others = dict.fromkeys(candidates)
         for other in others:
-            if self.improves(other, self.objective(best)):
+            self.tick()
+            if PROGRESS * self.objective(best) > self.objective(other):
                 best = other
         return best
 
-    def improves(self, new: Settings, error: float) -> bool:
-        self.tick()
-        return self.objective(new) < PROGRESS * error
-
-    def fixed_kernel(self, kernel: Kernel) -> Settings:
-        return self.over_nuggets(self.over_preconditioners(self.over_nuggets(self.start(kernel))))
-
     def radial(self, families: Sequence[Radial]) -> Settings:
-        best = self.over_nuggets(self.start(families[0].with_parameters([2.0])))
+        best = self.start(families[0].with_parameters([2.0]))
         best = self.refine(self.over_preconditioners(best))
         rivals = []
         for family in families[1:]:
-            rival = dataclasses.replace(best, kernel=family.with_parameters(best.kernel.parameters))
+            rival = best._replace(kernel=family.with_parameters(best.kernel.parameters))
             rivals.append(self.refine(rival, nugget=False))
         best = self.best([best, *rivals])
         # The first pass ranked the preconditioners under a kernel that may have been poor.
@@ -224,16 +213,16 @@ class _Search:
         if self.nugget is not None:
             return settings
         nuggets = (1e-16, 1e-6, 1e-3, 0.1, 10.0) if settings.kernel == LINEAR else NUGGETS
-        return self.best(dataclasses.replace(settings, nugget=nugget) for nugget in nuggets)
+        return self.best(settings._replace(nugget=nugget) for nugget in nuggets)
 
     def over_preconditioners(self, settings: Settings) -> Settings:
-        if not self.tunes_preconditioner:
+        if self.ladders == [[settings.preconditioner]]:
             return settings
 
         def using(choice: Preconditioner, standardize: bool) -> Settings:
             if choice.standardize != standardize:
                 choice = dataclasses.replace(choice, standardize=standardize)
-            return Settings(choice, settings.kernel, settings.nugget)
+            return settings._replace(preconditioner=choice)
 
         # Channels are always standardised, or their units would matter.
         if not self.objective.sample.channels:
@@ -264,11 +253,11 @@ class _Search:
 
     def along(self, rungs: Sequence[Settings]) -> Settings:
         """Walk a ladder from its middle."""
-        return self.descend(
-            lambda place: rungs[min(max(place[0], 0), len(rungs) - 1)],
-            (len(rungs) // 2,),
-            [(-1,), (1,)],
-        )
+
+        def at(place: Place) -> Settings:
+            return rungs[min(max(place[0], 0), len(rungs) - 1)]
+
+        return self.descend(at, (len(rungs) // 2,), [(-1,), (1,)])
 
     def descend(
         self, at: Callable[[Place], Settings], start: Place, moves: Sequence[Place]
@@ -293,16 +282,12 @@ def _ladders(choice: str | Preconditioner, objective: Objective) -> list[list[Pr
     count = max(objective.n_groups // 3, 1)
     powers = (-0.5, -0.3, -0.15, 0.0, 0.15, 0.3, 0.45, 0.6, 0.8)
     lengths = (0.01, 0.02, 0.04, 0.06, 0.085, 0.12, 0.17, 0.25, 0.5)
+    common = {"standardize": bool(objective.sample.channels)}
     ladders: dict[str, list[Preconditioner]] = {
-        "none": [NoPreconditioner()],
-        "cholesky": [CholeskyPreconditioner(Matern(1.5, length)) for length in lengths],
-        "pca": [PCAPreconditioner(count, power=power) for power in powers],
+        "none": [NoPreconditioner(**common)],
+        "cholesky": [CholeskyPreconditioner(Matern(1.5, length), **common) for length in lengths],
+        "pca": [PCAPreconditioner(count, power=power, **common) for power in powers],
     }
-    if objective.sample.channels:
-        ladders = {
-            name: [dataclasses.replace(rung, standardize=True) for rung in ladder]
-            for name, ladder in ladders.items()
-        }
     if choice != "auto":
         return [ladders[choice]]
     if isinstance(objective.sample.mesh, Functionals):

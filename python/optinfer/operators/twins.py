@@ -9,9 +9,10 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from optinfer._typing import Array
-from optinfer.kernels import squared_distances
 from optinfer.operators._arrays import directions, row_norms, shuffled
 
 #: One long trajectory is held out in this many stretches.
@@ -60,22 +61,24 @@ def successions(inputs: Array, outputs: Array) -> Array | None:
         return None
     n = len(inputs)
     before, after = inputs.reshape(n, -1), outputs.reshape(n, -1)
+    # A weighted sum of a few columns finds the candidates, which are then compared in full.
     columns = shuffled(before.shape[1])[:8]
-    keys, wanted = ((x[:, columns] * directions(len(columns), 1).T).sum(1) for x in (before, after))
-    order = np.argsort(keys)
-    following = order[np.minimum(np.searchsorted(keys[order], wanted), n - 1)]
-    rows = np.flatnonzero((keys[following] == wanted) & (following != np.arange(n)))
-    if len(rows) < n / 3:
+    weights = directions(len(columns), 1)
+    keys, wanted = ((x.T[columns] * weights).sum(axis=0).tolist() for x in (before, after))
+    if set(keys).isdisjoint(wanted):
         return None
-    rows = rows[[np.array_equal(after[k], before[following[k]]) for k in rows]]
-    if len(rows) < n / 3:
+    row_of = dict(zip(reversed(keys), reversed(range(n)), strict=True))
+    candidates = ((k, row_of.get(key, k)) for k, key in enumerate(wanted))
+    steps = [(k, j) for k, j in candidates if j != k and np.array_equal(after[k], before[j])]
+    if len(steps) < n / 3:
         return None
-    labels = _components(rows, following[rows], n)
+    rows, following = np.transpose(steps)
+    labels = _components(rows, following, n)
     if labels.max() > 0:
         return labels
     # One trajectory, perhaps shuffled, is cut in its own order.
-    links = coo_array((np.ones(len(rows)), (rows, following[rows])), shape=(n, n))
-    start = np.bincount(following[rows], minlength=n).argmin()
+    links = coo_array((np.ones(len(rows)), (rows, following)), shape=(n, n))
+    start = np.bincount(following, minlength=n).argmin()
     return np.asarray(stretches(n)[np.argsort(breadth_first_order(links, start, False)[0])])
 
 
@@ -95,7 +98,7 @@ def _components(rows: Array, columns: Array, size: int) -> Array:
 
 
 def _squares_to_others(sketch: Array, rows: Array) -> Array:
-    squares = squared_distances(sketch[rows], sketch, workers=1)
+    squares: Array = cdist(sketch[rows], sketch, "sqeuclidean")
     squares[np.arange(len(rows)), rows] = np.inf
     return squares
 
@@ -114,9 +117,9 @@ def _is_sorted(inputs: Array) -> bool:
 
 def _lie_between(sketch: Array, rows: Array, neighbours: Array) -> Array:
     """Return whether each row lies about midway between its two nearest neighbours."""
-    first, second = (sketch[neighbours[:, k]] - sketch[rows] for k in (0, 1))
-    near, far = row_norms(first), row_norms(second)
-    return np.asarray((far < 1.5 * near) & (np.sum(first * second, axis=1) < -0.4 * near * far))
+    arms = sketch[neighbours[:, :2]] - sketch[rows, None]
+    (near, inner), (_, far) = (arms @ arms.swapaxes(1, 2)).transpose(1, 2, 0)
+    return np.asarray((far < 1.5**2 * near) & (inner < -0.4 * np.sqrt(near) * np.sqrt(far)))
 
 
 def _runs(sketch: Array) -> Array:
@@ -130,8 +133,6 @@ def _runs(sketch: Array) -> Array:
 
 def _clusters(sketch: Array) -> Array | None:
     """Return the chains and clumps of neighbours, if they are further apart than chance allows."""
-    from scipy.spatial import KDTree
-
     distances, neighbours = KDTree(sketch).query(sketch, range(2, _N_NEIGHBOURS + 2), eps=0.1)
     nearest, n = distances[:, 0], len(sketch)
     best, record, separation = None, _LEAST_SEPARATION, _separation(sketch)
