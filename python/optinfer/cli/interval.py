@@ -28,6 +28,7 @@ def run(args: argparse.Namespace) -> None:
     from optinfer.cli import output
     from optinfer.cli.problem import Problem, together
     from optinfer.io import hepdata
+    from optinfer.plotting._axes import name_ticks
 
     if args.format == "hepdata":
         hepdata.library()
@@ -60,9 +61,8 @@ def run(args: argparse.Namespace) -> None:
     output.write(args, table, {"method": ci.method, **settings}, "intervals", rows)
     if args.plot:
         ax, labels = ci.plot(output.new_axes()), observations if several else functionals
-        if 1 < len(labels) <= 20:
-            slant = {"rotation": 45, "ha": "right"} if len("".join(labels)) > 50 else {}
-            ax.set_xticks(range(len(labels)), labels, parse_math=False, **slant)
+        if len(labels) > 1:
+            name_ticks(ax, labels)
         output.save_figure(ax.figure, args.plot)
 
 

@@ -1,8 +1,12 @@
 """The one place that imports matplotlib."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 from optinfer._errors import require
+
+_MAX_TICKS = 30
 
 
 def subplots(*shape: int, **options: Any) -> tuple[Any, Any]:
@@ -25,3 +29,11 @@ def literal(name: object) -> str:
 def legend_above(ax: Any, *, columns: int, **options: Any) -> None:
     """Put the legend above the axes, for a plot that leaves it no free corner."""
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns, frameon=False, **options)
+
+
+def name_ticks(ax: Any, names: Sequence[str]) -> None:
+    """Write the names at 0, 1, 2, ... of the x axis. Many are thinned, and long ones slanted."""
+    step = math.ceil(len(names) / _MAX_TICKS)
+    shown = names[::step]
+    slant = {"rotation": 45, "ha": "right"} if len(shown) * max(map(len, shown)) > 60 else {}
+    ax.set_xticks(range(0, len(names), step), shown, parse_math=False, **slant)

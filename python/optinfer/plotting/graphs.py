@@ -116,9 +116,8 @@ def plot_graph(graph: Graph, ax: Any = None) -> Any:
 def _panels(count: int, per_row: int, size: tuple[float, float]) -> tuple[Any, list[Any]]:
     columns = min(count, per_row)
     rows = math.ceil(count / columns)
-    figure, axes = subplots(
-        rows, columns, squeeze=False, figsize=np.multiply(size, (columns, rows))
-    )
+    figsize = size[0] * columns, size[1] * rows
+    figure, axes = subplots(rows, columns, squeeze=False, figsize=figsize)
     for ax in axes.flat[count:]:
         ax.remove()
     return figure, list(axes.flat[:count])

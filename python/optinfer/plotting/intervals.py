@@ -7,7 +7,7 @@ import scipy.special
 
 from optinfer._checks import as_array
 from optinfer._typing import Array
-from optinfer.plotting._axes import get_axes, legend_above
+from optinfer.plotting._axes import get_axes, legend_above, name_ticks
 
 
 class Intervals(Protocol):
@@ -54,12 +54,10 @@ def plot_spectrum(ci: Intervals, ax: Any = None, *, truth: Any = None, edges: An
     if len(true):
         ax.plot(centres, true, "o", color="black", markersize=4, label="truth")
     if edges is None:
-        ax.set_xlabel(
-            "observation" if np.ndim(ci.iterations) and np.size(ci.iterations) > 1 else "functional"
-        )
+        ax.set_xlabel("observation" if np.size(ci.iterations) > 1 else "functional")
         ax.locator_params(axis="x", integer=True)
-        if ci.names and len(ci.names) == len(low) <= 30:
-            ax.set_xticks(centres, ci.names, rotation=45, ha="right", parse_math=False)
+        if ci.names and len(ci.names) == len(low):
+            name_ticks(ax, ci.names)
     ax.set_ylabel("value")
     ax.legend()
     return ax

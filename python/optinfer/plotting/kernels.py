@@ -8,8 +8,6 @@ from numpy.typing import ArrayLike
 from optinfer._checks import as_array, as_count
 from optinfer.plotting._axes import get_axes
 
-__all__ = ["plot_regression"]
-
 
 class Regressor(Protocol):
     def predict(self, X: ArrayLike, return_std: bool = ...) -> Any: ...

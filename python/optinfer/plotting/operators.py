@@ -30,13 +30,12 @@ def plot_predictions(
     two are maps. Of several channels the first is drawn.
     """
     for mesh in (input_mesh, output_mesh):
-        if _dimension(mesh) > 2:
-            got = _dimension(mesh)
+        if (got := mesh.points.shape[1]) > 2:
             raise ValueError(f"only functions of one or two variables can be drawn; got {got}")
     order = np.argsort(errors)
     cases = {order[0]: "best", order[-1]: "worst"}
     cases.setdefault(order[len(order) // 2], "median")
-    curves = _dimension(output_mesh) == 1
+    curves = output_mesh.points.shape[1] == 1
     titles = ["input", *(["output"] if curves else ["truth", "prediction"]), "prediction − truth"]
     size = (3.0 * len(titles), 2.3 * len(cases))
     figure, grid = subplots(len(cases), len(titles), figsize=size, squeeze=False)
@@ -64,10 +63,6 @@ def plot_predictions(
     return figure
 
 
-def _dimension(mesh: Sites) -> int:
-    return int(mesh.points.shape[1])
-
-
 def _first_channel(values: Array, mesh: Sites) -> Array:
     return values.reshape(len(mesh.points), -1)[:, 0]
 
@@ -79,7 +74,7 @@ def _sorted_curve(mesh: Sites, values: Array) -> tuple[Array, Array]:
 
 
 def _draw(ax: Any, mesh: Sites, values: Array, **style: Any) -> None:
-    if _dimension(mesh) == 1:
+    if mesh.points.shape[1] == 1:
         ax.plot(*_sorted_curve(mesh, values), **style)
         return
     if mesh.axes is not None:

@@ -10,8 +10,6 @@ from optinfer._checks import as_array, as_choice
 from optinfer._typing import Array
 from optinfer.plotting._axes import get_axes
 
-__all__ = ["plot_convergence", "plot_iterations", "plot_solution"]
-
 
 class _Domain(Protocol):
     lower: Array
@@ -83,9 +81,8 @@ def plot_solution(
     centre = (domain.lower + domain.upper) / 2 if through is None else as_array("through", through)
     if centre.shape != (dimension,):
         raise ValueError(f"through must have shape ({dimension},); got {centre.shape}")
-    lines = [
-        np.linspace(domain.lower[k], domain.upper[k], 400 if len(free) == 1 else 120) for k in free
-    ]
+    count = 400 if len(free) == 1 else 120
+    lines = [np.linspace(domain.lower[k], domain.upper[k], count) for k in free]
     grid = np.meshgrid(*lines)
     points = np.tile(centre, (grid[0].size, 1))
     points[:, free] = np.stack([coordinate.ravel() for coordinate in grid], axis=1)

@@ -146,7 +146,7 @@ class CoverageStudy:
         """Draw the coverage with its bounds and the mean length; return the one or two axes."""
         from optinfer.plotting.coverage import plot_coverage
 
-        return plot_coverage(self, axes)
+        return plot_coverage(self.table(), self.confidence_level, axes)
 
     def format(self, max_rows: int = 40) -> str:
         """Return the table as text. If it has over `max_rows` rows, the middle is left out."""
