@@ -65,9 +65,9 @@ class Problem:
                 option = "--parameter NAME" if args.workspace else "--band LOW HIGH, or --power-law"
                 raise ValueError(f"the model has {parameters.size} parameters; give {option}")
             return np.eye(parameters.size), names
-        for name in (name for name in chosen if names.count(name) != 1):
+        if unknown := [name for name in chosen if names.count(name) != 1]:
             known = listed(names, str)
-            raise ValueError(f"--parameter {name} must name one of the parameters: {known}")
+            raise ValueError(f"--parameter {unknown[0]} must name one of the parameters: {known}")
         return 1.0 * (np.array(chosen)[:, None] == np.array(names)), tuple(chosen)
 
     def methods(self, names: Sequence[str]) -> list[Any]:
@@ -109,4 +109,6 @@ def _or_numbers(names: Names, count: int) -> tuple[str, ...]:
 
 def together(h: Any) -> Any:
     """Return several functionals as one `h`. Those of a spectrum are functions."""
-    return h[0] if len(h) == 1 else (lambda x: np.array([f(x) for f in h])) if callable(h[0]) else h
+    if len(h) == 1:
+        return h[0]
+    return (lambda x: np.array([f(x) for f in h])) if callable(h[0]) else h

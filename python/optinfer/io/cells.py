@@ -51,9 +51,10 @@ def find_header(source: str, rows: list[Row]) -> tuple[list[str] | None, list[Ro
         raise ValueError(f"{source}: there are no rows of data")
     length, filled = len(data[-1]), [sum(map(bool, row.cells)) for row in rows]
     width = max(sum(map(bool, cells)) for cells in data[len(data) // 2 :])
+    # The rows that may be the header, each with its merit, and the first row of data.
     found, first = {}, None
     for i, (line, cells) in enumerate(rows):
-        skipped = line - i
+        skipped = line - i  # This grows at each empty line or comment.
         if only_words(cells):
             fits = abs(len(cells) - length) <= 1 and (filled[i] >= min(2, width) or not cells[0])
             # A note such as "Run, 12" is shorter than the header, or set apart from it.
@@ -62,6 +63,7 @@ def find_header(source: str, rows: list[Row]) -> tuple[list[str] | None, list[Ro
             ):
                 found[i] = min(filled[i], width), skipped
             continue
+        # A name and one number may be a note, as "Run, 12" is, or a row of a labelled column.
         lone_value = not is_number(cells[0]) and sum(map(is_number, cells)) == 1
         if first is None and not (lone_value and (len(cells) != length or filled[i] < width - 1)):
             first = i

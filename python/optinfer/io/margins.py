@@ -23,12 +23,12 @@ def without_labels(table: Table, key: Sequence[str] = (), keep: Sequence[str] = 
     The columns in `keep` are known to be data.
     """
     n_rows, n_columns = table.values.shape
+    # The columns that may name the rows, in order of preference.
     named, kept = [j for name in key for j in table.find(name)], set(map(name_key, keep))
-    keys = [
-        j for j in range(n_columns) if _is_key(table, j) and name_key(table.names[j]) not in kept
-    ]
-    named += [0] * (len(table.text[0]) == n_rows)
+    if len(table.text[0]) == n_rows:
+        named.append(0)
     named += [j for j, name in enumerate(table.names) if name in table.keys]
+    keys = [j for j in range(n_columns) if _is_key(table, j, kept)]
     # Among parameters called "bin low", "bin high" and the like, none is a key.
     named += keys if len(keys) < n_columns else []
     remarks = [j for j in range(n_columns) if _holds_words(table, j)]
@@ -48,10 +48,10 @@ def without_labels(table: Table, key: Sequence[str] = (), keep: Sequence[str] = 
     return replace(rest, labels=labels, header=table.header and rest.header)
 
 
-def _is_key(table: Table, j: int) -> bool:
+def _is_key(table: Table, j: int, kept: set[str]) -> bool:
     """Whether a column labels the rows. "bin" always does; "index" may be a spectral index."""
     name, numbers = name_key(table.names[j]), table.values[:, j]
-    if not KEY_NAME.fullmatch(name):
+    if name in kept or not KEY_NAME.fullmatch(name):
         return False
     whole = np.all(np.isnan(numbers) | (numbers == np.round(numbers)))
     return bool("bin" in name or (whole and len(set(table.cells(j))) == len(numbers)))

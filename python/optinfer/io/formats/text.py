@@ -80,9 +80,8 @@ def _split(
         # NumPy refuses rows of another length, and gaps or words among numbers.
         with suppress(ValueError):
             kinds = [("", object if c and not cells.is_number(c) else float) for c in first.cells]
-            rows = np.loadtxt(
-                lines, kinds, comments=None, delimiter=separator.strip(" ") or None, ndmin=1
-            )
+            delimiter = None if separator == " " else separator
+            rows = np.loadtxt(lines, kinds, comments=None, delimiter=delimiter, ndmin=1)
             places = [i for i, line in enumerate(lines, first.line) if line]
             return Table.of_columns(source, [rows[name] for name in rows.dtype.names or ()], places)
 

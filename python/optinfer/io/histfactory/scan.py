@@ -3,7 +3,7 @@
 import functools
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,9 +70,8 @@ class Scan:
         """Draw the results and their bands along the grid, if only one of its axes varies."""
         from optinfer.plotting.limits import plot_bands
 
-        axes = zip(
-            self.patchset.labels, zip(*(p.values for p in self.patchset), strict=True), strict=True
-        )
+        grid = zip(*(patch.values for patch in self.patchset), strict=True)
+        axes = zip(self.patchset.labels, grid, strict=True)
         varied = {label: values for label, values in axes if len(set(values)) > 1}
         if len(varied) != 1:
             raise ValueError(
@@ -201,13 +200,10 @@ def _analyse_patch(
 def _map_on(
     executor: Executor, task: Callable[[Any], _Outcome], items: Sequence[Any]
 ) -> list[_Outcome]:
-    futures = [executor.submit(task, item) for item in items]
-    try:
-        with progress_bar(len(items), "patches") as bar:
-            for future in as_completed(futures):
-                future.result()
-                bar.update()
-    finally:
-        for future in futures:
-            future.cancel()
-    return [future.result() for future in futures]
+    outcomes = []
+    with progress_bar(len(items), "patches") as bar:
+        # An error or Ctrl-C cancels the tasks that have not begun.
+        for outcome in executor.map(task, items):
+            outcomes.append(outcome)
+            bar.update()
+    return outcomes

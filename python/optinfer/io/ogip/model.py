@@ -1,6 +1,7 @@
 """The model of an X-ray spectrum."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,10 @@ class SpectralModel(StructuredModel):
         self.channels, self.channel_energies = observation.channels, observation.channel_energies
         self.background_counts = counts = observation.background_counts
         self.background_scale = scale = observation.background_scale
-        self._photons = None if spectrum is None else _OnEdges(spectrum, self.edges)
+        if not (spectrum is None or callable(spectrum)):
+            raise TypeError(f"spectrum must be callable or None; got {type(spectrum).__name__}")
+        # Unlike a closure, a partial function pickles.
+        self._photons = None if spectrum is None else partial(_photons, spectrum, self.edges)
         if self._photons is None:
             bounds = (0, np.inf) if bounds is None else bounds
             structure = structure_of(LinearPoisson(self.response, bounds=bounds, names=names))
@@ -78,33 +82,21 @@ class SpectralModel(StructuredModel):
         weights[np.diff(inside) < 2e-7 * inside[1:]] = 0
         if energy:
             weights *= _ERG_PER_KEV * (inside[:-1] + inside[1:]) / 2
-        return weights if self._photons is None else _Flux(self._photons, weights)
+        return weights if self._photons is None else partial(_flux, self._photons, weights)
 
 
-class _OnEdges:
-    """The user's spectrum as a function of the parameters alone. Unlike a closure, it pickles."""
-
-    def __init__(self, spectrum: UserFunction, edges: Array) -> None:
-        if not callable(spectrum):
-            raise TypeError(f"spectrum must be callable or None; got {type(spectrum).__name__}")
-        self._spectrum, self._edges = spectrum, edges
-
-    def __call__(self, x: Array) -> Any:
-        values, bins = self._spectrum(x, self._edges), len(self._edges) - 1
-        if np.shape(values)[-1:] != (bins,):
-            raise ValueError(
-                f"spectrum must return the flux in each of the {bins} bins between the edges; "
-                f"got shape {np.shape(values)}"
-            )
-        return values
+def _photons(spectrum: UserFunction, edges: Array, x: Array) -> Any:
+    values, bins = spectrum(x, edges), len(edges) - 1
+    if np.shape(values)[-1:] != (bins,):
+        raise ValueError(
+            f"spectrum must return the flux in each of the {bins} bins between the edges; "
+            f"got shape {np.shape(values)}"
+        )
+    return values
 
 
-class _Flux:
-    def __init__(self, photons: _OnEdges, weights: Array) -> None:
-        self._photons, self._weights = photons, weights
-
-    def __call__(self, x: Array) -> Any:
-        return np.sum(self._photons(x) * self._weights, axis=-1, keepdims=np.ndim(x) > 1)
+def _flux(photons: UserFunction, weights: Array, x: Array) -> Any:
+    return np.sum(photons(x) * weights, axis=-1, keepdims=np.ndim(x) > 1)
 
 
 def read_ogip(
