@@ -43,9 +43,7 @@ class Ellipsoid:
         K, y = as_array("K", self.K, ndim=2), as_array("y", self.y, ndim=1)
         if len(y) != len(K):
             raise ValueError(f"y must have shape ({len(K)},), one for each row of K; got {y.shape}")
-        object.__setattr__(self, "K", K.copy())
-        object.__setattr__(self, "y", y.copy())
-        object.__setattr__(self, "radius", as_positive("radius", self.radius))
+        vars(self).update(K=K.copy(), y=y.copy(), radius=as_positive("radius", self.radius))
 
     def contains(self, points: Any) -> Any:
         """Return whether each of the `points` (..., d) lies in the set."""

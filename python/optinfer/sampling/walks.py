@@ -1,6 +1,7 @@
 """Random walks whose points are, in the long run, uniform on a region."""
 
 import contextlib
+import functools
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -93,9 +94,9 @@ def vaidya_walk(
     [1.0, 1.0]
     """
     region, radius = Region.parse(A, b, None, A_eq, b_eq), as_positive("radius", radius)
-    chains = _Chains.plan(region, x0, n_steps, thin, burn_in, workers, reweightings=0)
+    chains = _Chains(region, x0, n_steps, thin, burn_in, reweightings=0)
     walk = _core.sampling.VaidyaWalk(region.A, region.b, *chains.frame, radius, bool(lazy))
-    return chains.run(walk, "Vaidya walk", rng)
+    return chains.run(walk, "Vaidya walk", rng, workers)
 
 
 def hit_and_run(
@@ -151,7 +152,7 @@ def hit_and_run(
     region = Region.parse(A, b, ellipsoid, A_eq, b_eq)
     if weight is not None and not isinstance(weight, BoundaryWeight):
         raise TypeError(f"weight must be a BoundaryWeight; got {type(weight).__name__}")
-    chains = _Chains.plan(region, x0, n_steps, thin, burn_in, workers, reweightings=_REWEIGHTINGS)
+    chains = _Chains(region, x0, n_steps, thin, burn_in, reweightings=_REWEIGHTINGS)
     rate, order = (0.0, 1.0) if weight is None else (weight.rate, weight.order)
     lower, upper = region.coordinate_bounds()
     if weight is not None and np.isinf([lower, upper]).all():
@@ -168,7 +169,7 @@ def hit_and_run(
         lower,
         upper,
     )
-    return chains.run(walk, "hit-and-run" if weight is None else "boundary-weighted", rng)
+    return chains.run(walk, "hit-and-run" if weight is None else "boundary-weighted", rng, workers)
 
 
 @dataclass(frozen=True)
@@ -211,73 +212,53 @@ class BoundaryWeight:
         as_positive("order", self.order)
 
 
-@dataclass(frozen=True)
 class _Chains:
     """The checked plan of a run. `starts` holds each chain's start, in the frame's coordinates."""
 
-    frame: Frame
-    starts: Array
-    n_kept: int
-    thin: int
-    burn_in: int
-    workers: int
-    fixed: tuple[int, ...]
-
-    @classmethod
-    def plan(
-        cls,
-        region: Region,
-        x0: Any,
-        n_steps: int,
-        thin: int,
-        burn_in: int,
-        workers: int | None,
-        reweightings: int,
-    ) -> "_Chains":
-        n_steps, thin = as_count("n_steps", n_steps), as_count("thin", thin)
-        burn_in, size = as_count("burn_in", burn_in, minimum=0), region.size
-        if thin > n_steps:
+    def __init__(
+        self, region: Region, x0: Any, n_steps: int, thin: int, burn_in: int, reweightings: int
+    ) -> None:
+        n_steps, self.thin = as_count("n_steps", n_steps), as_count("thin", thin)
+        self.burn_in, self.region = as_count("burn_in", burn_in, minimum=0), region
+        if self.thin > n_steps:
             raise ValueError(f"thin must be at most n_steps, {n_steps}; got {thin}")
-        if n_steps + burn_in > 10**15:
-            raise ValueError(f"n_steps + burn_in must be at most 1e15; got {n_steps + burn_in}")
+        if (total := n_steps + self.burn_in) > 10**15:
+            raise ValueError(f"n_steps + burn_in must be at most 1e15; got {total}")
+        size, self.n_kept = region.size, n_steps // self.thin
         starts = np.zeros(size) if x0 is None else as_array("x0", x0, ndim=(1, 2))
         if starts.shape[-1] != size:
             raise ValueError(
                 f"x0 must have shape ({size},) or (n_chains, {size}); got {starts.shape}"
             )
-        require_memory(8.0 * starts.size * (n_steps // thin), "keeping the points", "raise thin")
+        require_memory(8.0 * starts.size * self.n_kept, "keeping the points", "raise thin")
         guess = np.atleast_2d(starts)[0]
         with np.errstate(all="ignore"):
             inside = np.all(region.slacks(guess) >= 0)
-        frame = round_region(region, guess if inside else None, reweightings=reweightings)
-        starts = (
-            starts[: frame.axes.shape[1]] if x0 is None else _enter_frame(region, frame, starts)
-        )
-        threads = resolve_workers(workers)
-        return cls(frame, starts, n_steps // thin, thin, burn_in, threads, region.fixed)
+        self.frame = round_region(region, guess if inside else None, reweightings=reweightings)
+        central = np.zeros(self.frame.axes.shape[1])
+        self.starts = central if x0 is None else _enter_frame(region, self.frame, starts)
 
-    def run(self, walk: "_core.sampling.Walk", name: str, rng: Seed) -> Samples:
-        starts, seed = np.atleast_2d(self.starts), draw_seed(np.random.default_rng(rng))
+    def run(
+        self, walk: "_core.sampling.Walk", name: str, rng: Seed, workers: int | None
+    ) -> Samples:
+        starts, threads = np.atleast_2d(self.starts), resolve_workers(workers)
         total = len(starts) * (self.burn_in + self.n_kept * self.thin)
-        bars: list[Any] = []
-        began = time.monotonic()
+        seed, began = draw_seed(np.random.default_rng(rng)), time.monotonic()
         with contextlib.ExitStack() as stack:
+            bar = functools.cache(lambda: stack.enter_context(progress_bar(total, name)))
 
             def report(done: int) -> None:
                 check_stop()
-                # Importing tqdm would double the time of a short run.
-                if time.monotonic() - began < 0.3:
-                    return
-                if not bars:
-                    bars.append(stack.enter_context(progress_bar(total, name)))
-                bars[0].update(done - bars[0].n)
+                # The bar is made late, as importing tqdm would double the time of a short run.
+                if time.monotonic() - began >= 0.3:
+                    bar().update(done - bar().n)
 
             points, proposed, accepted = walk.run(
-                starts, self.n_kept, self.thin, self.burn_in, seed, self.workers, report
+                starts, self.n_kept, self.thin, self.burn_in, seed, threads, report
             )
         shape = (*self.starts.shape[:-1], self.n_kept, -1)
         acceptance = sum(accepted) / max(sum(proposed), 1)
-        return Samples(points.reshape(shape), acceptance, name, fixed=self.fixed)
+        return Samples(points.reshape(shape), acceptance, name, fixed=self.region.fixed)
 
 
 def _enter_frame(region: Region, frame: Frame, starts: Array) -> Array:
