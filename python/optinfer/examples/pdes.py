@@ -1,5 +1,6 @@
 """Partial differential equations with known solutions, for `optinfer.pde`."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -44,18 +45,14 @@ def _cubic_on_square(frequencies: Array, amplitudes: Array, **options: Any) -> P
         return np.asarray(waves @ weights)
 
     # The source is costly, and the solver asks for it again and again at the same points.
-    last: list[tuple[Array, Array]] = []
-
-    def source(x: Array) -> Array:
-        for points, values in last:
-            if np.array_equal(points, x):
-                return values
+    @functools.lru_cache(maxsize=1)
+    def source(points: bytes) -> Array:
+        x = np.frombuffer(points).reshape(-1, 2)
         both = series(x, np.c_[amplitudes, 2 * (np.pi * frequencies) ** 2 * amplitudes])
-        last[:] = [(x.copy(), values := both[:, 1] + both[:, 0] ** 3)]
-        return np.asarray(values)
+        return np.asarray(both[:, 1] + both[:, 0] ** 3)
 
     arguments = {
-        "interior": lambda x, u: -u.laplacian + u.value**3 - source(x),
+        "interior": lambda x, u: -u.laplacian + u.value**3 - source(np.asarray(x, float).tobytes()),
         "boundary": lambda x, u: u.value,
         "domain": pde.Box([0, 0], [1, 1]),
     }

@@ -65,7 +65,8 @@ def write_xray_spectrum(
     background = np.full(len(channels), _BACKGROUND)
 
     def table(name: str, keywords: dict[str, Any], **columns: Any) -> Any:
-        unit = fits.BinTableHDU(np.rec.fromarrays(columns.values(), _fields(columns)), name=name)
+        fields = [(key, values.dtype, values.shape[1:]) for key, values in columns.items()]
+        unit = fits.BinTableHDU(np.rec.fromarrays(columns.values(), fields), name=name)
         unit.header.update(keywords, HDUCLASS="OGIP", DETCHANS=len(channels))
         return unit
 
@@ -76,10 +77,8 @@ def write_xray_spectrum(
         return path
 
     def spectrum(mean: Any, **keywords: Any) -> Any:
-        counts = generator.poisson(mean)
-        return table(
-            "SPECTRUM", {"EXPOSURE": _EXPOSURE} | keywords, CHANNEL=channels, COUNTS=counts
-        )
+        keywords = {"EXPOSURE": _EXPOSURE} | keywords
+        return table("SPECTRUM", keywords, CHANNEL=channels, COUNTS=generator.poisson(mean))
 
     bins, ones = {"ENERG_LO": edges[:-1], "ENERG_HI": edges[1:]}, np.ones(len(energy), np.int16)
     runs = {"N_GRP": ones, "F_CHAN": ones, "N_CHAN": len(channels) * ones, "MATRIX": matrix}
@@ -93,7 +92,3 @@ def write_xray_spectrum(
     names = {"RESPFILE": ".rmf", "ANCRFILE": ".arf", "BACKFILE": "_background.pha"}
     files = {keyword: f"simulated{name}" for keyword, name in names.items()}
     return write(".pha", spectrum(source + background, BACKSCAL=1.0, **files))
-
-
-def _fields(columns: dict[str, Any]) -> list[tuple[str, Any, tuple[int, ...]]]:
-    return [(name, values.dtype, values.shape[1:]) for name, values in columns.items()]
