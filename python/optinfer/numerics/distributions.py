@@ -8,22 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from optinfer._checks import as_array, as_count, as_probability
+from optinfer._checks import as_array, as_probability
 from optinfer._display import format_fields
 from optinfer._labels import aligned, labels_of
-from optinfer._resources import require_memory
 from optinfer._typing import Array, Seed
+from optinfer.numerics.sizes import as_size
 
 
 def tail_probability(confidence_level: float) -> float:
     return (1 - as_probability("confidence_level", confidence_level)) / 2
-
-
-def as_sample_size(n: Any, width: int = 1) -> int:
-    """Check the number of draws, of `width` numbers each, that a distribution is asked for."""
-    count = as_count("n", n)
-    require_memory(24.0 * count * width, f"a sample of {count:,} draws", "lower n")
-    return count
 
 
 def semidefinite_root(cov: Array) -> Array:
@@ -78,7 +71,7 @@ class Normal:
     def sample(self, n: int, *, rng: Seed = None) -> Array:
         """Return `n` independent draws."""
         size = np.size(self.mean)
-        white = np.random.default_rng(rng).standard_normal((as_sample_size(n, size), size))
+        white = np.random.default_rng(rng).standard_normal((as_size("n", n, 24 * size), size))
         # The root of the correlations, as that of the covariance would lose small components.
         units = np.atleast_1d(np.where(self.std > 0, self.std, 1.0))
         spread = white @ (semidefinite_root(self.cov / units / units[:, None]) * units)
@@ -121,7 +114,7 @@ class Empirical:
 
     def sample(self, n: int, *, rng: Seed = None) -> Array:
         """Return `n` of the samples, drawn with replacement."""
-        count = as_sample_size(n, self.samples[0].size)
+        count = as_size("n", n, 24 * self.samples[0].size)
         rows = np.random.default_rng(rng).integers(len(self.samples), size=count)
         return np.asarray(self.samples[rows])
 

@@ -16,7 +16,7 @@ from optinfer._labels import Labels, aligned, labels_of
 from optinfer._resources import require_memory
 from optinfer._typing import Array, Seed
 from optinfer.models.noise import GaussianNoise
-from optinfer.numerics.distributions import as_sample_size
+from optinfer.numerics.sizes import as_size
 
 
 class Prior(abc.ABC):
@@ -57,7 +57,7 @@ class Prior(abc.ABC):
 
     def sample(self, n: int, *, rng: Seed = None) -> Array:
         """Return `n` independent states, as rows."""
-        shape = as_sample_size(n, self.dimension), self.dimension
+        shape = as_size("n", n, 24 * self.dimension), self.dimension
         return self.transform(np.random.default_rng(rng).standard_normal(shape))
 
     def __repr__(self) -> str:

@@ -1,6 +1,7 @@
 """Measures of how much a node depends on earlier nodes, once its parents are given.
 
-Each returns a value for each component of the earlier nodes, and the threshold of significance.
+Each takes the joint law of all nodes, and the columns in it of the node, of its parents and of the
+other earlier nodes. It returns a value for each of the last, and the threshold of significance.
 """
 
 import numpy as np
@@ -11,18 +12,17 @@ from optinfer._typing import Array
 from optinfer.numerics.decision.finite import cells
 from optinfer.numerics.decision.linear import Conditional
 
+Dependence = tuple[Array, float]
 
-def gaussian_dependence(
-    cov: Array, node: Array, parents: Array, older: Array
-) -> tuple[Array, float]:
-    """Return partial correlations, from the joint covariance and the rows of each group."""
+
+def gaussian_dependence(cov: Array, node: Array, parents: Array, older: Array) -> Dependence:
+    """Return partial correlations, from the joint covariance."""
     asked = np.concatenate([node, older])
     conditional = Conditional.within(np.zeros(len(cov)), cov, parents, asked)
     left, m = conditional.cov, len(node)
     # Rounding and the nugget leave this much covariance where there should be none.
-    reach = np.sqrt(cov.diagonal()[asked]) + np.abs(conditional.gain) @ np.sqrt(
-        cov.diagonal()[parents]
-    )
+    std = np.sqrt(cov.diagonal())
+    reach = std[asked] + np.abs(conditional.gain) @ std[parents]
     noise = 2e-14 * np.sqrt(len(parents)) * np.outer(reach[:m], reach[m:])
     cross = np.abs(left[:m, m:])
     scale = np.sqrt(np.outer(left.diagonal()[:m], left.diagonal()[m:]))
@@ -31,32 +31,32 @@ def gaussian_dependence(
 
 
 def finite_dependence(
-    mass: Array, node: Array, parents: Array, older: Array
-) -> tuple[Array, float]:
+    table: Array, mass: Array, node: Array, parents: Array, older: Array
+) -> Dependence:
     """Return the information that the older nodes add about the node, in nats."""
 
     def entropy(*groups: Array) -> float:
-        probabilities = np.bincount(cells(np.hstack(groups)), mass)
+        probabilities = np.bincount(cells(table[:, np.hstack(groups)]), mass)
         return float(-probabilities @ np.log(probabilities))
 
     def added(others: Array) -> float:
-        before = entropy(node, parents) - entropy(parents)
         return before - entropy(node, parents, others) + entropy(parents, others)
 
-    each = np.array([added(column[:, None]) for column in older.T])
+    before = entropy(node, parents) - entropy(parents)
+    each = np.array([added(column) for column in older])
     # Several nodes may be informative together, although none is alone.
     return each if each.max() > 1e-12 else np.full(len(each), added(older)), 1e-12
 
 
-def sampled_dependence(node: Array, parents: Array, older: Array) -> tuple[Array, float]:
+def sampled_dependence(table: Array, node: Array, parents: Array, older: Array) -> Dependence:
     """Return the covariances of normal scores, and of their squares, after regressing on parents.
 
     The threshold allows for sampling noise, and for the error of the regression.
     """
     from scipy.stats import rankdata
 
-    def scores(values: Array) -> Array:
-        return np.asarray(ndtri((rankdata(values, axis=0) - 0.5) / len(values)))
+    def scores(columns: Array) -> Array:
+        return np.asarray(ndtri((rankdata(table[:, columns], axis=0) - 0.5) / len(table)))
 
     def with_squares(values: Array) -> Array:
         return np.hstack([values, (values**2 - 1) / np.sqrt(2)])
@@ -66,10 +66,9 @@ def sampled_dependence(node: Array, parents: Array, older: Array) -> tuple[Array
     features = np.hstack([x, *(kernels.Gaussian(s)(x, x[:200]) for s in lengths)])
     features -= features.mean(axis=0)
     y -= y.mean(axis=0)
-    y -= features @ kernels.Cholesky(features.T @ features, noise=1e-6, warn=False).solve(
-        features.T @ y
-    )
-    own, others = np.split(y, [2 * node.shape[1]], axis=1)
+    factor = kernels.Cholesky(features.T @ features, noise=1e-6, warn=False)
+    y -= features @ factor.solve(features.T @ y)
+    own, others = np.split(y, [2 * len(node)], axis=1)
     covariance = np.abs(own.T @ others) / len(y)
     error = np.sqrt((own**2).T @ others**2) / len(y)
     significant = np.where(covariance > 5 * error, covariance, 0)

@@ -11,7 +11,8 @@ from optinfer._checks import as_array
 from optinfer._display import format_table
 from optinfer._labels import aligned, labels_of
 from optinfer._typing import Array, Seed
-from optinfer.numerics.distributions import as_sample_size, tail_probability
+from optinfer.numerics.distributions import tail_probability
+from optinfer.numerics.sizes import as_size
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -38,10 +39,8 @@ class Discrete:
 
     def __init__(self, values: ArrayLike, probabilities: ArrayLike | None = None) -> None:
         states = as_states("values", values)
-        given = np.ones(len(states)) if probabilities is None else probabilities
-        mass = as_array(
-            "probabilities", aligned("probabilities", given, labels_of(values, 0), 0), ndim=1
-        )
+        given = aligned("probabilities", probabilities, labels_of(values, 0), 0)
+        mass = np.ones(len(states)) if given is None else as_array("probabilities", given, ndim=1)
         if len(mass) != len(states) or mass.min() < 0 or not mass.any():
             raise ValueError(
                 f"probabilities must be {len(states)} non-negative numbers, as many as values and "
@@ -69,7 +68,7 @@ class Discrete:
 
     def sample(self, n: int, *, rng: Seed = None) -> Array:
         """Return `n` independent draws."""
-        generator, count = np.random.default_rng(rng), as_sample_size(n, self.values[0].size)
+        generator, count = np.random.default_rng(rng), as_size("n", n, 24 * self.values[0].size)
         return np.asarray(generator.choice(self.values, count, p=self.probabilities))
 
     def __repr__(self) -> str:

@@ -53,28 +53,39 @@ class Integral:
 class Functionals:
     """Integrals and measurements of a process, or matrices that multiply a Gaussian vector."""
 
+    prior: kernels.Kernel | GaussianPrior
     parts: tuple[Any, ...]
     scalar: bool = False
 
     def __len__(self) -> int:
         return sum(map(len, self.parts))
 
+    def mean(self) -> Array:
+        """Return the prior mean."""
+        if isinstance(self.prior, GaussianPrior):
+            return np.asarray(np.vstack(self.parts) @ self.prior.mean)
+        return np.zeros(len(self))
+
+    def cov(self, other: "Functionals") -> Array:
+        """Return the prior covariance with `other`."""
+        n = max(len(self), len(other))
+        require_memory(32.0 * n * n, f"the covariance of {n} functionals", "use fewer")
+        blocks = [[_covariance(self.prior, a, b) for b in other.parts] for a in self.parts]
+        return blocks[0][0] if len(self.parts) == len(other.parts) == 1 else np.block(blocks)
+
     @staticmethod
     def join(sets: "list[Functionals]") -> "Functionals":
         """Return them in order. Neighbouring values of a process merge, which saves calls."""
         parts: list[Any] = []
         given = (part for each in sets for part in each.parts)
-        for dimension, group in itertools.groupby(given, _value_dimension):
+        for plain, group in itertools.groupby(given, _are_values):
             run = list(group)
-            parts += [kernels.Measurements.concatenate(run)] if dimension and run[1:] else run
-        return Functionals(tuple(parts))
+            parts += [kernels.Measurements.concatenate(run)] if plain and run[1:] else run
+        return Functionals(sets[0].prior, tuple(parts))
 
 
-def _value_dimension(part: Any) -> int:
-    """Return the dimension of measurements without derivatives, and 0 for any other part."""
-    if isinstance(part, kernels.Measurements) and not part.orders.any():
-        return part.dimension
-    return 0
+def _are_values(part: Any) -> bool:
+    return isinstance(part, kernels.Measurements) and not part.orders.any()
 
 
 def as_functionals(name: str, value: Any, prior: kernels.Kernel | GaussianPrior) -> Functionals:
@@ -82,48 +93,31 @@ def as_functionals(name: str, value: Any, prior: kernels.Kernel | GaussianPrior)
         matrix = as_array(name, aligned(name, value, prior.labels, -1), ndim=(1, 2))
         if matrix.shape[-1] != prior.dimension:
             raise ValueError(f"{name} must have {prior.dimension} columns; got {matrix.shape}")
-        return Functionals((np.array(matrix, ndmin=2),), matrix.ndim == 1)
-    if isinstance(value, Integral | kernels.Measurements):
-        return Functionals((value,), isinstance(value, Integral))
-    if isinstance(value, list | tuple) and any(
-        isinstance(part, Integral | kernels.Measurements) for part in value
-    ):
-        return Functionals.join([as_functionals(name, part, prior) for part in value])
+        return Functionals(prior, (np.array(matrix, ndmin=2),), matrix.ndim == 1)
+    part = Integral | kernels.Measurements
+    if isinstance(value, part):
+        return Functionals(prior, (value,), isinstance(value, Integral))
+    if isinstance(value, list | tuple) and any(isinstance(each, part) for each in value):
+        return Functionals.join([as_functionals(name, each, prior) for each in value])
     if callable(value):
         raise TypeError(
             f"with a kernel as the prior, {name} must be points, Measurements, an Integral or a "
             "list of them; for a function, use a series prior"
         )
     points = as_points(name, np.atleast_1d(value)).copy()
-    return Functionals((kernels.Measurements(points),), np.ndim(value) == 0)
+    return Functionals(prior, (kernels.Measurements(points),), np.ndim(value) == 0)
 
 
 def _covariance(prior: kernels.Kernel | GaussianPrior, first: Any, second: Any) -> Array:
     if isinstance(prior, GaussianPrior):
         return prior.covariance(first, second)
-    if not isinstance(first, Integral):
-        if isinstance(second, Integral):
-            return kernel_mean(prior, second.domain, first)[:, None]
-        return prior(first, None if second is first else second)
-    if isinstance(second, Integral):
+    if isinstance(first, Integral) and isinstance(second, Integral):
         return np.array([[double_integral(prior, first.domain, second.domain)]])
-    return kernel_mean(prior, first.domain, second)[None]
-
-
-def covariance(
-    prior: kernels.Kernel | GaussianPrior, first: Functionals, second: Functionals
-) -> Array:
-    """Return the prior covariance of two sets of functionals."""
-    n = max(len(first), len(second))
-    require_memory(32.0 * n * n, f"the covariance of {n} functionals", "use fewer")
-    blocks = [[_covariance(prior, row, column) for column in second.parts] for row in first.parts]
-    return blocks[0][0] if len(first.parts) == len(second.parts) == 1 else np.block(blocks)
-
-
-def prior_mean(prior: kernels.Kernel | GaussianPrior, functionals: Functionals) -> Array:
-    if isinstance(prior, GaussianPrior):
-        return np.asarray(np.vstack(functionals.parts) @ prior.mean)
-    return np.zeros(len(functionals))
+    if isinstance(first, Integral):
+        return kernel_mean(prior, first.domain, second)[None]
+    if isinstance(second, Integral):
+        return kernel_mean(prior, second.domain, first)[:, None]
+    return prior(first, None if second is first else second)
 
 
 def submatrix(matrix: Array, rows: Array, columns: Array) -> Array:

@@ -11,13 +11,13 @@ import numpy as np
 from optinfer import _core
 from optinfer._checks import as_array, as_choice, as_count
 from optinfer._display import format_table
-from optinfer._resources import progress_bar, require_memory, resolve_workers
+from optinfer._resources import require_memory, resolve_workers
+from optinfer._tasks import map_on_threads
 from optinfer._typing import Array, Seed
 from optinfer.numerics.decision.finite import Discrete, as_states, cells, merged
-from optinfer.numerics.decision.linear import covariance, prior_mean
 from optinfer.numerics.decision.method import BayesianMethod
 from optinfer.numerics.distributions import Normal
-from optinfer.numerics.mcmc.target import blocks
+from optinfer.numerics.sizes import blocks
 from optinfer.numerics.user_functions import Operator, as_callable, as_rows, evaluate
 
 Loss = Callable[[Array, Array], Any]
@@ -141,14 +141,13 @@ def information_loss(
     n_draws, generator = as_count("n_draws", n_draws, minimum=2), np.random.default_rng(rng)
     if isinstance(method.prior, Discrete):
         return _finite_loss(method, scorer)
-    if method._conditional is None or not scorer.is_least_squares:
-        require_memory(40.0 * n_draws * _N_INNER, f"judging {n_draws:,} states", "lower n_draws")
-    if method._conditional is None:
-        return _sampled_loss(scorer, *_nonlinear_draws(method, n_draws, delta, generator))
-    if scorer.is_least_squares:
+    if method._conditional is not None and scorer.is_least_squares:
         cov = method._conditional.cov
         trace = float(np.trace(cov))
         return InformationLoss(float(np.linalg.eigvalsh(cov)[-1]), trace, 2 * trace)
+    require_memory(40.0 * n_draws * _N_INNER, f"judging {n_draws:,} states", "lower n_draws")
+    if method._conditional is None:
+        return _sampled_loss(scorer, *_nonlinear_draws(method, n_draws, delta, generator))
     return _sampled_loss(scorer, *_gaussian_draws(method, n_draws, generator))
 
 
@@ -233,9 +232,7 @@ def _groups(labels: Array) -> list[Array]:
 
 def _sampled_loss(scorer: _Scorer, seen: Array, truths: Array, draws: Array) -> InformationLoss:
     """Judge true states, given `_N_INNER` draws of the quantity from the posterior of each."""
-    bayesian = scorer.paired(
-        draws.reshape(-1, *draws.shape[2:]), np.repeat(truths, _N_INNER, axis=0)
-    )
+    bayesian = scorer.paired(draws.reshape(-1, *draws.shape[2:]), truths.repeat(_N_INNER, axis=0))
     bayesian = bayesian.reshape(len(truths), -1).mean(axis=1)
     if scorer.rule is not None:
         losses = scorer.paired(scorer.apply_rule(seen, truths), truths)
@@ -257,9 +254,9 @@ def _sampled_loss(scorer: _Scorer, seen: Array, truths: Array, draws: Array) -> 
 def _gaussian_draws(
     method: BayesianMethod, n: int, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
-    conditional, prior, given = method._conditional, method.prior, method._given
+    conditional, given = method._conditional, method._given
     assert conditional is not None
-    seen = Normal(prior_mean(prior, given), covariance(prior, given, given)).sample(n, rng=rng)
+    seen = Normal(given.mean(), given.cov(given)).sample(n, rng=rng)
     spread = Normal(np.zeros(len(conditional.cov)), conditional.cov)
     noise = spread.sample(n * (1 + _N_INNER), rng=rng).reshape(n, 1 + _N_INNER, -1)
     values = conditional.mean(seen)[:, None] + noise
@@ -272,21 +269,16 @@ def _nonlinear_draws(
 ) -> tuple[Array, Array, Array]:
     def simulate(count: int) -> tuple[Array, Array]:
         states = method.prior.sample(count, rng=rng)
-        return (
-            evaluate("information", method.information, states),
-            evaluate("quantity", method.quantity, states),
-        )
+        seen = evaluate("information", method.information, states)
+        return seen, evaluate("quantity", method.quantity, states)
+
+    def posterior_draws(observed: Array) -> Array:
+        posterior = method(observed, delta=delta, method="smc", n_samples=512, rng=rng)
+        return posterior.sample(_N_INNER, rng=rng)
 
     seen, truths = simulate(n)
     if delta is not None:
-        draws = []
-        with progress_bar(n, "true states") as bar:
-            for observed in seen:
-                posterior = method(observed, delta=delta, method="smc", n_samples=512, rng=rng)
-                draws.append(posterior.sample(_N_INNER, rng=rng))
-                bar.update()
-        return seen, truths, np.array(draws)
-
+        return seen, truths, np.array(map_on_threads(posterior_draws, list(seen), 1, "true states"))
     sizes = (len(range(_N_POOL)[block]) for block in blocks(_N_POOL, method.prior.dimension))
     pool, values = map(np.concatenate, zip(*map(simulate, sizes), strict=True))
     return seen, truths, values[_neighbours(seen.reshape(n, -1), pool.reshape(_N_POOL, -1), rng)]

@@ -13,12 +13,7 @@ from optinfer._display import format_value
 from optinfer._labels import aligned, labels_of
 from optinfer._typing import Array
 from optinfer.numerics.decision.finite import Discrete, merged, tolerance
-from optinfer.numerics.decision.linear import (
-    Conditional,
-    as_functionals,
-    covariance,
-    prior_mean,
-)
+from optinfer.numerics.decision.linear import Conditional, as_functionals
 from optinfer.numerics.disintegration.results import Disintegration
 from optinfer.numerics.disintegration.sampler import disintegrate
 from optinfer.numerics.distributions import Normal
@@ -111,13 +106,9 @@ class BayesianMethod:
                 quantity = aligned("quantity", quantity, labels_of(information, 1), 1)
             given = as_functionals("information", information, prior)
             asked = as_functionals("quantity", quantity, prior)
-            self._size, self._scalar = len(given), asked.scalar
-            self._given, blocks = given, ((given, given), (given, asked), (asked, asked))
-            self._conditional = Conditional(
-                prior_mean(prior, given),
-                prior_mean(prior, asked),
-                *(covariance(prior, *block) for block in blocks),
-            )
+            self._given, self._scalar = given, asked.scalar
+            blocks = given.cov(given), given.cov(asked), asked.cov(asked)
+            self._conditional = Conditional(given.mean(), asked.mean(), *blocks)
         else:
             self.information = as_operator("information", information, prior)
             self.quantity = as_operator("quantity", quantity, prior)
@@ -130,7 +121,7 @@ class BayesianMethod:
         """
         observed = aligned("observed", observed, self._labels, 0)
         if self._conditional is not None:
-            values = as_observed("observed", observed, self._size)
+            values = as_observed("observed", observed, len(self._given))
             self._conditional.require_attainable(values)
             return as_normal(self._conditional.mean(values), self._conditional.cov, self._scalar)
         if isinstance(self.prior, Discrete):

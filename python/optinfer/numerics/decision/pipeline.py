@@ -1,5 +1,6 @@
 """Bayesian methods that feed one another, and whether the whole is still Bayesian."""
 
+import functools
 import graphlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,20 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optinfer._checks import as_count
 from optinfer._labels import aligned, labels_of
-from optinfer._resources import progress_bar, require_memory
+from optinfer._resources import progress_bar
 from optinfer._typing import Array, Seed
 from optinfer.numerics.decision import coherence
 from optinfer.numerics.decision.finite import Discrete
-from optinfer.numerics.decision.linear import (
-    Conditional,
-    Functionals,
-    as_functionals,
-    covariance,
-    prior_mean,
-    submatrix,
-)
+from optinfer.numerics.decision.linear import Conditional, Functionals, as_functionals, submatrix
 from optinfer.numerics.decision.method import (
     BayesianMethod,
     as_normal,
@@ -30,6 +23,7 @@ from optinfer.numerics.decision.method import (
     is_linear_gaussian,
 )
 from optinfer.numerics.distributions import Empirical
+from optinfer.numerics.sizes import as_size
 from optinfer.numerics.user_functions import evaluate
 
 
@@ -131,7 +125,7 @@ class Pipeline:
         if self._linear:
             sets = {name: as_functionals(repr(name), nodes[name], prior) for name in self.graph}
             joined = Functionals.join(list(sets.values()))
-            self._mean, self._cov = prior_mean(prior, joined), covariance(prior, joined, joined)
+            self._mean, self._cov = joined.mean(), joined.cov(joined)
             shapes = [() if each.scalar else (len(each),) for each in sets.values()]
         else:
             self._operators = {
@@ -146,6 +140,10 @@ class Pipeline:
 
     def _of(self, names: Sequence[str]) -> Array:
         return np.concatenate([self._columns[name] for name in names])
+
+    def _table(self, states: Array) -> Array:
+        """Return the checked values of all nodes, with a row for each state."""
+        return np.column_stack([evaluate(repr(n), f, states) for n, f in self._operators.items()])
 
     def _values(self, names: Sequence[str], states: Array) -> Array:
         return np.column_stack([self._operators[name](states.copy()) for name in names])
@@ -176,13 +174,13 @@ class Pipeline:
             values[columns] = as_observed(label, given, len(columns))
         if self._linear:
             return self._propagate(values)
-        count = as_count("n_samples", n_samples)
-        require_memory(32.0 * count * self._width, f"passing {count:,} draws", "lower n_samples")
-        draws = np.tile(values, (count, 1))
+        draws = np.tile(values, (as_size("n_samples", n_samples, 32 * self._width), 1))
         return self._simulate(draws, np.random.default_rng(rng), options)
 
     def _propagate(self, mean: Array) -> dict[str, Any]:
-        # Nodes are in order of age, and the sources, which come first, have no spread.
+        # Nodes are in order of age. The sources come first and have no spread, so `cov` leaves out
+        # their `known` columns. Their values are checked by a step that is given all of them, which
+        # has their factor already, or else at the end.
         sources, outputs = self._of(self.sources), {}
         known = len(sources)
         cov, checked = np.zeros((self._width - known,) * 2), False
@@ -237,31 +235,25 @@ class Pipeline:
         The check is exact for linear Gaussian pipelines and for discrete priors. Otherwise it uses
         `n_draws` draws from the prior.
         """
-        names, finite = list(self.graph), isinstance(self.prior, Discrete)
-        if not self._linear:
-            n_draws = as_count("n_draws", n_draws, minimum=2000)
-            size = 0 if finite else 32.0 * n_draws * (self._width + self.prior.dimension)
-            require_memory(size, f"a check with {n_draws:,} draws", "lower n_draws")
-            states = self.prior.values if finite else self.prior.sample(n_draws, rng=rng)
-            values = np.column_stack([evaluate(repr(n), self._operators[n], states) for n in names])
+        if self._linear:
+            dependence = functools.partial(coherence.gaussian_dependence, self._cov)
+        elif isinstance(self.prior, Discrete):
+            table, mass = self._table(self.prior.values), self.prior.probabilities
+            dependence = functools.partial(coherence.finite_dependence, table, mass)
+        else:
+            size = 32 * (self._width + self.prior.dimension)
+            states = self.prior.sample(as_size("n_draws", n_draws, size, minimum=2000), rng=rng)
+            dependence = functools.partial(coherence.sampled_dependence, self._table(states))
+        names, exact = list(self.graph), self._linear or isinstance(self.prior, Discrete)
         for age, (name, parents) in enumerate(self.graph.items()):
             older = [other for other in names[:age] if other not in parents]
             if not (parents and older):
                 continue
-            node, given, rest = (self._of(group) for group in ([name], parents, older))
-            if self._linear:
-                strengths, level = coherence.gaussian_dependence(self._cov, node, given, rest)
-            else:
-                groups = values[:, node], values[:, given], values[:, rest]
-                if finite:
-                    mass = self.prior.probabilities
-                    strengths, level = coherence.finite_dependence(mass, *groups)
-                else:
-                    strengths, level = coherence.sampled_dependence(*groups)
-            if len(failing := rest[strengths > level]):
+            strengths, level = dependence(self._columns[name], self._of(parents), self._of(older))
+            if len(failing := self._of(older)[strengths > level]):
                 culprits = tuple(n for n in older if np.isin(self._columns[n], failing).any())
-                return Coherence(name, culprits, float(strengths.max()), self._linear or finite)
-        return Coherence(None, (), 0.0, self._linear or finite)
+                return Coherence(name, culprits, float(strengths.max()), exact)
+        return Coherence(None, (), 0.0, exact)
 
     def plot(self, ax: Any = None, *, coherence: Coherence | None = None) -> Any:
         """Draw the pipeline, and the dependence that a failed `coherence` check found."""

@@ -3,14 +3,15 @@
 The main run then adapts nothing, so it leaves the distribution of each rung exactly invariant.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import softmax
 
+from optinfer._errors import ConvergenceError
 from optinfer._resources import progress_bar
 from optinfer._typing import Array
+from optinfer.numerics.mcmc.modes import approach
 from optinfer.numerics.mcmc.moves import PROJECTED, Mover, adapted
 from optinfer.numerics.mcmc.target import States, Target
 
@@ -51,9 +52,9 @@ def next_delta(target: Target, states: States, delta: float, least: float) -> fl
 
     def survival(lower: float) -> float:
         logs = log_increments(target, states, delta, lower)
-        return (
-            float(1 / np.mean(softmax(logs) ** 2) / len(logs) ** 2) if logs.max() > -np.inf else 0
-        )
+        if logs.max() == -np.inf:
+            return 0
+        return float(1 / np.mean(softmax(logs) ** 2) / len(logs) ** 2)
 
     finite = states.misfit[np.isfinite(states.misfit)]
     wanted = _SURVIVAL * len(finite) / len(states)
@@ -67,9 +68,7 @@ def next_delta(target: Target, states: States, delta: float, least: float) -> fl
     return float(low if survival(low) > 0 else high)
 
 
-def plan_rung(
-    mover: Mover, states: States, moves: Sequence[str], delta: float, above: Rung, last: bool
-) -> Rung:
+def plan_rung(mover: Mover, states: States, delta: float, above: Rung, last: bool) -> Rung:
     """Apply the moves, cheapest first, until the particles are decorrelated from their starts.
 
     Moves that start from the modes may work for most particles and never move the rest, which would
@@ -78,7 +77,7 @@ def plan_rung(
     k, d = mover.target.shape
     rung = Rung(delta, steps=dict(above.steps))
     memory, wanted = np.ones(len(states)), _LAST_MEMORY if last else _MEMORY
-    for move in moves:
+    for move in mover.moves:
         local = move in ("pcn", "tangent")
         most = int(np.clip(1500 // (k * d + 150), 1, 6)) if move in PROJECTED else 12
         most *= 4 if last else 1
@@ -92,7 +91,7 @@ def plan_rung(
             if local:
                 rung.steps[move] = adapted(step, accepted.mean())
             # Even short local moves renew the residual, and the last resort goes on regardless.
-            needed = (local and turn < 3) or move == moves[-1]
+            needed = (local and turn < 3) or move == mover.moves[-1]
             least_gain = 0.05 if move in PROJECTED and not last else 0.02
             if not needed and memory.mean() > (1 - least_gain) * before:
                 break
@@ -101,10 +100,8 @@ def plan_rung(
     return rung
 
 
-def plan_ladder(
-    mover: Mover, states: States, moves: Sequence[str], delta: float, given: Array | None
-) -> tuple[list[Rung], States]:
-    """Return the rungs from the prior down, and the last particles. It may stall above `delta`."""
+def plan_ladder(mover: Mover, states: States, delta: float, given: Array | None) -> list[Rung]:
+    """Return the rungs from the prior down, or say why the information cannot be met."""
     rungs = [Rung(np.inf, {"pcn": 1})]
     most = MAX_RUNGS if given is None else len(given)
     with progress_bar(None, "planning rungs") as bar:
@@ -114,11 +111,30 @@ def plan_ladder(
             else:
                 lower = float(given[len(rungs) - 1])
             logs = log_increments(mover.target, states, above.delta, lower)
-            if logs.max() == -np.inf or (
-                given is None and delta < lower > above.delta * (1 - 1e-5)
-            ):
+            stalled = given is None and delta < lower > above.delta * (1 - 1e-5)
+            if stalled or logs.max() == -np.inf:
                 break
             states = states[resample(logs, mover.rng)]
-            rungs.append(plan_rung(mover, states, moves, lower, above, lower == delta))
+            rungs.append(plan_rung(mover, states, lower, above, lower == delta))
             bar.update()
-    return rungs, states
+    _require_attainable(mover, states, delta)
+    if rungs[-1].delta > delta:
+        raise ConvergenceError(
+            f"the ladder stalled at δ = {rungs[-1].delta:.3g}, above delta = {delta:g}; raise "
+            "delta or use relaxation='gaussian'"
+        )
+    return rungs
+
+
+def _require_attainable(mover: Mover, particles: States, delta: float) -> None:
+    target = mover.target
+    reach = delta * (2 + np.sqrt(target.shape[0]) if target.relaxation == "gaussian" else 1)
+    if particles.misfit.min() < reach**2:
+        return
+    starts = np.concatenate([mover.modes.z, particles.z[np.argsort(particles.misfit)[:8]]])
+    closest = np.sqrt(target.states(approach(target, starts, reach), probing=True).misfit.min())
+    if not closest < reach:
+        raise ValueError(
+            f"no state was found that produces observed: the closest misses it by {closest:.3g}, "
+            f"and delta is {delta:g}"
+        )

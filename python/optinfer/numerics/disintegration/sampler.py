@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optinfer._checks import as_array, as_choice, as_count, as_positive
-from optinfer._errors import ConvergenceError
 from optinfer._resources import require_memory
 from optinfer._typing import Array, Seed
-from optinfer.numerics.disintegration.ladder import Rung, log_increments, next_delta, plan_ladder
+from optinfer.numerics.disintegration.ladder import log_increments, next_delta, plan_ladder
 from optinfer.numerics.disintegration.results import Disintegration, Ladder
 from optinfer.numerics.disintegration.smc import populations
 from optinfer.numerics.disintegration.tempering import Tempering
-from optinfer.numerics.mcmc.mixing import particle_mixing, run_chains
-from optinfer.numerics.mcmc.modes import approach, as_starts, find_modes
+from optinfer.numerics.mcmc.mixing import judge, run_chains
+from optinfer.numerics.mcmc.modes import find_modes
 from optinfer.numerics.mcmc.moves import MOVES, PROJECTED, Mover
 from optinfer.numerics.mcmc.target import States, Target
 from optinfer.numerics.priors import Prior, as_prior
+from optinfer.numerics.sizes import as_size
 from optinfer.numerics.user_functions import Operator, as_callable
 
 _PILOT_SIZE = 256
@@ -136,20 +136,21 @@ def disintegrate(
     as_choice("moves", moves, ("auto", "pcn"))
     n_runs = as_count("n_runs", n_runs, minimum=2)
     n_draws = max(8, math.ceil(as_count("n_samples", n_samples) / (n_runs * _CHAINS_PER_RUN)))
-    n_starts, max_sweeps = as_starts(n_starts, prior), as_count("max_sweeps", max_sweeps)
-    size = n_draws * _CHAINS_PER_RUN
+    n_starts = as_size("n_starts", n_starts, 48 * prior.dimension)
+    max_sweeps, size = as_count("max_sweeps", max_sweeps), n_draws * _CHAINS_PER_RUN
     job = f"{n_samples} samples of {prior.dimension} coordinates"
     require_memory(48 * n_runs * size * (prior.dimension + 2), job, "lower n_samples")
     given = None if ladder is None else _as_ladder(ladder, delta)
 
     # Probes and rejected proposals may overflow; NaN where it matters raises an error instead.
     with np.errstate(all="ignore"):
-        mover, rungs = _prepare(target, delta, given, moves, n_starts, np.random.default_rng(rng))
+        mover, pilot = _explore(target, delta, moves, n_starts, np.random.default_rng(rng))
+        rungs = plan_ladder(mover, pilot, delta, given)
         kept, swaps, passages = [], None, None
         if method == "smc":
             for states in populations(mover, rungs, n_runs, size):
                 kept.append(states.z[:: max(1, len(states) // _KEPT_PER_RUNG)].copy())
-            mixing = particle_mixing(states, n_runs)
+            mixing = judge(states, n_runs)
         else:
             # Each run starts from a small population of its own, so runs that stay put disagree.
             starts = [each[::8] for each in populations(mover, rungs, n_runs, 8 * _CHAINS_PER_RUN)]
@@ -198,15 +199,10 @@ def _as_ladder(ladder: ArrayLike, delta: float) -> Array:
     return np.append(np.unique(deltas[deltas > delta * (1 + 1e-9)])[::-1], delta)
 
 
-def _prepare(
-    target: Target,
-    delta: float,
-    given: Array | None,
-    choice: str,
-    n_starts: int,
-    rng: np.random.Generator,
-) -> tuple[Mover, list[Rung]]:
-    """Find the modes and plan the ladder, or say why the information cannot be met."""
+def _explore(
+    target: Target, delta: float, choice: str, n_starts: int, rng: np.random.Generator
+) -> tuple[Mover, States]:
+    """Return the moves that can be used, with the modes that they need, and the pilot's draws."""
     width = float(target.width(delta))
     draws = target.states(rng.standard_normal((max(_PILOT_SIZE, n_starts), target.shape[1])))
     if not len(finite := draws.z[np.isfinite(draws.misfit)]):
@@ -214,26 +210,4 @@ def _prepare(
     moves: tuple[str, ...] = MOVES if choice == "auto" else ("pcn",)
     if not target.is_differentiable(finite[:8]):
         moves = tuple(move for move in moves if move not in PROJECTED)
-    mover = Mover(target, find_modes(target, finite[:n_starts], width), rng)
-    rungs, particles = plan_ladder(mover, draws, moves, delta, given)
-    _require_attainable(mover, particles, delta)
-    if rungs[-1].delta > delta:
-        raise ConvergenceError(
-            f"the ladder stalled at δ = {rungs[-1].delta:.3g}, above delta = {delta:g}; raise "
-            "delta or use relaxation='gaussian'"
-        )
-    return mover, rungs
-
-
-def _require_attainable(mover: Mover, particles: States, delta: float) -> None:
-    target = mover.target
-    reach = delta * (2 + np.sqrt(target.shape[0]) if target.relaxation == "gaussian" else 1)
-    if particles.misfit.min() < reach**2:
-        return
-    starts = np.concatenate([mover.modes.z, particles.z[np.argsort(particles.misfit)[:8]]])
-    closest = np.sqrt(target.states(approach(target, starts, reach), probing=True).misfit.min())
-    if not closest < reach:
-        raise ValueError(
-            f"no state was found that produces observed: the closest misses it by {closest:.3g}, "
-            f"and delta is {delta:g}"
-        )
+    return Mover(target, find_modes(target, finite[:n_starts], width), rng, moves), draws

@@ -59,9 +59,7 @@ class Tempering:
             log, misfit = self.mover.target.log_relaxation, self.states.misfit[rows]
             return log(misfit, self.delta[lower]) - log(misfit, self.delta[upper])
 
-        swapped = -self.mover.rng.standard_exponential(len(upper)) < log_gain(upper) - log_gain(
-            lower
-        )
+        swapped = self.mover.accepts(log_gain(upper) - log_gain(lower))
         self.swaps[0, pairs] += swapped.reshape(-1, self.n_chains).mean(axis=1)
         self.swaps[1, pairs] += 1
         old = np.concatenate([upper[swapped], lower[swapped]])

@@ -8,9 +8,11 @@ import numpy as np
 import scipy.sparse
 
 from optinfer import kernels
+from optinfer._resources import draw_seed
 from optinfer._typing import Array
 from optinfer.models.noise import GaussianNoise
 from optinfer.numerics.distributions import Normal
+from optinfer.numerics.inverse.sketches import Sketch
 from optinfer.numerics.mcmc.charts import Charts
 from optinfer.numerics.mcmc.target import Target, squared_norm
 from optinfer.numerics.user_functions import as_callable, as_rows
@@ -54,34 +56,31 @@ class Misfit:
     noise: GaussianNoise
     rowwise: bool
 
-    @property
-    def is_linear(self) -> bool:
-        return isinstance(self.forward, np.ndarray)
+    def residual(self, sketch: Sketch | None, rng: np.random.Generator) -> tuple[Residual, int]:
+        """Return one draw of the residual, and its length."""
+        if isinstance(self.forward, ProbabilisticSolver):
+            return self._realised(draw_seed(rng)), len(self.data)
+        matrix = None if sketch is None else sketch.draw(len(self.data), rng=rng)
+        if callable(self.forward):
+            if matrix is None:
+                return self._whole, len(self.data)
+            return self._sketched(matrix), matrix.shape[0]
+        # Without a sketch, the d + 1 rows of a QR factor give a linear residual's norm exactly.
+        rows = self.noise.whiten(np.vstack([self.forward.T, -self.data])).T
+        rows = np.asarray(np.linalg.qr(rows, mode="r") if matrix is None else matrix @ rows)
+        return (lambda u: u @ rows[:, :-1].T + rows[:, -1]), len(rows)
 
-    def whole(self, u: Array) -> Array:
+    def _whole(self, u: Array) -> Array:
         return self.noise.whiten(self._predict(u, np.arange(len(self.data))) - self.data)
 
     def _predict(self, u: Array, rows: Array) -> Array:
-        if self.is_linear:
-            return np.asarray(u @ self.forward.T)
         output = self.forward(u, rows) if self.rowwise else self.forward(u)
         return as_rows("forward", output, u, len(rows), allow_nan=True)
 
-    def _augmented(self) -> Array:
-        return self.noise.whiten(np.vstack([self.forward.T, -self.data])).T
-
-    def compressed(self) -> tuple[Residual, int]:
-        """Return a residual of the same norm, and its length: d + 1 if the model is linear."""
-        if not self.is_linear:
-            return self.whole, len(self.data)
-        triangle = np.asarray(np.linalg.qr(self._augmented(), mode="r"))
-        return _affine(triangle), len(triangle)
-
-    def sketched(self, matrix: Any) -> Residual:
-        if self.is_linear:
-            return _affine(matrix @ self._augmented())
+    def _sketched(self, matrix: Any) -> Residual:
+        """Return the sketched residual, which predicts only the data that it needs if it can."""
         if not (self.rowwise and scipy.sparse.issparse(matrix)) or self.noise.correlated:
-            return lambda u: np.asarray(matrix @ self.whole(u).T).T
+            return lambda u: np.asarray(matrix @ self._whole(u).T).T
         rows, columns = np.unique(matrix.indices, return_inverse=True)
         sigma = np.broadcast_to(self.noise.factor, len(self.data))[matrix.indices]
         parts = matrix.data / sigma, columns, matrix.indptr
@@ -89,17 +88,15 @@ class Misfit:
         return lambda u: np.asarray(small @ (self._predict(u, rows.copy()) - data).T).T
 
     def _solve(self, u: Array, rng: np.random.Generator) -> Normal | Array:
-        output = self.forward.solve(u.copy(), rng)
-        if isinstance(output, Normal):
-            size = np.size(output.mean)
-        else:
+        output: Normal | Array = self.forward.solve(u.copy(), rng)
+        if not isinstance(output, Normal):
             output = as_rows("solve", np.reshape(output, (1, -1)), u[None], allow_nan=True)[0]
-            size = len(output)
+        size = np.size(output.mean if isinstance(output, Normal) else output)
         if size != len(self.data):
             raise ValueError(f"solve must predict {len(self.data)} data; got {size}")
-        return output if isinstance(output, Normal) else np.asarray(output)
+        return output
 
-    def realised(self, seed: int) -> Residual:
+    def _realised(self, seed: int) -> Residual:
         """Return the residual of one realisation of the solver: each call gets the same stream."""
 
         def predict(u: Array) -> Array:
@@ -119,10 +116,6 @@ class Misfit:
         return float(white @ white + factor.log_determinant)
 
 
-def _affine(augmented: Array) -> Residual:
-    return lambda u: np.asarray(u @ augmented[:, :-1].T + augmented[:, -1])
-
-
 def corrected(sketch: Target, modes: Charts) -> tuple[Residual, float]:
     """Return a sketched residual, shifted to match the whole misfit at the modes, and an offset.
 
@@ -136,14 +129,11 @@ def corrected(sketch: Target, modes: Charts) -> tuple[Residual, float]:
     gaps -= np.einsum("nk,nkd->nd", residual, jacobian)
     excess = (squared_norm(modes.residual) - squared_norm(residual)) / 2
     # Gradients are taken in posterior standard deviations, so every condition is in nats.
-    scaled = [
-        modes[j].stretch(np.vstack([jacobian[j], gaps[j]]), modes[j].cosines(1.0)).T
-        for j in range(len(modes))
-    ]
+    slopes = np.concatenate([jacobian, gaps[:, None]], axis=1)
+    scaled = [modes[j].stretch(rows, modes[j].cosines(1.0)).T for j, rows in enumerate(slopes)]
     values = np.column_stack([residual - residual[0], excess - excess[0]])
-    system = np.vstack(
-        [*scaled, values / np.maximum(1, np.linalg.norm(values[:, :-1], axis=1))[:, None]]
-    )
+    values /= np.maximum(1, np.linalg.norm(values[:, :-1], axis=1))[:, None]
+    system = np.vstack([*scaled, values])
     # Symmetric modes give the same conditions twice, up to the error in locating them.
     shift = np.linalg.lstsq(system[:, :-1], system[:, -1], rcond=1e-2)[0]
     offset = float(squared_norm(modes.residual[0]) - squared_norm(residual[0] + shift))

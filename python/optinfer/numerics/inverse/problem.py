@@ -14,7 +14,6 @@ from optinfer._checks import as_array, as_choice, as_count
 from optinfer._display import format_fields, format_value
 from optinfer._errors import OptinferWarning
 from optinfer._labels import aligned, labels_of
-from optinfer._resources import draw_seed, require_memory
 from optinfer._typing import Array, Seed
 from optinfer.models.noise import GaussianNoise
 from optinfer.numerics.distributions import Sampled, hellinger_distance
@@ -24,10 +23,10 @@ from optinfer.numerics.inverse.misfits import Misfit, ProbabilisticSolver, Resid
 from optinfer.numerics.inverse.sketches import Sketch, SparseSketch
 from optinfer.numerics.mcmc.charts import Charts
 from optinfer.numerics.mcmc.mixing import run_chains
-from optinfer.numerics.mcmc.modes import as_starts, descend, distinct_modes, find_modes
-from optinfer.numerics.mcmc.moves import Mover
-from optinfer.numerics.mcmc.target import States, Target, blocks, squared_norm
+from optinfer.numerics.mcmc.modes import descend, distinct_modes, find_modes
+from optinfer.numerics.mcmc.target import States, Target, squared_norm
 from optinfer.numerics.priors import Prior, as_prior
+from optinfer.numerics.sizes import as_size, blocks
 from optinfer.numerics.user_functions import as_rows
 
 _N_CHAINS, _N_RUNS = 32, 8
@@ -146,9 +145,8 @@ class InverseProblem:
                 raise ValueError(
                     f"forward must have shape {shape}, to match data and prior; got {forward.shape}"
                 )
-        self._misfit = Misfit(
-            forward, self.data, GaussianNoise(sigma, cov, len(self.data)), rowwise
-        )
+        noise = GaussianNoise(sigma, cov, len(self.data))
+        self._misfit = Misfit(forward, self.data, noise, rowwise)
 
     def misfit(self, u: ArrayLike, *, sketch: Sketch | None = None, rng: Seed = None) -> Any:
         """Return ``Φ(u) = ½‖Γ^(−1/2) (y − G(u))‖²`` for a state, or for each row of `u`.
@@ -221,12 +219,11 @@ class InverseProblem:
         if posterior is None:
             posterior = "marginal" if self._solver else "sample"
         marginal = as_choice("posterior", posterior, ("sample", "marginal")) == "marginal"
-        n_draws = max(8, math.ceil(as_count("n_samples", n_samples) / _N_CHAINS))
+        d, generator = self.prior.dimension, np.random.default_rng(rng)
+        n_draws = max(8, math.ceil(as_size("n_samples", n_samples, 48 * d) / _N_CHAINS))
         n_estimates = as_count("n_estimates", n_estimates)
         max_sweeps = as_count("max_sweeps", max_sweeps)
-        require_memory(48.0 * n_samples * self.prior.dimension, "sampling", "lower n_samples")
-        generator = np.random.default_rng(rng)
-        starts = generator.standard_normal((as_starts(n_starts, self.prior), self.prior.dimension))
+        starts = generator.standard_normal((as_size("n_starts", n_starts, 48 * d), d))
 
         def draw() -> tuple[Residual, float]:
             plain = self._realise(sketch, generator)
@@ -251,7 +248,7 @@ class InverseProblem:
             random = marginal and (self._solver or sketch is not None)
             potential = averaged if random else lambda u: squared_norm(residual(u))
             target = _Potential(self.prior, potential, np.zeros(1), length=length)
-            chains = Chains(Mover(target, modes, generator), _N_CHAINS)
+            chains = Chains(target, modes, generator, _N_CHAINS)
             states, mixing = run_chains(chains.advance, _N_RUNS, n_draws, max_sweeps)
         mixing.warn("raise n_estimates" if random else "raise max_sweeps")
         return PosteriorSamples(
@@ -268,13 +265,7 @@ class InverseProblem:
             raise ValueError("sketch cannot be combined with a probabilistic solver")
 
     def _realise(self, sketch: Sketch | None, rng: np.random.Generator) -> Target:
-        if self._solver:
-            residual, length = self._misfit.realised(draw_seed(rng)), len(self.data)
-        elif sketch is None:
-            residual, length = self._misfit.compressed()
-        else:
-            matrix = sketch.draw(len(self.data), rng=rng)
-            residual, length = self._misfit.sketched(matrix), sketch.size
+        residual, length = self._misfit.residual(sketch, rng)
         return Target(self.prior, residual, np.zeros(length), name="forward")
 
     def _find_modes(self, target: Target, starts: Array, rng: np.random.Generator) -> Charts:

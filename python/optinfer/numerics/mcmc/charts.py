@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from optinfer._typing import Array
-from optinfer.numerics.mcmc.target import Target, squared_norm
+from optinfer.numerics.mcmc.target import Batch, Target, squared_norm
 
 _MAX_ITERATIONS = 12
 _TOLERANCE = 1e-4
@@ -30,11 +30,10 @@ def _times(rows: Array, matrices: Array) -> Array:
     return np.asarray((rows[:, None] @ matrices)[:, 0])
 
 
-@dataclass(frozen=True)
-class Charts:
+@dataclass
+class Charts(Batch):
     """A batch of charts or, indexed by an integer, one. Widths σ come as a column or a number."""
 
-    z: Array
     residual: Array
     U: Array
     S: Array
@@ -50,12 +49,6 @@ class Charts:
             return Charts(z, residual, Ut.swapaxes(1, 2), S, V)
         U, S, Vt = np.linalg.svd(jacobian, full_matrices=False)
         return Charts(z, residual, U, S, Vt.swapaxes(1, 2))
-
-    def __getitem__(self, rows: Any) -> "Charts":
-        return Charts(*(array[rows] for array in vars(self).values()))
-
-    def __len__(self) -> int:
-        return len(self.z)
 
     def cosines(self, width: Any) -> Array:
         return np.asarray(width / np.hypot(width, self.S))
@@ -127,9 +120,8 @@ class Charts:
 
     def reaches(self, target: Target, z: Array, residual: Array, width: Array) -> Array:
         """Return which points `locate` finds from their coordinates, and not another sheet's."""
-        back, back_residual, found = self.locate(
-            target, self.coordinates(z, residual, width), width
-        )
+        goal = self.coordinates(z, residual, width)
+        back, back_residual, found = self.locate(target, goal, width)
         gap = squared_norm(back - z) + squared_norm((back_residual - residual) / width)
         # Two sheets may be close in z and equal in r, so the gap is also measured through J.
         gap += squared_norm(_times(back - z, self.V) * self.S / width)

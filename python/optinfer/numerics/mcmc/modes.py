@@ -1,15 +1,11 @@
 """A search for the modes of the target. It only informs proposals, which Metropolis corrects."""
 
-from typing import Any
-
 import numpy as np
 
-from optinfer._checks import as_count
-from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.numerics.mcmc.charts import Charts
-from optinfer.numerics.mcmc.target import Target, blocks, squared_norm
-from optinfer.numerics.priors import Prior
+from optinfer.numerics.mcmc.target import Target, squared_norm
+from optinfer.numerics.sizes import blocks
 
 MAX_MODES = 32
 # A mode whose Gaussian mass is this far below the best, in logarithm, is dropped.
@@ -85,10 +81,7 @@ def distinct_modes(target: Target, z: Array, width: float, slack: float = 0.0) -
     kept: list[Charts] = []
     while len(rows) and len(kept) < MAX_MODES:
         best, rows = rows[:1], rows[1:]
-        if target.derivative is None:
-            jacobian = target.differences(z[best], 1e-5, central=True)
-        else:
-            jacobian = target.jacobian(z[best])
+        jacobian = target.jacobian(z[best], precise=True)
         chart = Charts.at(z[best], residual[best], jacobian)
         kept.append(chart)
         gaps = chart[0].coordinates(z[rows] - z[best], residual[rows] - residual[best], width)
@@ -99,23 +92,12 @@ def distinct_modes(target: Target, z: Array, width: float, slack: float = 0.0) -
             copies, widths = chart[np.zeros_like(others)], np.full((len(others), 1), width)
             covered[near[block]] = copies.reaches(target, z[others], residual[others], widths)
         rows = rows[~covered]
-    modes = Charts(*map(np.concatenate, zip(*(vars(c).values() for c in kept), strict=True)))
+    modes = Charts.concatenate(kept)
     log_mass = modes.gaussian(width)[1]
     return modes[~(log_mass < log_mass.max() - negligible)]
 
 
 def find_modes(target: Target, starts: Array, width: float, slack: float = 0.0) -> Charts:
-    parts = (
-        starts[block] for block in blocks(len(starts), target.shape[0] * target.shape[1] // 8 + 1)
-    )
-    ends = [descend(target, approach(target, part, width), width) for part in parts]
+    parts = blocks(len(starts), target.shape[0] * target.shape[1] // 8 + 1)
+    ends = [descend(target, approach(target, starts[part], width), width) for part in parts]
     return distinct_modes(target, np.concatenate(ends), width, slack)
-
-
-def as_starts(n_starts: Any, prior: Prior) -> int:
-    """Check the number of prior draws that a search is to start from."""
-    count = as_count("n_starts", n_starts)
-    require_memory(
-        48.0 * count * prior.dimension, f"a search from {count:,} starts", "lower n_starts"
-    )
-    return count

@@ -11,7 +11,8 @@ import numpy as np
 
 from optinfer._typing import Array
 from optinfer.numerics.mcmc.charts import Charts
-from optinfer.numerics.mcmc.target import States, Target, blocks, squared_norm
+from optinfer.numerics.mcmc.target import States, Target, squared_norm
+from optinfer.numerics.sizes import blocks
 
 #: From the cheapest. The last two cost a Jacobian or two a state.
 MOVES = ("laplace", "pcn", "jump", "tangent")
@@ -37,11 +38,12 @@ class Mover:
     target: Target
     modes: Charts
     rng: np.random.Generator
+    moves: tuple[str, ...] = MOVES
 
     def apply(self, move: str, states: States, delta: Any, step: Any) -> Array:
         """Move `states` in place, and return which of them accepted."""
         k, d = self.target.shape
-        delta, step = (np.broadcast_to(value, len(states))[:, None] for value in (delta, step))
+        delta, step = (np.full(len(states), value)[:, None] for value in (delta, step))
         accepted = np.zeros(len(states), bool)
         cost = {"pcn": d, "laplace": d * len(self.modes)}.get(move, k * d // 2 + d)
         for block in blocks(len(states), cost):
@@ -49,9 +51,13 @@ class Mover:
             new, log_ratio = getattr(self, f"_{move}")(old, delta[block], step[block])
             log_ratio += self.target.log_density(new, delta[block, 0])
             log_ratio -= self.target.log_density(old, delta[block, 0])
-            accepted[block] = chosen = -self.rng.standard_exponential(len(old)) < log_ratio
+            accepted[block] = chosen = self.accepts(log_ratio)
             old[chosen] = new[chosen]
         return accepted
+
+    def accepts(self, log_ratio: Array) -> Array:
+        """Make Metropolis's decision for each log ratio."""
+        return -self.rng.standard_exponential(len(log_ratio)) < log_ratio
 
     def _refresh(self, white: Array, step: Array) -> Array:
         noise = self.rng.standard_normal(white.shape)

@@ -1,23 +1,16 @@
 """The relaxed conditional density, in the coordinates in which the prior is standard normal."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from optinfer._checks import as_array
 from optinfer._typing import Array
 from optinfer.numerics.priors import Prior
+from optinfer.numerics.sizes import blocks
 from optinfer.numerics.user_functions import Operator, as_rows
-
-# Work is split into blocks of about this many numbers, which bounds the memory.
-_BLOCK = 1 << 18
-
-
-def blocks(n: int, width: int) -> Iterator[slice]:
-    size = max(1, _BLOCK // width)
-    return (slice(start, start + size) for start in range(0, n, size))
 
 
 def squared_norm(rows: Array) -> Array:
@@ -25,27 +18,30 @@ def squared_norm(rows: Array) -> Array:
 
 
 @dataclass
-class States:
-    """Points z and their squared residuals. Storing a random one makes a chain pseudo-marginal."""
+class Batch:
+    """Arrays with a row for each of some points z, which are indexed and joined together."""
 
     z: Array
-    misfit: Array
 
-    def __getitem__(self, rows: Any) -> "States":
-        return States(self.z[rows], self.misfit[rows])
-
-    def __setitem__(self, rows: Any, other: "States") -> None:
-        self.z[rows], self.misfit[rows] = other.z, other.misfit
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)(*[array[rows] for array in vars(self).values()])
 
     def __len__(self) -> int:
         return len(self.z)
 
-    @staticmethod
-    def concatenate(parts: "list[States]") -> "States":
-        return States(
-            np.concatenate([part.z for part in parts]),
-            np.concatenate([part.misfit for part in parts]),
-        )
+    @classmethod
+    def concatenate(cls, parts: list[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
+
+
+@dataclass
+class States(Batch):
+    """Points z and their squared residuals. Storing a random one makes a chain pseudo-marginal."""
+
+    misfit: Array
+
+    def __setitem__(self, rows: Any, other: "States") -> None:
+        self.z[rows], self.misfit[rows] = other.z, other.misfit
 
 
 @dataclass
@@ -82,44 +78,44 @@ class Target:
         misfit = np.concatenate([squared_norm(self.residual(z[b], probing=probing)) for b in parts])
         return States(z, np.where(np.isnan(misfit), np.inf, misfit))
 
-    def jacobian(self, z: Array) -> Array:
-        """Return the derivatives of the residual, of shape (n, k, d)."""
+    def jacobian(self, z: Array, *, precise: bool = False) -> Array:
+        """Return the derivatives of the residual, (n, k, d). `precise` ones cost twice as much."""
         if self.derivative is None:
-            return self.differences(z)
+            return self.differences(z, 1e-5 if precise else 2.0**-20, central=precise)
         jacobian = np.asarray(self.derivative(self.prior.transform(z)))
         if jacobian.shape != (expected := (len(z), *self.shape)):
             raise ValueError(f"jacobian must return shape {expected}; got {jacobian.shape}")
         return self.prior.pull_back(z, jacobian)
 
-    def differences(self, z: Array, step: float = 2.0**-20, *, central: bool = False) -> Array:
+    def differences(self, z: Array, step: float, *, central: bool) -> Array:
+        def shifted(shifts: Array) -> Array:
+            points = (z[:, None] + shifts).reshape(-1, d)
+            return self.residual(points, probing=True).reshape(len(z), -1, k)
+
         k, d = self.shape
         jacobian = np.empty((len(z), d, k))
-        for rows in blocks(len(z), d * (d + k)):
-            base = None if central else self.residual(z[rows], probing=True)[:, None]
-            for columns in blocks(d, d + k):
-                shifts = step * np.eye(min(columns.stop, d) - columns.start, d, columns.start)
-                ahead = self._shifted(z[rows], shifts)
-                behind = self._shifted(z[rows], -shifts) if base is None else base
-                jacobian[rows, columns] = (ahead - behind) / (2 * step if central else step)
+        base = None if central else self.residual(z, probing=True)[:, None]
+        for columns in blocks(d, len(z) * (d + k)):
+            shifts = step * np.eye(min(columns.stop, d) - columns.start, d, columns.start)
+            change = shifted(shifts) - (shifted(-shifts) if base is None else base)
+            jacobian[:, columns] = change / (2 * step if central else step)
         return jacobian.transpose(0, 2, 1)
-
-    def _shifted(self, z: Array, shifts: Array) -> Array:
-        points = (z[:, None] + shifts).reshape(-1, z.shape[1])
-        return self.residual(points, probing=True).reshape(len(z), len(shifts), -1)
 
     def is_differentiable(self, z: Array) -> bool:
         """Say whether `jacobian` can be trusted, as it cannot for single-precision information."""
-        jacobian, reference = self.jacobian(z), self.differences(z, 1e-5, central=True)
-        error = np.abs(jacobian - reference).max(axis=(1, 2))
-        agrees = np.mean(error <= 1e-3 * np.abs(reference).max(axis=(1, 2))) >= 0.5
-        if self.derivative is not None and not agrees:
-            as_array("the output of jacobian", jacobian)
-            coarse = self.differences(z, 1e-2, central=True)
-            error = np.abs(jacobian - coarse).max(axis=(1, 2))
-            if np.mean(error <= 1e-2 * np.abs(coarse).max(axis=(1, 2))) < 0.5:
-                raise ValueError(f"jacobian does not match finite differences of {self.name}")
-            return True
-        return bool(agrees)
+        jacobian = self.jacobian(z)
+
+        def agrees(step: float, tolerance: float) -> bool:
+            reference = self.differences(z, step, central=True)
+            error = np.abs(jacobian - reference).max(axis=(1, 2))
+            return bool(np.mean(error <= tolerance * np.abs(reference).max(axis=(1, 2))) >= 0.5)
+
+        if (trusted := agrees(1e-5, 1e-3)) or self.derivative is None:
+            return trusted
+        as_array("the output of jacobian", jacobian)
+        if not agrees(1e-2, 1e-2):
+            raise ValueError(f"jacobian does not match finite differences of {self.name}")
+        return True
 
     def log_relaxation(self, misfit: Array, delta: Any) -> Array:
         """Return ``log φ(|r|/δ)``, which is zero on the prior's rung, δ = ∞."""

@@ -138,7 +138,7 @@ class Cells:
             points = points.clip(ends[0][:, None], ends[1][:, None])
         points = points.reshape(-1, lower.shape[1])
         domain = self._domain
-        return (points, 1.0) if isinstance(domain, Box) else domain.widened(points, _WIDENING)
+        return (points, 1.0) if isinstance(domain, Box) else domain.with_density(points, _WIDENING)
 
     def _add(self, lower: Array, widths: Array) -> None:
         points, density = self._nodes(lower, widths)

@@ -47,10 +47,11 @@ class GaussianMeasure(GaussianPrior):
 
     def from_unit(self, points: Array) -> Array:
         """Spread points of the unit cube, more widely than the measure: its tails need nodes."""
-        return self.transform((1 + 0.75 / self.dimension) * ndtri(points))
+        return self.with_density(points)[0]
 
-    def widened(self, points: Array, factor: float) -> tuple[Array, Array]:
+    def with_density(self, points: Array, factor: float | None = None) -> tuple[Array, Array]:
         """Map points of the unit cube to a wider Gaussian; return them and their density ratio."""
+        factor = factor or 1 + 0.75 / self.dimension
         z = ndtri(points)
         density = factor**self.dimension * np.exp((1 - factor**2) / 2 * np.square(z).sum(axis=1))
         # Where the density underflows the integrand may overflow, and is not needed.
@@ -82,6 +83,9 @@ class Box:
 
     def from_unit(self, points: Array) -> Array:
         return into_boxes(points, self.lower[None], self.widths[None]).reshape(points.shape)
+
+    def with_density(self, points: Array) -> tuple[Array, Array]:
+        return self.from_unit(points), np.ones(len(points))
 
 
 Domain: TypeAlias = Box | GaussianMeasure

@@ -4,8 +4,9 @@ The likelihood alone would call an integrand with one kink smooth, as most of it
 give an interval thousands of times too short.
 """
 
+import dataclasses
 import functools
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +14,10 @@ from optinfer import kernels
 from optinfer._resources import progress_bar
 from optinfer._typing import Array
 from optinfer.kernels.search import Place, walk_downhill
-from optinfer.numerics.quadrature.domains import Box, Domain
+from optinfer.numerics.quadrature.domains import Domain
 from optinfer.numerics.quadrature.kernel_integrals import Stationary, Wiener
-from optinfer.numerics.quadrature.nodes import even_nodes
-from optinfer.numerics.quadrature.rules import Rule, condition, posterior_rule, quadrature_rule
+from optinfer.numerics.quadrature.nodes import even_points
+from optinfer.numerics.quadrature.rules import Observations, Rule, condition, posterior_rule
 
 FAMILIES = (*(kernels.Matern(nu) for nu in (0.5, 1.5, 2.5, 4.5)), kernels.Gaussian())
 # Length scales are sought up to this many times the width of the domain.
@@ -34,14 +35,27 @@ _N_COMPARED = 4096
 _UNRESOLVED = 1e-2
 
 
-class _Candidate(NamedTuple):
-    """A prior with its rule, its leave-one-out residuals, and its mean as weights of the kernel."""
+class _Candidate:
+    """A prior conditioned on the values, with its rule and its leave-one-out residuals, `gaps`.
 
-    kernel: kernels.Kernel
-    trend: bool
-    rule: Rule
-    gaps: Array
-    coefficients: Array
+    Its scale also matches those residuals. The likelihood's scale is an average over the nodes,
+    which is too small for an integrand that is rough in one place.
+    """
+
+    def __init__(self, kernel: kernels.Kernel, data: Observations, trend: bool) -> None:
+        posterior = condition(kernel, data, trend)
+        rule = posterior_rule(posterior, kernel, data)
+        gaps, variances = posterior.leave_one_out()
+        if (squares := (rule.weights / data.domain.mass) ** 2).any():
+            scale = (squares @ gaps**2) / (squares @ variances)
+            rule = rule._replace(squared_norm=max(rule.squared_norm, scale * rule.freedom))
+        self.kernel, self.rule, self.gaps = kernel, rule, gaps
+        self._data, self._coefficients = data, posterior.weights
+
+    def predict(self, points: Array) -> Array:
+        _, at, values = self._data
+        level = np.mean(values - self.kernel.apply(at, at, self._coefficients))
+        return np.asarray(level + self.kernel.apply(points, at, self._coefficients))
 
 
 def unresolved(values: Array, kernel: kernels.Kernel | None) -> str | None:
@@ -62,22 +76,21 @@ def fitted_rule(
 
     The error is the largest mean square that any prior not ruled out expects of that rule.
     """
-    has_trend, at = trend is not False, kernels.Measurements(nodes)
-    fits = _fit_parameters(FAMILIES if given is None else (given,), domain, at, values, has_trend)
-    candidates = [_candidate(kernel, domain, at, values, has_trend) for kernel in fits]
+    data, has_trend = Observations(domain, kernels.Measurements(nodes), values), trend is not False
+    fits = _fit_parameters(FAMILIES if given is None else (given,), data, has_trend)
+    candidates = [_Candidate(kernel, data, has_trend) for kernel in fits]
     # A rough kernel's weights are the shares of the domain that the nodes stand for.
-    shares = quadrature_rule(
-        kernels.Matern(0.5, domain.widths), domain, nodes, values, True
-    ).weights
+    rough = kernels.Matern(0.5, domain.widths)
+    shares = posterior_rule(condition(rough, data, True), rough, data).weights / domain.mass
 
     def error(gaps: Array) -> float:
-        return float(np.linalg.norm(shares / domain.mass * gaps))
+        return float(np.linalg.norm(shares * gaps))
 
     least = min(error(each.gaps) for each in candidates)
     plausible = [each for each in candidates if error(each.gaps) <= _RULED_OUT * least]
     best = next(each for each in plausible if error(each.gaps) <= _PREFERRED * least)
     if trend is None:
-        centred = _candidate(best.kernel, domain, at, values, False)
+        centred = _Candidate(best.kernel, data, False)
         if _PREFERRED * error(centred.gaps) < error(best.gaps):
             plausible = [centred if each is best else each for each in plausible]
             best = centred
@@ -86,111 +99,76 @@ def fitted_rule(
         + ((rule.weights - best.rule.weights) @ values) ** 2
         for rule in (each.rule for each in plausible)
     )
-    if (peak := _logarithmic_alternative(best, domain, at, values)) is not None:
+    if (peak := _logarithmic_alternative(best, data)) is not None:
         gaps, shift = peak
         square += shift**2 if error(gaps) <= _RULED_OUT * least else 0.0
     # Satterthwaite's degrees of freedom: they are few if a few nodes dominate the scale.
-    terms = (shares / domain.mass * best.gaps) ** 2
+    terms = (shares * best.gaps) ** 2
     freedom = min(best.rule.freedom, 2 + terms.sum() ** 2 / (terms @ terms) if terms.any() else 3)
     scale = best.rule.squared_norm / best.rule.freedom
     return best.kernel, Rule(best.rule.weights, square / scale, scale * freedom, float(freedom))
 
 
-def _candidate(
-    kernel: kernels.Kernel, domain: Domain, at: kernels.Measurements, values: Array, trend: bool
-) -> _Candidate:
-    """Condition on the values, at a scale that also matches what leaving each node out does.
-
-    The likelihood's scale is an average over the nodes, which is too small for an integrand that is
-    rough in one place.
-    """
-    posterior = condition(kernel, domain, at, values, trend)
-    rule = posterior_rule(posterior, kernel, domain, at)
-    gaps, variances = posterior.leave_one_out()
-    if (squares := (rule.weights / domain.mass) ** 2).any():
-        scale = (squares @ gaps**2) / (squares @ variances)
-        rule = rule._replace(squared_norm=max(rule.squared_norm, scale * rule.freedom))
-    return _Candidate(kernel, trend, rule, gaps, posterior.weights)
-
-
-def _logarithmic_alternative(
-    best: _Candidate, domain: Domain, at: kernels.Measurements, values: Array
-) -> tuple[Array, float] | None:
+def _logarithmic_alternative(best: _Candidate, data: Observations) -> tuple[Array, float] | None:
     """Return the leave-one-out residuals of a prior on log values, and how it moves the integral.
 
     A stationary prior expects no more beyond the nodes than between them. This one follows a steep
     rise into a corner or a gap that has no node.
     """
+    domain, _, values = data
     centred = values - values.mean()
     skewness = np.mean(centred**3) / np.mean(centred**2) ** 1.5
     if abs(skewness) < _SKEWED:
         return None
     heights = values - values.min() if skewness > 0 else values.max() - values
     heights += 0.1 * np.median(heights) or 1e-3 * heights.max()
-    logs = np.log(heights)
-    (kernel,) = _fit_parameters((kernels.Matern(2.5),), domain, at, logs, True)
-    alternative = _candidate(kernel, domain, at, logs, True)
-    if isinstance(domain, Box):
-        points, density = even_nodes(_N_COMPARED, domain), np.ones(_N_COMPARED)
-    else:
-        cube = Box(np.zeros(domain.dimension), np.ones(domain.dimension))
-        points, density = domain.widened(even_nodes(_N_COMPARED, cube), 1 + 0.75 / domain.dimension)
-
-    def predict(prior: _Candidate, known: Array) -> Array:
-        level = np.mean(known - prior.kernel.apply(at, at, prior.coefficients))
-        return np.asarray(level + prior.kernel.apply(points, at, prior.coefficients))
-
-    plain = np.sign(skewness) * (predict(best, values) - values[0]) + heights[0]
-    change = np.exp(np.minimum(predict(alternative, logs), 50)) - plain
-    gaps = heights - np.exp(np.minimum(logs - alternative.gaps, 50))
+    logs = data._replace(values=np.log(heights))
+    (kernel,) = _fit_parameters((kernels.Matern(2.5),), logs, True)
+    alternative = _Candidate(kernel, logs, True)
+    points, density = domain.with_density(even_points(_N_COMPARED, domain.dimension))
+    plain = np.sign(skewness) * (best.predict(points) - values[0]) + heights[0]
+    change = np.exp(np.minimum(alternative.predict(points), 50)) - plain
+    gaps = heights - np.exp(np.minimum(logs.values - alternative.gaps, 50))
     return gaps, domain.mass * float(np.average(change, weights=density))
 
 
 def _fit_parameters(
-    families: tuple[kernels.Kernel, ...],
-    domain: Domain,
-    at: kernels.Measurements,
-    values: Array,
-    trend: bool,
+    families: tuple[kernels.Kernel, ...], data: Observations, trend: bool
 ) -> list[kernels.Kernel]:
-    """Return each family with its likeliest parameters."""
-    d = domain.dimension
-    longest = round(np.log(_LONGEST) / _STEP)
-    shortest = round(np.log(0.5 / len(at) ** (1 / d)) / _STEP)
-    widths = np.maximum(domain.widths, np.ptp(at.points, axis=0))
-
-    def build(family: kernels.Kernel, place: Place) -> kernels.Kernel:
-        factors = np.exp(_STEP * np.array(place))
-        if isinstance(family, Stationary):
-            lengths = (widths * factors).tolist()
-            return type(family)(
-                **{**vars(family), "length_scale": lengths if d > 1 else lengths[0]}
-            )
-        return family.with_parameters(family.parameters * factors)
-
-    def best(family: kernels.Kernel) -> kernels.Kernel:
-        low, high = (shortest, longest) if isinstance(family, Stationary) else (-180, 180)
-
-        @functools.cache
-        def loss(place: Place) -> float:
-            if not all(low <= step <= high for step in place):
-                return np.inf
-            bar.update()
-            posterior = condition(build(family, place), domain, at, values, trend)
-            return -posterior.log_marginal_likelihood(scale=posterior.scale)
-
-        if isinstance(family, Stationary):
-            place = min(((step,) * d for step in range(longest, shortest - 1, -18)), key=loss)
-            # Only the Gaussian kernel is sensitive to a tenth of its length.
-            strides = [9, 3] * (d > 1) + [1] * isinstance(family, kernels.Gaussian)
-            stages = [np.full((1, d), 9), np.full((1, d), 3), *(s * np.eye(d) for s in strides)]
-        else:
-            place = (0,) * len(family.parameters)
-            stages = [stride * np.eye(len(place)) for stride in (30, 8, 2)]
-        for moves in stages:
-            both_ways = np.vstack([moves, -moves]).astype(int).tolist()
-            place = walk_downhill(loss, place, both_ways)
-        return build(family, place)
-
     with progress_bar(None, "kernels tried") as bar:
-        return [best(family) for family in families]
+        return [_likeliest(family, data, trend, bar) for family in families]
+
+
+def _likeliest(family: kernels.Kernel, data: Observations, trend: bool, bar: Any) -> kernels.Kernel:
+    """Return the family with its likeliest parameters, from a grid of their logarithms."""
+    d = data.domain.dimension
+    widths = np.maximum(data.domain.widths, np.ptp(data.at.points, axis=0))
+
+    def build(place: Place) -> kernels.Kernel:
+        factors = np.exp(_STEP * np.array(place))
+        if not isinstance(family, Stationary):
+            return family.with_parameters(family.parameters * factors)
+        lengths = (widths * factors).tolist()
+        return dataclasses.replace(family, length_scale=lengths if d > 1 else lengths[0])
+
+    @functools.cache
+    def loss(place: Place) -> float:
+        if not all(low <= step <= high for step in place):
+            return np.inf
+        bar.update()
+        posterior = condition(build(place), data, trend)
+        return -posterior.log_marginal_likelihood(scale=posterior.scale)
+
+    if isinstance(family, Stationary):
+        shortest = 0.5 / len(data.at) ** (1 / d)
+        low, high = round(np.log(shortest) / _STEP), round(np.log(_LONGEST) / _STEP)
+        place = min(((step,) * d for step in range(high, low - 1, -18)), key=loss)
+        # Only the Gaussian kernel is sensitive to a tenth of its length.
+        strides = [9, 3] * (d > 1) + [1] * isinstance(family, kernels.Gaussian)
+        stages = [np.full((1, d), 9), np.full((1, d), 3), *(s * np.eye(d) for s in strides)]
+    else:
+        low, high, place = -180, 180, (0,) * len(family.parameters)
+        stages = [stride * np.eye(len(place)) for stride in (30, 8, 2)]
+    for moves in stages:
+        place = walk_downhill(loss, place, np.vstack([moves, -moves]).astype(int).tolist())
+    return build(place)

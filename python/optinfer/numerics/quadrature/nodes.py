@@ -23,20 +23,20 @@ _PATIENCE, _LEAST_GAIN = 50, 0.05
 _TRIAL = 400
 
 
-def even_nodes(n: int, domain: Domain) -> Array:
-    if domain.dimension == 1:
-        return domain.from_unit((np.arange(n)[:, None] + 0.5) / n)
+def even_points(n: int, d: int) -> Array:
+    """Return points that are evenly spread in the unit cube."""
+    if d == 1:
+        return (np.arange(n)[:, None] + 0.5) / n
     from scipy.stats import qmc
 
-    sobol = qmc.Sobol(domain.dimension, seed=0).random_base2((n - 1).bit_length())
-    return domain.from_unit(sobol[:n])
+    return np.asarray(qmc.Sobol(d, seed=0).random_base2((n - 1).bit_length())[:n])
 
 
 def default_nodes(n: int, domain: Domain, kernel: kernels.Kernel | None) -> Array:
     """Return Gauss-Legendre nodes on an interval, whose ends need the most; else even ones."""
     if isinstance(domain, Box) and domain.dimension == 1 and not isinstance(kernel, Wiener):
         return domain.from_unit((roots_legendre(n)[0][:, None] + 1) / 2)
-    return even_nodes(n, domain)
+    return domain.from_unit(even_points(n, domain.dimension))
 
 
 def optimal_nodes(
@@ -103,7 +103,6 @@ def optimal_nodes(
 
     reach = np.tile((0.5 - 2 * step) * region.widths / unit, n)
     bounds = Bounds(-reach, reach) if isinstance(region, Box) else None
-    starts = [even_nodes(n, region), default_nodes(n, region, kernel)]
 
     def descend(start: Array, record: float = np.inf) -> Any:
         history: list[float] = []
@@ -123,8 +122,9 @@ def optimal_nodes(
             raise ConvergenceError(f"the search for {n} nodes did not converge: {found.message}")
         return found
 
-    best = descend(starts[0])
-    if not np.array_equal(starts[0], starts[1]):
-        best = min(best, descend(starts[1], best.fun), key=lambda found: found.fun)
+    even, default = region.from_unit(even_points(n, d)), default_nodes(n, region, kernel)
+    best = descend(even)
+    if not np.array_equal(even, default):
+        best = min(best, descend(default, best.fun), key=lambda found: found.fun)
     nodes = region.center + best.x.reshape(n, d) * unit
     return np.sort(nodes[:, 0]) if d == 1 else np.asarray(nodes)

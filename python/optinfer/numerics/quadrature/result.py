@@ -12,7 +12,8 @@ from optinfer import kernels
 from optinfer._display import format_fields
 from optinfer._errors import OptinferWarning
 from optinfer._typing import Array, Seed
-from optinfer.numerics.distributions import as_sample_size, tail_probability
+from optinfer.numerics.distributions import tail_probability
+from optinfer.numerics.sizes import as_size
 
 
 class ResolutionWarning(OptinferWarning):
@@ -20,7 +21,7 @@ class ResolutionWarning(OptinferWarning):
 
 
 def warn_unresolved(cause: str) -> float:
-    """Return why the error is unknown, and return the deviation that goes with that."""
+    """Warn that the error is unknown, and return the deviation that goes with that."""
     message = f"{cause}, so the error of the integral is unknown; a narrow feature needs more nodes"
     warnings.warn(message, ResolutionWarning, stacklevel=4)
     return math.inf
@@ -78,7 +79,7 @@ class Quadrature:
 
     def sample(self, n: int, *, rng: Seed = None) -> Array:
         """Return `n` independent draws."""
-        return np.asarray(self._quantile(np.random.default_rng(rng).random(as_sample_size(n))))
+        return np.asarray(self._quantile(np.random.default_rng(rng).random(as_size("n", n, 24))))
 
     def __repr__(self) -> str:
         fields = {"mean": f"{self.mean:.15g}", "std": self.std, "kernel": self.kernel}

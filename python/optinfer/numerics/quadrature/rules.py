@@ -34,6 +34,14 @@ class Rule(NamedTuple):
     freedom: float
 
 
+class Observations(NamedTuple):
+    """An integrand's values at distinct nodes, and the domain of its integral."""
+
+    domain: Domain
+    at: kernels.Measurements
+    values: Array
+
+
 def trend_basis(kernel: kernels.Kernel, domain: Domain, nodes: Array) -> Array:
     """Return the polynomials with a flat prior, as columns. Only the first has an integral."""
     if isinstance(kernel, kernels.IntegratedBrownian):
@@ -55,10 +63,9 @@ def gram_factor(kernel: kernels.Kernel, at: kernels.Measurements) -> Factor:
     return kernels.Cholesky(kernel(at), nugget=nugget, overwrite=True, warn=False)
 
 
-def condition(
-    kernel: kernels.Kernel, domain: Domain, at: kernels.Measurements, values: Array, trend: bool
-) -> kernels.Posterior:
-    """Condition on values at the nodes, under the kernel plus, if asked, a trend."""
+def condition(kernel: kernels.Kernel, data: Observations, trend: bool) -> kernels.Posterior:
+    """Condition on the values, under the kernel plus, if asked, a trend."""
+    domain, at, values = data
     if not trend:
         return kernels.Posterior(gram_factor(kernel, at), values)
     # The trend takes any constant, but a large one would cost digits.
@@ -88,16 +95,14 @@ def quadrature_rule(
         if min(ends) >= 0 and len(x) > kernel.smoothness:
             rule = _cubic_spline if kernel.smoothness else _linear_spline
             return rule(x[1:] - x[:-1], ends, values)
-    at = as_measurements("x", nodes)
-    return posterior_rule(condition(kernel, domain, at, values, trend), kernel, domain, at)
+    data = Observations(domain, as_measurements("x", nodes), values)
+    return posterior_rule(condition(kernel, data, trend), kernel, data)
 
 
-def posterior_rule(
-    posterior: kernels.Posterior, kernel: kernels.Kernel, domain: Domain, at: kernels.Measurements
-) -> Rule:
-    integral, variance = project_integral(posterior, kernel, domain, at)
+def posterior_rule(given: kernels.Posterior, kernel: kernels.Kernel, data: Observations) -> Rule:
+    integral, variance = project_integral(given, kernel, data.domain, data.at)
     weights = integral.gains(overwrite=True)
-    return Rule(weights, variance, float(posterior.squared_norm), posterior.freedom)
+    return Rule(weights, variance, float(given.squared_norm), given.freedom)
 
 
 # Brownian priors are Markov, so on an interval their rules take O(n) time and cancel nothing.

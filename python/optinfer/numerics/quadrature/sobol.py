@@ -10,7 +10,7 @@ import numpy as np
 
 from optinfer._resources import require_memory
 from optinfer._typing import Array
-from optinfer.numerics.quadrature.domains import Box, Domain
+from optinfer.numerics.quadrature.domains import Domain
 from optinfer.numerics.user_functions import Operator
 
 _N_SCRAMBLINGS, _FIRST_POINTS = 8, 256
@@ -55,10 +55,7 @@ class SobolPoints:
         count = start or _FIRST_POINTS
         require_memory(40.0 * self.spent * (d + 2), f"doubling {self.spent:,} nodes", "raise tol")
         unit = (_remembered_points if count * d <= 2**15 else _points)(d, start, count)
-        if isinstance(domain, Box):
-            nodes, density = domain.from_unit(unit), np.ones(len(unit))
-        else:
-            nodes, density = domain.widened(unit, 1 + 0.75 / d)
+        nodes, density = domain.with_density(unit)
         values = self._integrand(nodes)
         self._batches.append((nodes, values, density))
         self.spent += len(values)
@@ -66,9 +63,8 @@ class SobolPoints:
             row += (density * terms).reshape(_N_SCRAMBLINGS, -1).sum(axis=1)
         total, weighted, absolute = self._sums
         mean, size = weighted.sum() / total.sum(), absolute.sum() / total.sum()
-        spread = (
-            (size or 1) * np.std((weighted - mean * total) / (size or 1), ddof=1) / total.mean()
-        )
+        scale = size or 1  # squares of tiny or huge values would leave the range of doubles
+        spread = scale * np.std((weighted - mean * total) / scale, ddof=1) / total.mean()
         std = domain.mass * spread / np.sqrt(_N_SCRAMBLINGS * (1 - 2 / self.freedom))
         # The spread may be small by chance, as when a jump misses the same points in every
         # scrambling. So a doubling at most halves the error, which is at least one node's share.
