@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from optinfer._checks import as_choice, as_probability
-from optinfer._resources import resolve_workers
+from optinfer._checks import as_choice, as_count, as_probability
+from optinfer._resources import require_memory, resolve_workers
 from optinfer._typing import Array, Seed
 from optinfer.intervals.method import SIDES, Request
 from optinfer.models.base import Model, structure_of
@@ -21,11 +21,16 @@ def as_quantity(model: Any, h: Any, *, scalar: bool = False) -> Quantity:
     return quantity
 
 
+def as_draws(n_draws: Any) -> int:
+    n = as_count("n_draws", n_draws)
+    require_memory(40 * n, f"a sample of {n:,} draws", "lower n_draws")
+    return n
+
+
 def make_request(
     model: Model,
     h: Quantity,
     y: Array,
-    *,
     confidence_level: float,
     alternative: str = "two-sided",
     rng: Seed = None,
@@ -49,3 +54,11 @@ def make_request(
     structure, threads = structure_of(model), resolve_workers(workers)
     solver = solver_for(structure, h, generator)
     return Request(model, structure, solver, h, rows, 1 - level, seeds, side, threads, True)
+
+
+def single_request(
+    model: Model, y: Any, h: Any, level: float, alternative: str, rng: Seed, workers: int | None
+) -> Request:
+    """Check a user's one observation and one functional, and return their request."""
+    quantity, observed = as_quantity(model, h, scalar=True), model.check_observation(y)
+    return make_request(model, quantity, observed, level, alternative, rng, workers)

@@ -101,15 +101,7 @@ def confidence_interval(
     """
     quantity = as_quantity(model, h)
     observed, chosen = model.check_data(y), as_method(method)
-    request = make_request(
-        model,
-        quantity,
-        observed,
-        confidence_level=confidence_level,
-        alternative=alternative,
-        rng=rng,
-        workers=workers,
-    )
+    request = make_request(model, quantity, observed, confidence_level, alternative, rng, workers)
     n, k, _ = request.shape
     if n * k > 10**6:
         job = f"a table of {n} x {k} intervals"

@@ -73,6 +73,14 @@ class Request:
         """The LLR's quantile when there are no constraints."""
         return chi_square_level(1, 2 * self.miss if self.side else self.miss)
 
+    def require_linear_gaussian(self, method: str) -> None:
+        if not self.is_linear_gaussian:
+            callable_h = "" if self.h.matrix is not None else " and a callable h"
+            raise ValueError(
+                f"method {method!r} needs a linear model with Gaussian noise and a linear h; "
+                f"got {type(self.model).__name__}{callable_h}. Use 'calibrated' or 'ssb'"
+            )
+
     def extremes(self, levels: Array | float, *, relative: bool = True) -> Extremes:
         return self.solver.extremes(
             self.data, self.h, levels, relative=relative, workers=self.workers
@@ -100,15 +108,17 @@ class Ends(NamedTuple):
     def of(cls, found: Extremes, threshold: Array | float, error: Array | float = 0.0) -> "Ends":
         thresholds, errors = np.empty(found.values.shape), np.empty(found.values.shape)
         thresholds[:], errors[:] = threshold, error
-        return cls(
-            found.values,
-            thresholds,
-            errors,
-            np.isinf(found.slopes),
-            found.deviance,
-            found.iterations,
-            found,
-        )
+        bound = np.isinf(found.slopes)
+        return cls(found.values, thresholds, errors, bound, found.deviance, found.iterations, found)
+
+    @classmethod
+    def given(
+        cls, request: Request, values: Array, threshold: Array, error: Array, at_bound: Array
+    ) -> "Ends":
+        """Return ends that a method found without the solver's `extremes`."""
+        deviance = request.solver.fit(request.data, workers=request.workers).deviance
+        steps = np.zeros(len(values), dtype=int)
+        return cls(values, threshold, error, at_bound.astype(bool), deviance, steps)
 
     def contain(self, truth: Array) -> Array:
         """Return whether each interval, (n, k), holds `truth` (k,), up to rounding."""

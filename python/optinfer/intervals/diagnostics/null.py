@@ -12,8 +12,7 @@ from optinfer._checks import as_array, as_probability
 from optinfer._display import format_fields
 from optinfer._resources import resolve_workers
 from optinfer._typing import Array, Seed
-from optinfer.intervals.arguments import as_quantity
-from optinfer.intervals.diagnostics.draws import as_draws
+from optinfer.intervals.arguments import as_draws, as_quantity
 from optinfer.models.base import Model, structure_of
 from optinfer.models.fitting.solvers import solver_for
 

@@ -1,5 +1,6 @@
 """The p-value of one value of a functional."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,8 +13,7 @@ from optinfer._calibration.statistic import Statistic
 from optinfer._checks import as_real
 from optinfer._display import format_fields
 from optinfer._typing import Seed
-from optinfer.intervals.arguments import as_quantity, make_request
-from optinfer.intervals.diagnostics.draws import as_draws
+from optinfer.intervals.arguments import as_draws, single_request
 from optinfer.intervals.method import Request
 from optinfer.intervals.methods.calibrated.proved import proved_pvalue
 from optinfer.intervals.methods.calibrated.reduction import is_simulable, part_for
@@ -125,48 +125,40 @@ def pvalue(
     >>> 4.7 < test.significance < 5.0
     True
     """
-    quantity, observed = as_quantity(model, h, scalar=True), model.check_observation(y)
     mu, generator = as_real("mu", mu), np.random.default_rng(rng)
+    request = single_request(model, y, h, 0.95, alternative, generator, workers)
     n = as_draws(SETTINGS.pvalue_draws if n_draws is None else n_draws)
-    request = make_request(
-        model,
-        quantity,
-        observed,
-        confidence_level=0.95,
-        alternative=alternative,
-        rng=generator,
-        workers=workers,
-    )
     factor = float(inflation(request, assess(request).statistic)[0])
     part = part_for(request, 0).request
+
+    def chance(mu: float, llr: float, classical: float) -> Chance:
+        if not is_simulable(part):
+            return Chance(proved_pvalue(part, mu), 0.0, False)
+        # A reduced model is always simulated, as it is for its interval.
+        if part is request and (exact := exact_construction(request)):
+            return Chance(float(exact.pvalue(0, mu)[0]), 0.0, True)
+        return _simulate(part, mu, llr, classical, n, generator)
+
     if part is request:
-        return _test(request, mu, factor, n, generator)
+        return _test(request, mu, factor, chance)
     deviance = part.solver.fit(part.data).deviance
-    local = max(factor, float(own_inflation(part, deviance)[0]))
-    found = _test(part, mu, local, n, generator, reduced=True)
+    found = _test(part, mu, max(factor, float(own_inflation(part, deviance)[0])), chance)
     if not is_simulable(request):
         return found
     # An interval from a reduced model also contains the full model's OSB interval, so the p-value
     # is at least OSB's. The statistic reported is the full model's.
-    whole = _test(request, mu, factor, n, generator, classical=True)
+    whole = _test(request, mu, factor, None)
     if whole.pvalue > found.pvalue or np.isinf(whole.statistic):
         return whole
     return replace(found, statistic=whole.statistic)
 
 
 def _test(
-    request: Request,
-    mu: float,
-    factor: float,
-    n: int,
-    generator: np.random.Generator,
-    *,
-    reduced: bool = False,
-    classical: bool = False,
+    request: Request, mu: float, factor: float, chance: Callable[..., Chance] | None
 ) -> PValue:
-    """Test `mu` with the noise's variance inflated by `factor`; if `classical`, by chi-square.
+    """Test `mu` with the noise's variance inflated by `factor`.
 
-    A `reduced` model is always simulated, as it is for its interval.
+    ``chance(mu, llr, chi-square p-value)`` gives the p-value. Without it the chi-square's is used.
     """
     fits = request.solver.profile(request.data, request.h, mu)
     llr = float(Statistic(request.solver, request.h, request.side).of(fits, mu)[0])
@@ -176,18 +168,12 @@ def _test(
         # A gross misfit widens intervals, so test the value that widening moves to `mu`.
         mu = float(request.extremes(llr / factor).values[0, 0, int(mu > fits.estimate[0])])
     # The log keeps the significance finite where the p-value underflows.
-    log_classical = scipy.special.log_ndtr(-np.sqrt(llr / factor)) + np.log(
-        1 if request.side else 2
-    )
-    if classical or request.is_classical:
+    tails = 1 if request.side else 2
+    log_classical = scipy.special.log_ndtr(-np.sqrt(llr / factor)) + np.log(tails)
+    if chance is None or request.is_classical:
         sigmas = -scipy.special.ndtri_exp(log_classical)
         return PValue(llr, float(np.exp(log_classical)), 0.0, False, float(sigmas))
-    if not is_simulable(request):
-        found = Chance(proved_pvalue(request, mu), 0.0, False)
-    elif exact := None if reduced else exact_construction(request):
-        found = Chance(float(exact.pvalue(0, mu)[0]), 0.0, True)
-    else:
-        found = _simulate(request, mu, llr / factor, np.exp(log_classical), n, generator)
+    found = chance(mu, llr / factor, np.exp(log_classical))
     value = min(max(found.value, np.finfo(float).tiny), 1.0)
     known = found.resolved and value <= found.value
     return PValue(llr, value, found.error, not known, float(-scipy.special.ndtri(value)))
@@ -202,10 +188,11 @@ def _simulate(
     for _ in range(2):
         test = SliceTest(replace(request, miss=miss), 0, 0, share * miss, 1.0, rng, request.workers)
         found, guess = test.chance(mu, llr, n), miss
-        miss = min(max(found.value / (1 - share), found.value + share * guess), 0.4)
+        value = max(found.value / (1 - share), found.value + share * guess)
+        miss = min(value, 0.4)
         if not found.resolved or miss < _POOR_GUESS * guess:
             break
-    value = max(found.value / (1 - share), found.value + share * guess, classical)
+    value = max(value, classical)
     proved = float(request.solver.tail.pvalue(np.array(llr)))
     if proved < value:
         return Chance(proved, 0.0, False)

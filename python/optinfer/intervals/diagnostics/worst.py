@@ -11,8 +11,7 @@ from optinfer._checks import as_positive
 from optinfer._display import format_fields
 from optinfer._resources import draw_seed
 from optinfer._typing import Array, Seed
-from optinfer.intervals.arguments import as_quantity, make_request
-from optinfer.intervals.diagnostics.draws import as_draws
+from optinfer.intervals.arguments import as_draws, as_quantity, make_request
 from optinfer.intervals.methods.max_quantile.table import quantile_table
 from optinfer.models.base import Model
 
@@ -94,12 +93,10 @@ def worst_case(
     """
     quantity, n = as_quantity(model, h, scalar=True), as_draws(n_draws)
     no_data, generator = np.empty((0, model.n_data)), np.random.default_rng(rng)
-    request = make_request(
-        model, quantity, no_data, confidence_level=confidence_level, workers=workers
-    )
-    limit = (
-        request.classical_threshold if threshold is None else as_positive("threshold", threshold)
-    )
+    request = make_request(model, quantity, no_data, confidence_level, workers=workers)
+    limit = request.classical_threshold
+    if threshold is not None:
+        limit = as_positive("threshold", threshold)
     table = quantile_table(request, 0, 1.0, draw_seed(generator))
     statistic, seed = Statistic(request.solver, quantity, 0, request.workers), draw_seed(generator)
     # The point with the largest quantile need not have the lowest coverage at this threshold, so

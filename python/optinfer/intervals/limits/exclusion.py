@@ -8,13 +8,11 @@ import numpy as np
 from optinfer._checks import as_array, as_choice, as_real
 from optinfer._errors import OptinferWarning
 from optinfer._typing import Seed
-from optinfer.intervals.arguments import as_quantity, make_request
-from optinfer.intervals.diagnostics.draws import as_draws
+from optinfer.intervals.arguments import as_draws, single_request
 from optinfer.intervals.limits.asymptotic import Asymptotic
 from optinfer.intervals.limits.hypotheses import Hypotheses, Tails
 from optinfer.intervals.limits.results import CLs, UpperLimit
-from optinfer.intervals.limits.simulated import Simulated, default_draws
-from optinfer.intervals.method import Request
+from optinfer.intervals.limits.simulated import Simulated
 from optinfer.intervals.misfit import assess
 from optinfer.models.base import Model
 
@@ -87,7 +85,8 @@ def cls(
     0.05
     """
     values, generator = as_array("mu", mu, ndim=(0, 1)), np.random.default_rng(rng)
-    request = _request(model, y, h, 0.95, calibration, generator, workers)
+    as_choice("calibration", calibration, CALIBRATIONS)
+    request = single_request(model, y, h, 0.95, "less", generator, workers)
     n = None if n_draws is None else as_draws(n_draws)
     assess(request)
     hypotheses, flat = Hypotheses(request, as_real("null", null)), values.flatten()
@@ -99,7 +98,7 @@ def cls(
     if calibration == "asymptotic":
         tails = Asymptotic(hypotheses, generator).tails(flat)
     else:
-        tails = Simulated(hypotheses, n or default_draws(hypotheses), generator).tails(flat)
+        tails = Simulated(hypotheses, n, generator).tails(flat)
     return _result(tails, calibration, single=values.ndim == 0)
 
 
@@ -155,14 +154,14 @@ def upper_limit(
     (1.96, array([1.05, 1.41, 1.96, 2.73, 3.66]))
     """
     generator = np.random.default_rng(rng)
-    request = _request(model, y, h, confidence_level, calibration, generator, workers)
+    as_choice("calibration", calibration, CALIBRATIONS)
+    request = single_request(model, y, h, confidence_level, "less", generator, workers)
     n = None if n_draws is None else as_draws(n_draws)
     assess(request)
     hypotheses = Hypotheses(request, as_real("null", null))
     (limits, curves), error = Asymptotic(hypotheses, generator).limits(request.miss), 0.0
     if calibration == "simulated":
-        simulated = Simulated(hypotheses, n or default_draws(hypotheses), generator)
-        limits, error, curves = simulated.limits(request.miss, limits)
+        limits, error, curves = Simulated(hypotheses, n, generator).limits(request.miss, limits)
     if np.isinf(limits).any() and np.isfinite(hypotheses.edge):
         which = "the observed limit is" if np.isinf(limits[0]) else "some expected limits are"
         message = f"{which} infinite, as the model's bounds end at h = {hypotheses.edge:g}"
@@ -181,34 +180,11 @@ def upper_limit(
     )
 
 
-def _request(
-    model: Model, y: Any, h: Any, level: float, calibration: str, rng: Seed, workers: int | None
-) -> Request:
-    as_choice("calibration", calibration, CALIBRATIONS)
-    quantity, observed = as_quantity(model, h, scalar=True), model.check_observation(y)
-    return make_request(
-        model,
-        quantity,
-        observed,
-        confidence_level=level,
-        alternative="less",
-        rng=rng,
-        workers=workers,
-    )
-
-
 def _result(tails: Tails, calibration: str, *, single: bool) -> CLs:
     values = np.exp(tails.log_cls)
+    columns = tails.mu, values[:, 0], tails.signal, tails.background, tails.statistic, tails.error
     mu, observed, signal, background, statistic, error = (
-        float(column[0]) if single else column
-        for column in (
-            tails.mu,
-            values[:, 0],
-            tails.signal,
-            tails.background,
-            tails.statistic,
-            tails.error,
-        )
+        column.item() if single else column for column in columns
     )
     expected = values[0, 1:] if single else values[:, 1:]
     return CLs(mu, observed, expected, signal, background, statistic, error, calibration)

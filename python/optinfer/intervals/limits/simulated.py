@@ -4,8 +4,6 @@ At a given ``mu``, both hypotheses use the same test statistic. So they share al
 importance weights, and the background-only toys resolve the far tail of the signal hypothesis.
 """
 
-import functools
-
 import numpy as np
 import scipy.special
 
@@ -26,17 +24,14 @@ _STRAIGHT, _SPACING, _FINEST = 1.0, 0.3, 0.02
 _MOST_POINTS = 40
 
 
-def default_draws(hypotheses: Hypotheses) -> int:
-    """Return the default number of toys, which is larger for models that are quick to fit."""
-    solver = hypotheses.solver
-    affordable = 1e7 / (solver.space.size * solver.tail.dof) if solver.compiled else 0
-    return int(np.clip(affordable, 2000, 10_000))
-
-
 class Simulated:
-    def __init__(self, hypotheses: Hypotheses, n: int, rng: np.random.Generator) -> None:
-        hypotheses.solver.require_simulation()
-        self._hypotheses, self._n = hypotheses, n
+    def __init__(self, hypotheses: Hypotheses, n: int | None, rng: np.random.Generator) -> None:
+        """The default number of toys, `n`, is larger for models that are quick to fit."""
+        solver = hypotheses.solver
+        solver.require_simulation()
+        affordable = 1e7 / (solver.space.size * solver.tail.dof) if solver.compiled else 0
+        self._hypotheses, self._n = hypotheses, n or int(np.clip(affordable, 2000, 10_000))
+        self._modes = solver.modes(hypotheses.request.data[0])
         # Every point of a curve has the same random numbers, which keeps the curve smooth.
         self._seed, self._fresh_seed = rng.integers(2**63, size=2).tolist()
 
@@ -80,18 +75,12 @@ class Simulated:
         density = 2 * np.exp(-(target**2) / 2) / np.sqrt(2 * np.pi)
         return limits, float(run * last.error[0] / density), Tails.joined([*parts, last])
 
-    @functools.cached_property
-    def _modes(self) -> Array:
-        return self._hypotheses.solver.modes(self._hypotheses.request.data[0])
-
     def _simulate(self, mu: float, n: int, seed: int) -> Tails:
         hypotheses, one = self._hypotheses, np.ones(1)
         if mu == hypotheses.null:
             return Tails(mu * one, 0 * one, np.zeros((1, 6)), one, one, 0 * one)
-        truths, data = (
-            np.array([hypotheses.fit(mu)[1], hypotheses.background]),
-            hypotheses.request.data,
-        )
+        truths = np.array([hypotheses.fit(mu)[1], hypotheses.background])
+        data = hypotheses.request.data
         # The observation counts as a draw, so that no tail is empty.
         pieces = [(hypotheses.statistic(data, mu), self._weights(data, truths, None))]
         chunk = max(_CHUNK_ENTRIES // data.shape[1], 1)

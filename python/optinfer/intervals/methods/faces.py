@@ -29,12 +29,3 @@ def face_levels(rank: int, miss: float) -> Array:
     levels = np.append(scipy.special.chdtri(np.arange(rank, 0, -1), miss), 0.0)
     levels.flags.writeable = False
     return levels
-
-
-def require_linear_gaussian(request: Request) -> None:
-    if not request.is_linear_gaussian:
-        callable_h = "" if request.h.matrix is not None else " and a callable h"
-        raise ValueError(
-            "method 'conditional' needs a linear model with Gaussian noise and a linear h; "
-            f"got {type(request.model).__name__}{callable_h}. Use 'calibrated' or 'ssb'"
-        )

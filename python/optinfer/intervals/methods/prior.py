@@ -47,18 +47,14 @@ class PriorOptimized(Method):
 
     def __post_init__(self) -> None:
         # Labels are kept, to be matched with the model's names.
-        labelled = isinstance(self.guess, Mapping) or labels_of(self.guess, 0) is not None
-        if not labelled:
-            guess = np.array(as_array("guess", self.guess, ndim=(0, 1)), ndmin=1)
-        object.__setattr__(self, "guess", copy.copy(self.guess) if labelled else guess)
+        guess = self.guess
+        if not isinstance(guess, Mapping) and labels_of(guess, 0) is None:
+            guess = np.atleast_1d(as_array("guess", guess, ndim=(0, 1)))
+        object.__setattr__(self, "guess", copy.copy(guess))
 
     def ends(self, request: Request) -> Ends:
         model, solver, h = request.model, request.solver, request.h
-        if not request.is_linear_gaussian:
-            raise ValueError(
-                "method PriorOptimized needs a LinearGaussian model and a linear h; "
-                f"got {type(model).__name__}{'' if h.matrix is not None else ' and a callable h'}"
-            )
+        request.require_linear_gaussian(self.name)
         guess = request.structure.whole_point(model.space.check_point("guess", self.guess))
         expected = solver.prepare(request.structure.predict(guess[None]))
         z = -scipy.special.ndtri(request.miss if request.side else request.miss / 2)
@@ -78,12 +74,8 @@ class PriorOptimized(Method):
         edges = solver.functional_range(h)
         if request.side:
             values[..., int(request.side < 0)] = edges[..., int(request.side < 0)]
-        values = np.stack(
-            [np.maximum(values[..., 0], edges[..., 0]), np.minimum(values[..., 1], edges[..., 1])],
-            axis=-1,
-        )
+        values[..., 0] = np.maximum(values[..., 0], edges[:, 0])
+        values[..., 1] = np.minimum(values[..., 1], edges[:, 1])
         values[values[..., 0] > values[..., 1]] = np.nan
-        deviance = solver.fit(request.data, workers=request.workers).deviance
         nothing = np.zeros(request.shape)
-        steps = np.zeros(len(values), dtype=int)
-        return Ends(values, nothing + np.nan, nothing, values == edges, deviance, steps)
+        return Ends.given(request, values, nothing + np.nan, nothing, values == edges)

@@ -11,7 +11,6 @@ from optinfer.intervals.method import Method, Request
 from optinfer.intervals.methods.calibrated import Calibrated
 from optinfer.intervals.methods.calibrated.reduction.choice import is_simulable, part_in, pooled_for
 from optinfer.intervals.methods.conditional import Conditional
-from optinfer.intervals.methods.faces import require_linear_gaussian
 from optinfer.intervals.methods.fixed import OSB
 from optinfer.intervals.regions.base import ChiSquareRegion
 from optinfer.intervals.regions.calibrated import CalibratedRegion
@@ -42,7 +41,7 @@ def check_request(request: Request, method: Method) -> None:
     if request.side:
         raise ValueError("a region cannot be one-sided, so alternative must be 'two-sided'")
     if method.name == Conditional.name:
-        require_linear_gaussian(request)
+        request.require_linear_gaussian(method.name)
     # Normalise the rows and columns, so that the rank does not depend on units.
     held = (space.row_lower == space.row_upper).any()
     rows = H @ space.free_directions() if held else H * (space.lower < space.upper)

@@ -59,9 +59,7 @@ class JointRegion(Method):
             contour = region_of(reduced(request, self.method), i, self.method).contour
             ends = contour.take(np.argsort(contour.values, axis=0)[[0, -1]].T)
             columns.append((ends.values[[0, 1], :, [0, 1]], *ends[1:]))
-        deviance = request.solver.fit(request.data, workers=request.workers).deviance
-        values, threshold, error, at_bound = map(np.array, zip(*columns, strict=True))
-        return Ends(values, threshold, error, at_bound, deviance, np.zeros(len(values), dtype=int))
+        return Ends.given(request, *map(np.array, zip(*columns, strict=True)))
 
     def band(self, request: Request) -> Ends:
         return self.ends(request)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from optinfer._checks import as_array
-from optinfer._display import format_html, format_table
+from optinfer._display import Tabular
 from optinfer._labels import aligned
 from optinfer._typing import Array, Seed
 from optinfer.intervals.arguments import make_request
@@ -20,7 +20,7 @@ from optinfer.models.base import Model, structure_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ConfidenceRegion:
+class ConfidenceRegion(Tabular):
     """The result of `confidence_region`: a joint region for k functionals.
 
     The contour of two functionals is computed when it is first needed, so a few calls of `contains`
@@ -133,11 +133,8 @@ class ConfidenceRegion:
         return title, list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
 
     def __repr__(self) -> str:
-        table = format_table(*self._table())
+        table = super().__repr__()
         return f"{table}\nfit: {self.goodness_of_fit}" if self.goodness_of_fit.dof else table
-
-    def _repr_html_(self) -> str:
-        return format_html(*self._table())
 
 
 def confidence_region(
@@ -198,9 +195,7 @@ def confidence_region(
     quantity, observed = structure_of(model).quantity(H, name="H"), model.check_data(y)
     if observed.ndim != 1:
         raise ValueError(f"y must be one observation for a region; got {len(observed)} of them")
-    request = make_request(
-        model, quantity, observed, confidence_level=confidence_level, rng=rng, workers=workers
-    )
+    request = make_request(model, quantity, observed, confidence_level, rng=rng, workers=workers)
     check_request(request, options)
     fit, region = assess(request)[0], region_of(reduced(request, options), 0, options)
     level = float(confidence_level)

@@ -7,7 +7,6 @@ from optinfer.intervals.method import Ends, Method, Request
 from optinfer.intervals.methods.calibrated.proved import proved_ends
 from optinfer.intervals.methods.calibrated.reduction import joined_ends
 from optinfer.intervals.methods.conditional.window import window_for
-from optinfer.intervals.methods.faces import require_linear_gaussian
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Conditional(Method):
     quick: ClassVar[bool] = True
 
     def ends(self, request: Request) -> Ends:
-        require_linear_gaussian(request)
+        request.require_linear_gaussian(self.name)
         if request.is_classical or not self.reduce:
             return proved_ends(request)
         parts = [window_for(request, j) for j in range(request.h.size)]
@@ -64,7 +63,7 @@ class Conditional(Method):
 
     def band(self, request: Request) -> Ends:
         """Apply Bonferroni's correction, unless a confidence region for all of `x` is tighter."""
-        require_linear_gaussian(request)
+        request.require_linear_gaussian(self.name)
         split = replace(request, miss=request.miss / request.h.size)
         whole = request.solver.tail.level(request.miss)
         return self.ends(split) if whole > split.classical_threshold else Ends.at(request, whole)

@@ -3,12 +3,13 @@
 import numpy as np
 
 from optinfer.intervals.method import Request
-from optinfer.intervals.methods.exact.one_datum import OneDatum
+from optinfer.intervals.methods.exact.base import Construction
+from optinfer.intervals.methods.exact.one_datum import OneCount, OneGaussian
 from optinfer.intervals.methods.exact.several_counts import MOST_BINS, SeveralCounts
 from optinfer.models.noise.counts import require_whole
 
 
-def exact_construction(request: Request) -> OneDatum | SeveralCounts | None:
+def exact_construction(request: Request) -> Construction | None:
     """Return the exact construction of a linear model with one parameter, where there is one."""
     structure, h = request.structure, request.h
     if structure.space.size > 1 or not structure.linear or h.matrix is None or not h.matrix.all():
@@ -16,7 +17,7 @@ def exact_construction(request: Request) -> OneDatum | SeveralCounts | None:
     noise = structure.noise
     if noise.gaussian and request.solver.compiled:
         gain = request.solver.tangent(np.zeros(1)).K[0, 0]
-        return OneDatum(request, request.data[:, 0], gain, 0.0, None) if gain else None
+        return OneGaussian(request, request.data[:, 0], gain) if gain else None
     if noise.discrete and (request.y % 1).any():
         if noise.size == 1:
             require_whole(request.y, "the exact interval of one count", "method='osb'")
@@ -25,7 +26,7 @@ def exact_construction(request: Request) -> OneDatum | SeveralCounts | None:
         return None
     if np.isfinite(trials).any():
         single = noise.size == 1
-        return OneDatum(request, request.y[:, 0], trials[0], 0.0, trials[0]) if single else None
+        return OneCount(request, request.y[:, 0], trials[0], 0.0, trials[0]) if single else None
     # Only the total matters among bins with one ratio of background to signal.
     gains, offsets = structure.mean.matrix[:, 0], structure.mean.offset
     seen = np.flatnonzero(gains)
@@ -40,5 +41,5 @@ def exact_construction(request: Request) -> OneDatum | SeveralCounts | None:
         for values in (request.y, gains, offsets)
     )
     if len(starts) == 1:
-        return OneDatum(request, y[:, 0], gains[0], offsets[0], np.inf)
+        return OneCount(request, y[:, 0], gains[0], offsets[0], np.inf)
     return SeveralCounts(request, y, gains, offsets) if len(starts) <= MOST_BINS else None

@@ -4,8 +4,6 @@ With one parameter nothing has to be searched for: a value's p-value is a sum ov
 Where those are too many to list, the sum runs over one simulated pool, weighted for each value.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import scipy.special
 
@@ -13,7 +11,8 @@ from optinfer._calibration.quantiles import TIE
 from optinfer._core import fitting
 from optinfer._stopping import check_stop
 from optinfer._typing import Array
-from optinfer.intervals.method import Ends, Request
+from optinfer.intervals.method import Request
+from optinfer.intervals.methods.exact.base import Construction, bisect
 from optinfer.models import LinearPoisson
 from optinfer.models.functional import Quantity
 from optinfer.models.linear_programs import functional_range
@@ -24,54 +23,34 @@ MOST_BINS = 1000
 _MOST_LISTED = 300_000
 # A pool is drawn at evenly spaced values. It gives an end an error of about 0.3% of the length.
 _POOL, _POOL_VALUES, _POOL_ENTRIES = 48_000, 24, 12_000_000
-# The accepted values have gaps, so this many are scanned for the last one before halving.
-_SCAN_LISTED, _SCAN_POOLED, _HALVINGS = 400, 24, 30
+# The accepted values have gaps, so a search scans this many for the last one, and then halves its
+# step this many times.
+_LISTED_SEARCH, _POOLED_SEARCH = (400, 30), (24, 10)
 
 
-@dataclass(frozen=True, eq=False)
-class SeveralCounts:
+class SeveralCounts(Construction):
     """A request whose counts `y` (n, g) have the means ``gains * x + offsets``."""
 
-    request: Request
-    y: Array
-    gains: Array
-    offsets: Array
+    def __init__(self, request: Request, y: Array, gains: Array, offsets: Array) -> None:
+        super().__init__(request)
+        self.y, self.gains, self.offsets = y, gains, offsets
 
-    def ends(self) -> Ends:
-        request = self.request
-        assert request.h.matrix is not None
-        values, thresholds = np.empty(request.shape), np.empty(request.shape)
-        at_bound, errors = np.empty(request.shape, dtype=bool), np.empty(request.shape)
-        found: dict[tuple[bytes, int], tuple[Array, Array, Array, Array]] = {}
-        for i, j in np.ndindex(request.shape[:2]):
-            weight, y = request.h.matrix[j, 0], self.y[i]
-            key = y.tobytes(), int(request.side * np.sign(weight))
-            table = found.get(key) or _Outcomes(self, i, key[1]).ends()
-            # A pool belongs to its observation's seed, so only listed outcomes are shared.
-            if not table[3].any():
-                found[key] = table
-            x, thresholds[i, j], at_bound[i, j], errors[i, j] = (
-                column if weight > 0 else column[::-1] for column in table
-            )
-            values[i, j] = weight * x
-        deviance = request.solver.fit(request.data).deviance
-        return Ends(
-            values, thresholds, errors, at_bound, deviance, np.zeros(len(values), dtype=int)
-        )
+    def signal_ends(self, side: int) -> Array:
+        tables, known = [], dict[bytes, Array]()
+        for i, key in enumerate(y.tobytes() for y in self.y):
+            tables.append(known[key] if key in known else _Outcomes(self, i, side).ends())
+            # A pool, which has errors, belongs to its observation's seed and is not shared.
+            if not tables[-1][2].any():
+                known[key] = tables[-1]
+        return np.stack(tables, axis=1)
 
-    def pvalue(self, j: int, mu: float) -> Array:
-        """Return the p-value of each observation for functional `j`."""
-        assert self.request.h.matrix is not None
-        weight = self.request.h.matrix[j, 0]
-        side, x = int(self.request.side * np.sign(weight)), mu / weight
-        return np.array([_Outcomes(self, i, side, x).pvalue(x) for i in range(len(self.y))])
+    def signal_pvalue(self, signal: float, side: int) -> Array:
+        outcomes = (_Outcomes(self, i, side, signal) for i in range(len(self.y)))
+        return np.array([each.pvalue(signal) for each in outcomes])
 
     def covers(self, truth: Array) -> Array:
         pvalues = [self.pvalue(j, mu) for j, mu in enumerate(truth)]
         return np.asarray(np.column_stack(pvalues) > self.request.miss)
-
-    def largest_quantile(self, j: int) -> None:
-        """Return None, as the supremum over all values is not known."""
 
 
 class _Outcomes:
@@ -80,23 +59,17 @@ class _Outcomes:
     def __init__(self, problem: SeveralCounts, i: int, side: int, x: float | None = None) -> None:
         self._gains, self._offsets, self._side = problem.gains, problem.offsets, side
         request, y = problem.request, problem.y[i]
-        self._miss, self._limits = (
-            request.miss,
-            functional_range(request.structure.space, np.eye(1))[0],
-        )
+        self._miss, reach = request.miss, problem.reach + 1
+        self._limits = functional_range(request.structure.space, np.eye(1))[0]
         model = LinearPoisson(
             self._gains[:, None], background=self._offsets, bounds=tuple(self._limits)
         )
         self._solver, self._x = model.solver, Quantity(np.ones(1), model.space)
-        # By Chernoff's bound no larger LLR is accepted.
-        reach = 2 * np.log(2 / request.miss) + 1
         self._range = self._crossings(y, reach) if x is None else np.clip([x, x], *self._limits)
         means = self._means(self._range)
         width = np.sqrt(reach + 20) * np.sqrt(means) + reach / 4 + 2
-        first, last = (
-            np.floor(means - width).min(axis=0).clip(0),
-            np.ceil(means + width).max(axis=0),
-        )
+        first = np.floor(means - width).min(axis=0).clip(0)
+        last = np.ceil(means + width).max(axis=0)
         self.listed = np.log(last - first + 1).sum() <= np.log(_MOST_LISTED)
         if self.listed:
             counts = first + np.indices((last - first + 1).astype(int)).reshape(len(y), -1).T
@@ -114,23 +87,18 @@ class _Outcomes:
         # What a list leaves out lies far in the tails. A pool's weights sum to one only on average.
         return float(min(beyond + 1 - chances.sum(), 1) if self.listed else beyond / chances.sum())
 
-    def ends(self) -> tuple[Array, Array, Array, Array]:
-        """Return the two ends, their LLRs, whether they are limits, and the LLRs' errors."""
+    def ends(self) -> Array:
+        """Return `signal_ends` for this observation."""
         x = self._range.copy()
+        scan, halvings = _LISTED_SEARCH if self.listed else _POOLED_SEARCH
         for end in (0, 1) if not self._side else (int(self._side > 0),):
-            grid = np.linspace(
-                x[end], self._estimates[-1], _SCAN_LISTED if self.listed else _SCAN_POOLED
-            )
+            grid = np.linspace(x[end], self._estimates[-1], scan)
             k = next(k for k, value in enumerate(grid) if value == grid[-1] or self._accepts(value))
-            outer, inner = grid[max(k - 1, 0)], grid[k]
-            for _ in range(_HALVINGS if self.listed else _HALVINGS // 3):
-                middle = (inner + outer) / 2
-                inner, outer = (middle, outer) if self._accepts(middle) else (inner, middle)
-            x[end] = outer
+            x[end] = bisect(self._accepts, grid[k], grid[max(k - 1, 0)], halvings)
         llr = np.array([self._llr(value)[1][-1] for value in x])
         # A tenth of a pool weighs in a p-value, whose log falls by one as the LLR rises by two.
         error = 0.0 if self.listed else 2 / np.sqrt(self._size / 10)
-        return x, llr, x == self._limits, np.full(2, error)
+        return np.array([x, llr, [error, error], x == self._limits])
 
     def _accepts(self, x: float) -> bool:
         return self.pvalue(x) > self._miss
@@ -168,9 +136,8 @@ class _Outcomes:
         return log_likelihood, np.where(self._side * (x - self._estimates) < 0, 0, llr)
 
     def _crossings(self, y: Array, level: float) -> Array:
-        return np.asarray(
-            self._solver.extremes(y[None], self._x, level, relative=True).values[0, 0]
-        )
+        found = self._solver.extremes(y[None], self._x, level, relative=True)
+        return np.asarray(found.values[0, 0])
 
     def _means(self, x: Array) -> Array:
         return np.asarray(np.maximum(np.outer(x, self._gains) + self._offsets, 0))

@@ -9,6 +9,7 @@ from optinfer._checks import as_count, as_positive
 from optinfer._typing import Array
 from optinfer.intervals.method import Ends, Method, Request
 from optinfer.intervals.methods.exact import exact_construction
+from optinfer.intervals.methods.exact.one_datum import OneDatum
 from optinfer.intervals.methods.max_quantile.table import QuantileTable, quantile_table
 from optinfer.models.fitting.solvers.crossing import find_crossings
 from optinfer.models.functional import Quantity
@@ -67,9 +68,8 @@ class MQ(_MaxQuantile):
     def ends(self, request: Request) -> Ends:
         if request.is_classical:
             return Ends.at(request, request.classical_threshold)
-        exact = exact_construction(request)
-        largest = [exact and exact.largest_quantile(j) for j in range(request.h.size)]
-        if None not in largest:
+        if isinstance(exact := exact_construction(request), OneDatum):
+            largest = [exact.largest_quantile(side) for side in exact.sides]
             return Ends.at(request, np.array(largest)[:, None])
         worst = [(t.quantile.max(), t.error[t.quantile.argmax()]) for t in self._tables(request)]
         return Ends.at(request, *np.array(worst).T[..., None])

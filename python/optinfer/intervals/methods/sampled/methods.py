@@ -1,5 +1,6 @@
 """The four ways to turn a survey of quantiles into an interval."""
 
+import math
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
@@ -11,13 +12,18 @@ from optinfer._calibration.quantiles import TIE
 from optinfer._calibration.settings import SETTINGS
 from optinfer._calibration.statistic import Statistic
 from optinfer._checks import as_count, as_probability
+from optinfer._resources import require_memory
 from optinfer._typing import Array, Seed
-from optinfer.intervals.arguments import as_quantity, make_request
+from optinfer.intervals.arguments import single_request
 from optinfer.intervals.method import Ends, Method, Request
-from optinfer.intervals.methods.sampled.quantiles import QuantileEstimator, QuantileRegression
-from optinfer.intervals.methods.sampled.region import dense_solver, region_of
+from optinfer.intervals.methods.sampled.quantiles import (
+    QuantileEstimator,
+    QuantileRegression,
+    Simulator,
+)
+from optinfer.intervals.methods.sampled.region import dense_solver, region_of, require_samplable
 from optinfer.intervals.methods.sampled.samplers import HitAndRunSampler, Sampler
-from optinfer.intervals.methods.sampled.survey import QuantileSurvey, take_survey
+from optinfer.intervals.methods.sampled.survey import QuantileSurvey
 from optinfer.intervals.tasks import run_tasks
 from optinfer.models.base import Model
 
@@ -91,10 +97,7 @@ class Sampled(Method):
 
         The arguments are those of `confidence_interval`, and the same `rng` gives the same sample.
         """
-        quantity, observed = as_quantity(model, h, scalar=True), model.check_observation(y)
-        request = make_request(
-            model, quantity, observed, confidence_level=confidence_level, rng=rng, workers=workers
-        )
+        request = single_request(model, y, h, confidence_level, "two-sided", rng, workers)
         self._check(request)
         return self._survey(request, 0, 0, request.workers)
 
@@ -149,12 +152,27 @@ class Sampled(Method):
         return min(0.01, request.miss / 5) if self.eta is None else self.eta
 
     def _survey(self, request: Request, i: int, j: int, workers: int) -> QuantileSurvey:
-        solver, eta = dense_solver(request.model), self._eta(request)
-        region = region_of(solver, request.data[i], eta, request.classical_threshold)
-        h = request.h.component(j)
-        statistic = Statistic(solver, h, request.side, workers)
-        rng, miss = np.random.default_rng([request.seeds()[i], j]), request.miss - eta
-        return take_survey(solver, h, statistic, region, self.sampler, self.quantiles, miss, rng)
+        solver, eta, h = dense_solver(request.model), self._eta(request), request.h.component(j)
+        miss, data, space = request.miss - eta, request.data[[i]], solver.space
+        shape = self.quantiles.n_sets, self.quantiles.points_needed(miss), space.size
+        require_memory(40.0 * math.prod(shape), "the sample", "lower n_points")
+        region = region_of(solver, data[0], eta, request.classical_threshold)
+        require_samplable(region)
+        level, rng = region.ellipsoid.radius**2, np.random.default_rng([request.seeds()[i], j])
+        ends = solver.extremes(data, h, level, relative=False, points=True).x[0, 0]
+        sets = np.array(self.sampler.draw(region, ends, *shape[:2], rng, workers), dtype=float)
+        if sets.shape != shape:
+            raise ValueError(f"sampler must return shape {shape}; got {sets.shape}")
+        # No sampler hits a value on the boundary exactly, yet that may be the true one.
+        sets[-1, :2] = ends
+        sets = np.clip(sets, space.lower, space.upper, out=sets)
+        sets[-1] = points = sets[-1, np.argsort(h(sets[-1])[:, 0])]
+
+        simulator = Simulator(solver, h, Statistic(solver, h, request.side, workers), rng)
+        quantiles, errors = self.quantiles.estimate(simulator, sets, miss)
+        values = np.clip(h(points)[:, 0], *solver.functional_range(h)[0])
+        llr = simulator.llr(np.repeat(data, len(values), axis=0), values)
+        return QuantileSurvey(points, values, llr, quantiles, errors, (solver, data, h))
 
 
 @dataclass(frozen=True)
@@ -212,10 +230,8 @@ class SlicedOptimized(Sampled):
         """The threshold of the last accepted point holds as far as the next point."""
         ends, deciding = super()._invert(survey)
         low, high = survey.crossings(survey.quantiles[deciding])
-        below, above = (
-            survey.values[survey.values < ends[0]],
-            survey.values[survey.values > ends[1]],
-        )
+        below = survey.values[survey.values < ends[0]]
+        above = survey.values[survey.values > ends[1]]
         low = np.clip(low, below[-1] if len(below) else ends[0], ends[0])
         high = np.clip(high, ends[1], above[0] if len(above) else ends[1])
         return np.array([low, high]), deciding

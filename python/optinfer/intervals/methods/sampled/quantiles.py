@@ -146,11 +146,10 @@ class QuantileRegression(QuantileEstimator):
     def __post_init__(self) -> None:
         if self.n_points is not None:
             as_count("n_points", self.n_points, minimum=3)
-        if hasattr(self.regressor, "get_params") and not isinstance(self.regressor, type):
+        is_class = isinstance(self.regressor, type)
+        if hasattr(self.regressor, "get_params") and not is_class:
             _level_parameters(self.regressor)
-        elif isinstance(self.regressor, type) or not (
-            self.regressor is None or callable(self.regressor)
-        ):
+        elif is_class or not (self.regressor is None or callable(self.regressor)):
             raise TypeError(
                 "regressor must be an instance of a scikit-learn quantile regressor, or a function "
                 f"of the level that returns one; got {self.regressor!r:.60}"

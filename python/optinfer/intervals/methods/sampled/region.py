@@ -11,6 +11,8 @@ from optinfer.models.base import structure_of
 from optinfer.models.fitting.solvers import DenseSolver, solver_for
 from optinfer.models.linear import LinearGaussian
 from optinfer.sampling import Ellipsoid
+from optinfer.sampling.region import Region
+from optinfer.sampling.rounding import round_region
 
 # The set reaches at least this far above the best fit's chi-square, so it always has an interior.
 _LEAST_REACH = 1.0
@@ -81,3 +83,12 @@ def region_of(
     best = float(solver.fit(data[None]).deviance[0])
     level = PlausibleSet.of(solver, data, best, eta, reach=max(reach, _LEAST_REACH)).level
     return BergerBoosRegion(*solver.space.inequalities(), Ellipsoid(solver.K, data, np.sqrt(level)))
+
+
+def require_samplable(region: BergerBoosRegion) -> None:
+    try:
+        round_region(Region.parse(*region))
+    except ValueError as error:
+        raise ValueError(
+            f'the Berger-Boos set cannot be sampled, as {error}, or use the method "calibrated"'
+        ) from None

@@ -74,7 +74,7 @@ class HitAndRunSampler(Sampler):
         rng: np.random.Generator,
         workers: int,
     ) -> Array:
-        points = _hit_and_run(region, None, 2, n_sets, n_points, rng)
+        points = _hit_and_run(region, None, 2, (n_sets, n_points), rng)
         shape = (n_sets, n_points, 1)
         fractions = rng.random(shape) * (rng.random(shape) < self.spread)
         return np.asarray(points + fractions * (ends[rng.integers(2, size=shape[:2])] - points))
@@ -112,7 +112,7 @@ class BoundarySampler(sampling.BoundaryWeight, Sampler):
         rng: np.random.Generator,
         workers: int,
     ) -> Array:
-        return _hit_and_run(region, self, 8, n_sets, n_points, rng)
+        return _hit_and_run(region, self, 8, (n_sets, n_points), rng)
 
 
 @dataclass(frozen=True)
@@ -212,21 +212,14 @@ def _hit_and_run(
     region: BergerBoosRegion,
     weight: sampling.BoundaryWeight | None,
     sweeps: int,
-    n_sets: int,
-    n_points: int,
+    shape: tuple[int, int],
     rng: np.random.Generator,
 ) -> Array:
     """The sets are consecutive parts of one chain, whose correlation lasts only a few points."""
-    size = region.A.shape[1]
+    A, b, ellipsoid = region
+    thin = sweeps * A.shape[1]
+    steps, burn_in = math.prod(shape) * thin, _BURN_IN_SWEEPS * thin
     samples = sampling.hit_and_run(
-        region.A,
-        region.b,
-        None,
-        n_sets * n_points * sweeps * size,
-        ellipsoid=region.ellipsoid,
-        weight=weight,
-        thin=sweeps * size,
-        burn_in=_BURN_IN_SWEEPS * sweeps * size,
-        rng=rng,
+        A, b, None, steps, ellipsoid=ellipsoid, weight=weight, thin=thin, burn_in=burn_in, rng=rng
     )
-    return samples.points.reshape(n_sets, n_points, size)
+    return samples.points.reshape(*shape, -1)
