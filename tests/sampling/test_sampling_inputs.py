@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from optinfer import sampling
@@ -44,3 +46,34 @@ CASES = {
 def test_arrays(sweep, name):
     call, arrays, options = CASES[name]
     sweep(call, arrays, **options)
+
+
+A = pd.DataFrame(BOX["A"], list("pqrst"), ["u", "v"])
+B, START = pd.Series([3, 2, 0, 0, 4], A.index), pd.Series({"u": 1.5, "v": 0.25})
+K, Y = pd.DataFrame(DISC.K, ["k", "l"], A.columns), pd.Series(DISC.y, ["k", "l"])
+LINE = pd.DataFrame([[1, 3]], columns=A.columns)
+
+LABELLED = {
+    "b and x0": lambda turn: sampling.vaidya_walk(A, turn(B), turn(START), 9, rng=0).points,
+    "A_eq": lambda turn: (
+        sampling.hit_and_run(A, B, None, 9, A_eq=turn(LINE), b_eq=[3], rng=0).points
+    ),
+    "A and y": lambda turn: (
+        sampling.vgs_sample(sampling.Ellipsoid(K, turn(Y), 2), 9, A=turn(A), b=B, rng=0).points
+    ),
+    "contains": lambda turn: sampling.Ellipsoid(K, Y, 1).contains(turn(START)),
+    "chain_starts": lambda turn: sampling.chain_starts(START, turn(K).sort_index()),
+}
+
+
+@pytest.mark.parametrize("name", LABELLED)
+def test_labels_are_matched(name):
+    def reverse(table):
+        return table.iloc[::-1] if table.ndim == 1 else table.iloc[::-1, ::-1]
+
+    np.testing.assert_allclose(LABELLED[name](reverse), LABELLED[name](lambda table: table))
+
+
+def test_labels_that_disagree_are_refused():
+    with pytest.raises(ValueError, match="the labels of b must match"):
+        sampling.chebyshev_center(A, B.rename({"p": "other"}))

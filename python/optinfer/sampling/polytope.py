@@ -7,6 +7,7 @@ import numpy as np
 from optinfer._checks import as_array, as_count
 from optinfer._core import lsq
 from optinfer._errors import ConvergenceError
+from optinfer._labels import aligned, labels_of
 from optinfer._resources import require_memory
 from optinfer._typing import Array, Seed
 from optinfer.sampling.flat import Flat
@@ -193,6 +194,7 @@ def chain_starts(center: Any, ends: Any, n_chains: int = 14) -> Array:
     >>> sampling.chain_starts([0], [[-3], [6]], n_chains=4).ravel()
     array([-1.,  2., -2.,  4.])
     """
+    ends = aligned("ends", ends, labels_of(center, 0))
     center, ends = as_array("center", center, ndim=1), as_array("ends", ends, ndim=2)
     if ends.shape != (2, len(center)):
         raise ValueError(f"ends must have shape (2, {len(center)}); got {ends.shape}")

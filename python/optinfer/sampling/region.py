@@ -1,12 +1,13 @@
 """The sets that are sampled: a polytope, cut by an ellipsoid if there is one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
 from optinfer._checks import as_array, as_positive
+from optinfer._labels import Labels, aligned, labels_of, only_count
 from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.sampling.flat import Flat, opposite_rows, solve_equalities
@@ -38,16 +39,19 @@ class Ellipsoid:
     K: Array
     y: Array
     radius: float
+    _labels: Labels = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        K, y = as_array("K", self.K, ndim=2), as_array("y", self.y, ndim=1)
+        y, labels = aligned("y", self.y, labels_of(self.K, 0)), labels_of(self.K, 1)
+        K, y = as_array("K", self.K, ndim=2), as_array("y", y, ndim=1)
         if len(y) != len(K):
             raise ValueError(f"y must have shape ({len(K)},), one for each row of K; got {y.shape}")
-        vars(self).update(K=K.copy(), y=y.copy(), radius=as_positive("radius", self.radius))
+        radius = as_positive("radius", self.radius)
+        vars(self).update(K=K.copy(), y=y.copy(), radius=radius, _labels=labels)
 
     def contains(self, points: Any) -> Any:
         """Return whether each of the `points` (..., d) lies in the set."""
-        array = as_array("points", points)
+        array = as_array("points", aligned("points", points, self._labels))
         if array.shape[-1:] != self.K.shape[1:]:
             raise ValueError(f"points must have shape (..., {self.K.shape[1]}); got {array.shape}")
         return np.linalg.norm(array @ self.K.T - self.y, axis=-1) <= self.radius
@@ -64,7 +68,8 @@ class Region:
     """The checked set ``A x <= b``, ``‖K x − y‖ <= radius``. `K` has from 0 to d rows.
 
     `rows` gives each row's index in the user's `A`, as rows that limit nothing are dropped.
-    Equalities are not among the rows: they give the `flat`.
+    Equalities are not among the rows: they give the `flat`. `labels` name the coordinates, if
+    pandas objects did.
     """
 
     A: Array
@@ -73,6 +78,7 @@ class Region:
     y: Array
     radius: float
     rows: Array
+    labels: Labels = None
     flat: Flat | None = None
 
     @classmethod
@@ -82,9 +88,11 @@ class Region:
         ellipsoid = None if ellipsoid is None else as_ellipsoid(ellipsoid)
         if ellipsoid is not None and A is None and b is None:
             A, b = np.empty((0, ellipsoid.K.shape[1])), np.empty(0)
-        A, b = _as_rows("", A, b, optional=ellipsoid is not None)
+        columns = getattr(ellipsoid, "_labels", None), labels_of(A, 1), labels_of(A_eq, 1)
+        labels = min(filter(None, columns), key=only_count, default=None)
+        A, b = _as_rows("", A, b, labels, optional=ellipsoid is not None)
         if A_eq is not None or b_eq is not None:
-            A_eq, b_eq = _as_rows("_eq", A_eq, b_eq, optional=True)
+            A_eq, b_eq = _as_rows("_eq", A_eq, b_eq, labels, optional=True)
             if A_eq.shape[1] != A.shape[1]:
                 raise ValueError(f"A_eq must have {A.shape[1]} columns; got shape {A_eq.shape}")
             A, b = np.vstack([A, A_eq, -A_eq]), np.concatenate([b, b_eq, -b_eq])
@@ -94,7 +102,7 @@ class Region:
             raise ValueError(f"the region is empty: no point meets row {impossible.argmax()} of A")
         rows = np.flatnonzero(~constant & np.isfinite(b))
         A, b = _scaled(A[rows], b[rows])
-        return cls(A, b, *_reduce(ellipsoid, A.shape[1]), rows)._with_flat()
+        return cls(A, b, *_reduce(ellipsoid, A.shape[1]), rows, labels)._with_flat()
 
     def _with_flat(self) -> "Region":
         """Return the region with its pairs of opposite rows as equalities."""
@@ -167,7 +175,8 @@ class Region:
         return np.asarray(np.finfo(float).eps * sizes)
 
 
-def _as_rows(suffix: str, A: Any, b: Any, *, optional: bool) -> tuple[Array, Array]:
+def _as_rows(suffix: str, A: Any, b: Any, labels: Labels, *, optional: bool) -> tuple[Array, Array]:
+    A, b = aligned(f"A{suffix}", A, labels, 1), aligned(f"b{suffix}", b, labels_of(A, 0))
     if scipy.sparse.issparse(A):
         require_memory(64.0 * A.shape[0] * A.shape[1], "sampling", "use a smaller polytope")
         A = A.toarray()

@@ -11,6 +11,7 @@ import scipy.linalg
 
 from optinfer import _core
 from optinfer._checks import as_array, as_count, as_positive
+from optinfer._labels import aligned
 from optinfer._resources import draw_seed, progress_bar, require_memory, resolve_workers
 from optinfer._stopping import check_stop
 from optinfer._typing import Array, Seed
@@ -225,6 +226,7 @@ class _Chains:
         if (total := n_steps + self.burn_in) > 10**15:
             raise ValueError(f"n_steps + burn_in must be at most 1e15; got {total}")
         size, self.n_kept = region.size, n_steps // self.thin
+        x0 = aligned("x0", x0, region.labels)
         starts = np.zeros(size) if x0 is None else as_array("x0", x0, ndim=(1, 2))
         if starts.shape[-1] != size:
             raise ValueError(
