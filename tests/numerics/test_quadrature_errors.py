@@ -129,3 +129,16 @@ def test_ways_to_write_a_box(domain, lower, upper):
 def test_an_ambiguous_box_is_refused(kind):
     with pytest.raises(ValueError, match=r"ambiguous.*Bounds"):
         numerics.Integral(kind([(0, 1), (2, 5)]))
+
+
+def test_doubling_stays_within_max_evaluations():
+    counts = []
+
+    def f(x):
+        counts.append(len(x))
+        return np.exp(x)
+
+    options = {"kernel": kernels.Gaussian(), "domain": (0, 1), "tol": 1e-2, "max_evaluations": 10}
+    assert bayesian_quadrature(f, **options).n_evaluations == sum(counts) == 10
+    with pytest.raises(ValueError, match="max_evaluations must be at least 20"):
+        bayesian_quadrature(20, f, **options)

@@ -130,11 +130,11 @@ def bayesian_quadrature(
         raise TypeError("adaptive nodes need the integrand as a function, and x as a count or None")
     tol = as_positive("tol", 1e-3 * (not atol) if tol is None else tol, allow_zero=bool(atol))
     atol = as_positive("atol", atol, allow_zero=True)
-    most = as_count("max_evaluations", max_evaluations)
     least, integrand = 1 if x is None else as_count("x", x), functools.partial(_evaluate, values)
+    most = as_count("max_evaluations", max_evaluations, minimum=least)
     if kernel is None:
         return integrate_adaptively(integrand, region, least, most, tol, atol)
-    n, spent, nodes, observed = max(least, _DOUBLING[0]), 0, np.empty(0), np.empty(0)
+    n, spent, nodes, observed = max(least, min(_DOUBLING[0], most)), 0, np.empty(0), np.empty(0)
     while True:
         _require_room(n, region, kernel)
         known, nodes = nodes, default_nodes(n, region, kernel)
