@@ -18,6 +18,17 @@ def pipeline(turn):
     return numerics.Pipeline(PRIOR, nodes, {"sum": "seen"})({"seen": turn(DATA)})["sum"].mean
 
 
+def finite(turn):
+    prior = numerics.Discrete(POINTS)
+    return numerics.BayesianMethod(prior, lambda x: x[:, 0] > 0.5, turn(STD))(1).mean
+
+
+def process_pipeline(turn):
+    nodes = {"seen": POINTS[:6], "asked": turn(POINTS[6:7])}
+    steps = numerics.Pipeline(kernels.Matern(), nodes, {"asked": "seen"})
+    return steps({"seen": np.arange(6)})["asked"].mean
+
+
 CALLS = {
     "std": lambda turn: numerics.GaussianPrior(MEAN, turn(STD)).cov,
     "cov": lambda turn: numerics.GaussianPrior(MEAN, cov=turn(COV)).cov,
@@ -26,7 +37,17 @@ CALLS = {
     "Discrete": lambda turn: numerics.Discrete(MEAN, turn(STD)).mean,
     "Hellinger": lambda turn: numerics.hellinger_distance(MEAN, turn(STD)),
     "method": lambda turn: numerics.BayesianMethod(PRIOR, turn(MATRIX), STD)(DATA).mean,
+    "unlabelled prior": lambda turn: (
+        numerics.BayesianMethod(numerics.GaussianPrior([0, 1], 1), MATRIX, turn(STD))(DATA).mean
+    ),
+    "finite prior": finite,
+    "integral": lambda turn: (
+        numerics.BayesianMethod(kernels.Matern(), turn(POINTS), numerics.Integral((0 * STD, STD)))(
+            POINTS.a
+        ).mean
+    ),
     "pipeline": pipeline,
+    "pipeline of a process": process_pipeline,
     "inverse": lambda turn: numerics.InverseProblem(
         PRIOR, turn(MATRIX), DATA, sigma=turn(DATA + 1)
     ).misfit(turn(MEAN)),

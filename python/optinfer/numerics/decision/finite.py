@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from optinfer._checks import as_array
 from optinfer._display import format_table
-from optinfer._labels import aligned, labels_of
+from optinfer._labels import Labels, aligned, labels_of
 from optinfer._typing import Array, Seed
 from optinfer.numerics.distributions import tail_probability
 from optinfer.numerics.sizes import as_size
@@ -36,6 +36,8 @@ class Discrete:
 
     values: Array
     probabilities: Array
+    #: The names of the coordinates, if they came with pandas labels.
+    labels: Labels = None
 
     def __init__(self, values: ArrayLike, probabilities: ArrayLike | None = None) -> None:
         states = as_states("values", values)
@@ -46,7 +48,8 @@ class Discrete:
                 f"probabilities must be {len(states)} non-negative numbers, as many as values and "
                 f"not all 0; got {mass}"
             )
-        vars(self).update(values=states[mass > 0], probabilities=mass[mass > 0] / mass.sum())
+        states, mass = states[mass > 0], mass[mass > 0] / mass.sum()
+        vars(self).update(values=states, probabilities=mass, labels=labels_of(values, 1))
 
     @property
     def mean(self) -> Any:

@@ -10,7 +10,6 @@ import numpy as np
 
 from optinfer import kernels
 from optinfer._checks import as_array
-from optinfer._labels import aligned
 from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.kernels.conditioning import Conditioning
@@ -63,7 +62,7 @@ class Functionals:
     def mean(self) -> Array:
         """Return the prior mean."""
         if isinstance(self.prior, GaussianPrior):
-            return np.asarray(np.vstack(self.parts) @ self.prior.mean)
+            return np.asarray(np.concatenate(self.parts) @ self.prior.mean)
         return np.zeros(len(self))
 
     def cov(self, other: "Functionals") -> Array:
@@ -90,7 +89,7 @@ def _are_values(part: Any) -> bool:
 
 def as_functionals(name: str, value: Any, prior: kernels.Kernel | GaussianPrior) -> Functionals:
     if isinstance(prior, GaussianPrior):
-        matrix = as_array(name, aligned(name, value, prior.labels, -1), ndim=(1, 2))
+        matrix = as_array(name, value, ndim=(1, 2))
         if matrix.shape[-1] != prior.dimension:
             raise ValueError(f"{name} must have {prior.dimension} columns; got {matrix.shape}")
         return Functionals(prior, (np.array(matrix, ndmin=2),), matrix.ndim == 1)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,10 @@ from numpy.typing import ArrayLike
 from optinfer import kernels
 from optinfer._checks import as_array
 from optinfer._display import format_value
-from optinfer._labels import aligned, labels_of
+from optinfer._labels import aligned, labels_of, only_count
 from optinfer._typing import Array
 from optinfer.numerics.decision.finite import Discrete, merged, tolerance
-from optinfer.numerics.decision.linear import Conditional, as_functionals
+from optinfer.numerics.decision.linear import Conditional, Integral, as_functionals
 from optinfer.numerics.disintegration.results import Disintegration
 from optinfer.numerics.disintegration.sampler import disintegrate
 from optinfer.numerics.distributions import Normal
@@ -21,11 +22,25 @@ from optinfer.numerics.priors import GaussianPrior, Prior
 from optinfer.numerics.user_functions import Operator, evaluate
 
 
-def is_linear_gaussian(prior: Any, *operators: Any) -> bool:
+def read_operators(prior: Any, given: Mapping[str, Any]) -> tuple[bool, list[Any]]:
+    """Return whether the problem is linear and Gaussian, and each of the `given` operators.
+
+    They are then `Functionals`, and otherwise functions. Labelled coordinates are put in the order
+    of the prior's, or else of an integral's domain, or else of the first operator's.
+    """
     if not isinstance(prior, kernels.Kernel | Prior | Discrete):
         raise TypeError(f"prior must be a kernel, a Prior or a Discrete; got {prior!r}")
-    linear = not any(map(callable, operators))
-    return isinstance(prior, kernels.Kernel) or (isinstance(prior, GaussianPrior) and linear)
+    # A Series holds points on a line for a process, and one row of a matrix otherwise.
+    axis, values = 1 if isinstance(prior, kernels.Kernel) else -1, given.values()
+    found = [getattr(prior, "labels", None)]
+    found += [value.domain.labels for value in values if isinstance(value, Integral)]
+    found += [labels_of(value, axis) for value in values]
+    labels = min(filter(None, found), key=only_count, default=None)
+    given = {name: aligned(name, value, labels, axis) for name, value in given.items()}
+    linear = not any(map(callable, values))
+    if isinstance(prior, kernels.Kernel) or (isinstance(prior, GaussianPrior) and linear):
+        return True, [as_functionals(name, value, prior) for name, value in given.items()]
+    return False, [_as_function(name, value) for name, value in given.items()]
 
 
 def _multiply(name: str, matrix: Array, states: Array) -> Array:
@@ -36,12 +51,11 @@ def _multiply(name: str, matrix: Array, states: Array) -> Array:
     return np.asarray(states @ matrix.T)
 
 
-def as_operator(name: str, value: Any, prior: Any) -> Operator:
+def _as_function(name: str, value: Any) -> Operator:
     """Return a function as it is, and a matrix as the function that multiplies by it."""
     if callable(value):
         function: Operator = value
         return function
-    value = aligned(name, value, getattr(prior, "labels", None), -1)
     return functools.partial(_multiply, name, as_array(name, value, ndim=(1, 2)).copy())
 
 
@@ -101,17 +115,15 @@ class BayesianMethod:
         self.prior, self.information, self.quantity = prior, information, quantity
         self._labels = labels_of(information, 0) if labels_of(information, 1) else None
         self._conditional: Conditional | None = None
-        if is_linear_gaussian(prior, information, quantity):
-            if isinstance(prior, kernels.Kernel):
-                quantity = aligned("quantity", quantity, labels_of(information, 1), 1)
-            given = as_functionals("information", information, prior)
-            asked = as_functionals("quantity", quantity, prior)
+        named = {"information": information, "quantity": quantity}
+        linear, operators = read_operators(prior, named)
+        if linear:
+            given, asked = operators
             self._given, self._scalar = given, asked.scalar
             blocks = given.cov(given), given.cov(asked), asked.cov(asked)
             self._conditional = Conditional(given.mean(), asked.mean(), *blocks)
         else:
-            self.information = as_operator("information", information, prior)
-            self.quantity = as_operator("quantity", quantity, prior)
+            self.information, self.quantity = operators
 
     def __call__(self, observed: ArrayLike, **options: Any) -> Normal | Discrete | Disintegration:
         """Return the distribution of the quantity, given the `observed` information.

@@ -14,14 +14,8 @@ from optinfer._resources import progress_bar
 from optinfer._typing import Array, Seed
 from optinfer.numerics.decision import coherence
 from optinfer.numerics.decision.finite import Discrete
-from optinfer.numerics.decision.linear import Conditional, Functionals, as_functionals, submatrix
-from optinfer.numerics.decision.method import (
-    BayesianMethod,
-    as_normal,
-    as_observed,
-    as_operator,
-    is_linear_gaussian,
-)
+from optinfer.numerics.decision.linear import Conditional, Functionals, submatrix
+from optinfer.numerics.decision.method import BayesianMethod, as_normal, as_observed, read_operators
 from optinfer.numerics.distributions import Empirical
 from optinfer.numerics.sizes import as_size
 from optinfer.numerics.user_functions import evaluate
@@ -121,16 +115,13 @@ class Pipeline:
         self.prior, self.graph = prior, _ordered(nodes, parents)
         self.sources = tuple(name for name, inputs in self.graph.items() if not inputs)
         self._labels = {n: labels_of(nodes[n], 0) for n in nodes if labels_of(nodes[n], 1)}
-        self._linear = is_linear_gaussian(prior, *nodes.values())
+        self._linear, operators = read_operators(prior, {repr(n): nodes[n] for n in self.graph})
         if self._linear:
-            sets = {name: as_functionals(repr(name), nodes[name], prior) for name in self.graph}
-            joined = Functionals.join(list(sets.values()))
+            joined = Functionals.join(operators)
             self._mean, self._cov = joined.mean(), joined.cov(joined)
-            shapes = [() if each.scalar else (len(each),) for each in sets.values()]
+            shapes = [() if each.scalar else (len(each),) for each in operators]
         else:
-            self._operators = {
-                name: as_operator(repr(name), nodes[name], prior) for name in self.graph
-            }
+            self._operators = dict(zip(self.graph, operators, strict=True))
             probe = prior.sample(3, rng=0)
             shapes = [evaluate(repr(n), f, probe).shape[1:] for n, f in self._operators.items()]
         self._shapes = dict(zip(self.graph, shapes, strict=True))
