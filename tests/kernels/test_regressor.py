@@ -46,7 +46,7 @@ def test_gradients_of_the_criteria(criterion):
         + K.Brownian(dims=1) * K.RationalQuadratic(2, 0.7)
         + K.Linear(2)
     )
-    objective = tuning._Objective(kernel, X, np.c_[y, y**2], tuning.CRITERIA[criterion], 2)
+    objective = tuning.Objective(kernel, X, np.c_[y, y**2], None, criterion, 2)
     logs = np.log([*kernel.parameters, 0.01])
     expected = approx_fprime(logs, lambda z: objective.score(z)[0].loss, 1e-6)
     assert_allclose(objective(logs)[1], expected, atol=2e-6)

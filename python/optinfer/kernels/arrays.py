@@ -27,6 +27,18 @@ def as_rows(
     return array
 
 
+def as_levels(name: str, value: ArrayLike | None, count: int) -> Array | None:
+    """Return a level of noise for each of `count` rows, from one number or one for each."""
+    if value is None:
+        return None
+    levels = as_array(name, value, ndim=(0, 1))
+    if levels.ndim and len(levels) != count:
+        raise ValueError(f"{name} must be one number or {count}, one a row; got {len(levels)}")
+    if levels.min() < 0:
+        raise ValueError(f"{name} must not be negative; got {levels.min()}")
+    return np.full(count, levels)
+
+
 def mirror_lower(matrix: Array) -> Array:
     """Copy the lower triangle onto the upper one, in place."""
     for j in range(0, len(matrix), 64):

@@ -66,10 +66,8 @@ class Kernel(abc.ABC):
         self, X: Inputs, Y: Inputs, weights: ArrayLike, *, workers: int | None = None
     ) -> Array:
         """Return ``kernel(X, Y) @ weights`` without holding the matrix."""
-        rows, columns = as_measurements("X", X), as_measurements("Y", _like(X, Y))
-        weights = as_rows(
-            "weights", aligned("weights", weights, labels_of(Y, 0), 0), len(columns), "Y"
-        )
+        rows = as_measurements("X", X)
+        columns, weights = _weighted(X, Y, weights, (1, 2))
         size = len(rows) * weights[0].size
         require_memory(8 * size, f"a product of {size} entries", "apply to fewer points at a time")
         kernel, (left, right) = self._compile_for(rows, columns)
@@ -80,13 +78,8 @@ class Kernel(abc.ABC):
         self, X: ArrayLike, Y: Inputs, weights: ArrayLike, *, workers: int | None = None
     ) -> Array:
         """Return the gradient of ``x ↦ kernel(x, Y) @ weights`` at each point of `X`, as rows."""
-        rows, columns = (
-            Measurements(as_points("X", X), gradient=1.0),
-            as_measurements("Y", _like(X, Y)),
-        )
-        weights = as_rows(
-            "weights", aligned("weights", weights, labels_of(Y, 0), 0), len(columns), "Y", ndim=(1,)
-        )
+        rows = Measurements(as_points("X", X), gradient=1.0)
+        columns, weights = _weighted(X, Y, weights, (1,))
         kernel, (_, right) = self._compile_for(rows, columns)
         threads = resolve_workers(workers)
         return _core.kernels.point_gradient(kernel, rows.points, right, weights, threads)
@@ -170,6 +163,13 @@ class Kernel(abc.ABC):
 def _like(X: Any, Y: Any) -> Any:
     """Return `Y` with its columns in the order of those of `X`."""
     return aligned("Y", Y, labels_of(X, 1), 1)
+
+
+def _weighted(X: Any, Y: Any, weights: Any, ndim: tuple[int, ...]) -> tuple[Measurements, Array]:
+    """Return `Y`, matched to `X`, and a row of `weights` for each of its rows."""
+    columns = as_measurements("Y", _like(X, Y))
+    weights = aligned("weights", weights, labels_of(Y, 0), 0)
+    return columns, as_rows("weights", weights, len(columns), "Y", ndim)
 
 
 def as_kernel(name: str, value: Any) -> Kernel:

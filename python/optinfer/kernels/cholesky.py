@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
 from optinfer import _core
-from optinfer._checks import as_array, as_positive
+from optinfer._checks import as_positive
 from optinfer._errors import OptinferWarning
 from optinfer._resources import require_memory
 from optinfer._typing import Array
-from optinfer.kernels.arrays import as_floats, as_rows, mirror_lower
+from optinfer.kernels.arrays import as_floats, as_levels, as_rows, mirror_lower
 
 MAX_NUGGET = 1e-4
 
@@ -30,15 +30,6 @@ def report_nugget(requested: float, used: float) -> None:
             NuggetWarning,
             stacklevel=3,
         )
-
-
-def _as_variances(noise: ArrayLike, count: int) -> Array | None:
-    if isinstance(noise, float) and noise == 0:
-        return None
-    noise = as_array("noise", noise, ndim=(0, 1))
-    if noise.min() < 0 or noise.size not in (1, count):
-        raise ValueError(f"noise must be 1 or {count} variances; got {noise}")
-    return np.full(count, noise)
 
 
 class Factor(abc.ABC):
@@ -119,7 +110,8 @@ class Cholesky(Factor):
             raise ValueError(f"gram must be square; got shape {matrix.shape}")
         if not _core.kernels.ends_are_symmetric(matrix):
             raise ValueError("gram must be symmetric, with both triangles filled")
-        variances = _as_variances(noise, len(matrix))
+        is_exact = isinstance(noise, float) and noise == 0
+        variances = None if is_exact else as_levels("noise", noise, len(matrix))
         if not (overwrite and matrix.flags.writeable):
             job = f"a copy of a {len(matrix)} x {len(matrix)} Gram matrix"
             require_memory(2 * matrix.nbytes, job, "set overwrite=True")

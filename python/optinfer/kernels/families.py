@@ -333,10 +333,7 @@ class Brownian(_Wiener):
     """
 
     _family = Family.BROWNIAN
-
-    @property
-    def smoothness(self) -> float:
-        return 0
+    smoothness = 0
 
 
 class IntegratedBrownian(_Wiener):
@@ -351,10 +348,7 @@ class IntegratedBrownian(_Wiener):
     """
 
     _family = Family.INTEGRATED_BROWNIAN
-
-    @property
-    def smoothness(self) -> float:
-        return 1
+    smoothness = 1
 
 
 @dataclass(frozen=True, repr=False)

@@ -101,9 +101,8 @@ class Measurements:
             unmixed.append(_coefficients("second", second, (n, d)))
         if hessian is not None:
             job = f"a hessian at {n} points in {d} dimensions"
-            require_memory(
-                16 * n * d**2, job, "give laplacian or second, which have no mixed terms"
-            )
+            advice = "give laplacian or second, which have no mixed terms"
+            require_memory(16 * n * d**2, job, advice)
             hessian = _coefficients("hessian", hessian, (n, d, d))
             unmixed.append(np.einsum("nkk->nk", hessian))
             rows, columns = np.tril_indices(d, -1)
@@ -179,13 +178,8 @@ class Measurements:
                 orders[axis[self.mixed.any(axis=0)]] = 2
         return orders
 
-    def _compile(self) -> _core.kernels.Measurements:
-        return _core.kernels.Measurements(
-            self.points, self.value, self.gradient, self.second, self.mixed
-        )
-
     def _prepare(self) -> Prepared:
-        form = self._compile()
+        form = _core.kernels.Measurements(*self._arrays())
         return form, form.survey()
 
 
@@ -194,12 +188,10 @@ class KeptPoints(Measurements):
 
     def __init__(self, points: Array) -> None:
         self._set(points, _repeat(1.0, points.shape[:1]))
+        self._prepared = super()._prepare()
 
     def _prepare(self) -> Prepared:
-        if "_prepared" not in vars(self):
-            vars(self)["_prepared"] = super()._prepare()
-        prepared: Prepared = vars(self)["_prepared"]
-        return prepared
+        return self._prepared
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.points,)

@@ -10,16 +10,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from optinfer._checks import as_array, as_choice
 from optinfer._labels import Labels, aligned, labels_of
-from optinfer._resources import require_memory
+from optinfer._resources import require_memory, resolve_workers
 from optinfer._typing import Array
-from optinfer.kernels.arrays import label_repeats
+from optinfer.kernels.arrays import as_levels, label_repeats
 from optinfer.kernels.base import Kernel, as_kernel
 from optinfer.kernels.conditioning import LeaveOneOut, Posterior
 from optinfer.kernels.families import Matern, spreads
 from optinfer.kernels.nested import NestedEstimator
-from optinfer.kernels.tuning import CRITERIA, as_deviations, tune, tune_default
-
-_ALL = slice(None)
+from optinfer.kernels.tuning import CRITERIA, Objective, minimise, tune_default
 
 
 class KernelRegressor(MultiOutputMixin, RegressorMixin, NestedEstimator):  # type: ignore[misc]
@@ -94,7 +92,7 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, NestedEstimator):  # typ
         X, y = _unmasked("X", X), _unmasked("y", y)
         X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, dtype=np.float64)
         points, values = as_array("X", X).copy(), as_array("y", y)
-        deviations, automatic = as_deviations(sigma, len(points)), self.kernel is None
+        deviations, automatic = as_levels("sigma", sigma, len(points)), self.kernel is None
         known = 0.0 if deviations is None else None if np.ptp(deviations) else float(deviations[0])
         offset, unit = np.zeros(values.shape[1:]), np.ones(values.shape[1:])
         if centred := automatic if self.normalize_y is None else self.normalize_y:
@@ -105,50 +103,38 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, NestedEstimator):  # typ
             deviations = deviations / unit.max()
         values = (values - offset) / unit
 
-        criterion = automatic if self.tune is None else self.tune
-        distinct, copies = _copied_rows(points, values) if automatic and criterion else (_ALL, 1)
-        kernel, nugget = self._choose_kernel(
-            criterion,
-            points[distinct],
-            values[distinct],
-            deviations if deviations is None else deviations[distinct],
-        )
-        if automatic and criterion and centred:
-            # The mean that was taken off is uncertain too. The noise stays what it was.
-            kernel, nugget = kernel + 1.0, nugget / (1 + 1 / kernel.parameters[0])
+        criterion, nugget = automatic if self.tune is None else self.tune, self.nugget
+        if automatic:
+            kernel: Kernel = Matern(2.5, spreads(points) * np.sqrt(points.shape[1]))
+        else:
+            kernel = as_kernel("kernel", self.kernel)
+        copies: Array | None = None
+        if is_tuned := criterion not in (False,):
+            name = as_choice("tune", "likelihood" if criterion in (True,) else criterion, CRITERIA)
+            threads = resolve_workers(self.workers)
+            objective = Objective(kernel, points, values, deviations, name, threads)
+            if automatic:
+                distinct, copies = _copied_rows(points, values)
+                kernel, nugget = tune_default(objective.on(distinct), nugget)
+                if centred:
+                    # The mean that was taken off is uncertain too. The noise stays what it was.
+                    kernel, nugget = kernel + 1.0, nugget / (1 + 1 / kernel.parameters[0])
+            else:
+                kernel, nugget = minimise(objective, nugget)[0]
         gram = kernel(points, workers=self.workers)
-        if not criterion:
+        if not is_tuned:
             _warn_if_uncorrelated(kernel, gram)
-        noise = 0.0 if deviations is None else deviations**2 * copies
-        if distinct is not _ALL:
-            noise = noise + (copies - 1) * nugget * gram.diagonal()
+        noise = 0.0 if deviations is None else deviations**2
+        if copies is not None:
+            noise = noise * copies + (copies - 1) * nugget * gram.diagonal()
         self.posterior_ = Posterior(gram, values, nugget=nugget, noise=noise, overwrite=True)
         self.kernel_, self.nugget_, self.X_ = kernel, self.posterior_.nugget, points
         self.log_marginal_likelihood_ = self.posterior_.log_marginal_likelihood()
         self._offset, self._unit, self._sigma, self._inflation = offset, unit, known, 1.0
-        if (
-            automatic
-            and criterion
-            and sigma is None
-            and (norms := self.posterior_.squared_norm).any()
-        ):
+        norms = self.posterior_.squared_norm
+        if automatic and is_tuned and sigma is None and norms.any():
             self._inflation = norms / norms.mean()
         return self
-
-    def _choose_kernel(
-        self, criterion: bool | str, points: Array, values: Array, sigma: Array | None
-    ) -> tuple[Kernel, float]:
-        if criterion not in (False, None):
-            name = as_choice("tune", "likelihood" if criterion in (True,) else criterion, CRITERIA)
-            if self.kernel is None:
-                return tune_default(points, values, sigma, name, self.nugget, self.workers)
-            return tune(
-                self.kernel, points, values,
-                criterion=name, min_nugget=self.nugget, sigma=sigma, workers=self.workers,
-            )  # fmt: skip
-        if self.kernel is None:
-            return Matern(2.5, spreads(points) * np.sqrt(points.shape[1])), self.nugget
-        return as_kernel("kernel", self.kernel), self.nugget
 
     def predict(
         self,
@@ -191,7 +177,7 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, NestedEstimator):  # typ
 
     def _new_noise(self, points: Array, sigma: ArrayLike | None) -> Array:
         """Return the variance of the noise at new points, in the units of the kernel."""
-        known = as_deviations(self._sigma if sigma is None else sigma, len(points))
+        known = as_levels("sigma", self._sigma if sigma is None else sigma, len(points))
         if known is None:
             raise ValueError(
                 "each row had its own sigma in fit, so new observations need sigma too"
@@ -215,15 +201,15 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, NestedEstimator):  # typ
         return validate_data(self, _unmasked("X", X), reset=False, dtype=np.float64)
 
 
-def _copied_rows(points: Array, values: Array) -> tuple[Array | slice, Array | int]:
+def _copied_rows(points: Array, values: Array) -> tuple[Array, Array]:
     """Return the rows to tune on, and how often each row occurs, so that its copies count as one.
 
     Copies would pass for proof that there is no noise. If the values ever differ at one point, the
     repeats are real measurements instead.
     """
     firsts, labels = label_repeats(points)
-    if len(firsts) == len(points) or (values != values[firsts][labels]).any():
-        return _ALL, 1
+    if (values != values[firsts][labels]).any():
+        firsts = labels = np.arange(len(points))
     return firsts, np.bincount(labels)[labels]
 
 

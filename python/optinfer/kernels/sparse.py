@@ -81,7 +81,7 @@ class SparseCholesky:
         self._measurements = measurements[self.order]
         *arrays, self.nugget = _core.kernels.sparse_cholesky(
             compiled,
-            self._measurements._compile(),
+            self._measurements._prepare()[0],
             coordinates[self.order],
             _core.kernels.SparseOptions(self._neighbors, self._nugget, MAX_NUGGET),
             resolve_workers(workers),
@@ -126,12 +126,8 @@ class SparseCholesky:
 
         `values` has shape (n,) or (n, k). Twice `neighbors` measurements are used.
         """
-        targets, values = (
-            as_measurements("X", aligned("X", X, self._labels[1], 1)),
-            as_rows(
-                "values", aligned("values", values, self._labels[0], 0), len(self), "the factor"
-            ),
-        )
+        targets = as_measurements("X", aligned("X", X, self._labels[1], 1))
+        values = self._as_rows("values", values)
         shared_dimension("X and the factor", targets, self._measurements)
         size = len(targets) * values[0].size
         require_memory(8 * size, f"a prediction of {size} values", "predict in batches")
@@ -148,10 +144,13 @@ class SparseCholesky:
         )
         return mean.reshape(len(targets), *values.shape[1:]), variance
 
+    def _as_rows(self, name: str, value: ArrayLike) -> Array:
+        return as_rows(name, aligned(name, value, self._labels[0], 0), len(self), "the factor")
+
     def _product(
         self, product: Callable[[Array, Array, Array, Array], Array], b: ArrayLike
     ) -> Array:
-        b = as_rows("b", aligned("b", b, self._labels[0], 0), len(self), "the factor")
+        b = self._as_rows("b", b)
         out = np.empty_like(b)
         for column, result in zip(b.reshape(len(b), -1).T, out.reshape(len(b), -1).T, strict=True):
             result[self.order] = product(self._starts, self._rows, self._values, column[self.order])

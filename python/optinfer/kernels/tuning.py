@@ -1,8 +1,8 @@
 """Choice of a kernel's parameters and nugget by marginal likelihood or by leave-one-out."""
 
-import functools
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,18 +10,19 @@ from numpy.typing import ArrayLike
 from scipy.linalg import blas
 
 from optinfer import _core
-from optinfer._checks import as_array, as_choice, as_positive
+from optinfer._checks import as_choice, as_positive
 from optinfer._errors import ConvergenceError
 from optinfer._labels import aligned, labels_of
 from optinfer._resources import progress_bar, require_memory, resolve_workers
 from optinfer._typing import Array
-from optinfer.kernels.arrays import as_rows, mirror_lower
+from optinfer.kernels.arrays import as_levels, as_rows, mirror_lower
 from optinfer.kernels.base import Constant, Kernel, Product, as_kernel
 from optinfer.kernels.cholesky import Cholesky
 from optinfer.kernels.conditioning import Posterior
 from optinfer.kernels.families import Matern, spreads
 from optinfer.kernels.measurements import as_points
 
+CRITERIA = ("likelihood", "loo")
 # The search starts on this many points, where it is cheap, and then takes four times as many.
 _FIRST_STAGE = 500
 _RESTARTS = 10
@@ -48,9 +49,9 @@ class _Score(NamedTuple):
     adjoint: Callable[[], Array]
 
 
-def _likelihood(factor: Cholesky, posterior: Posterior, scale: float | None = None) -> _Score:
-    """The negative log likelihood of one value, at this scale or else the best."""
-    weights, scale = posterior.weights, scale or posterior.scale
+def _likelihood(factor: Cholesky, posterior: Posterior, scale: float) -> _Score:
+    """The negative log likelihood of one value, at this scale."""
+    weights = posterior.weights
     n, k = weights.shape
 
     def adjoint() -> Array:
@@ -80,48 +81,51 @@ def _leave_one_out(factor: Cholesky, posterior: Posterior) -> _Score:
     return _Score(math.log(total / weights.size) / 2, float(np.mean(residuals * weights)), adjoint)
 
 
-CRITERIA: dict[str, Callable[[Cholesky, Posterior], _Score]] = {
-    "likelihood": _likelihood,
-    "loo": _leave_one_out,
-}
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """A criterion as a function of the logarithms of the parameters and, last, of the nugget.
 
-
-class _Objective(NamedTuple):
-    """A criterion as a function of the logarithms of the parameters and, last, of the nugget."""
+    The fields are the arguments of `tune`.
+    """
 
     kernel: Kernel
     points: Array
     values: Array
-    criterion: Callable[[Cholesky, Posterior], _Score]
-    workers: int
-    #: Known variances of the values.
-    noise: Array | float = 0.0
-    #: If given, the logarithms of the parameters are held near these, up to a common shift.
-    proportions: Array | None = None
+    sigma: Array | None
+    criterion: str
+    threads: int
+    #: Whether a prior holds the last parameters, a length scale for each column, near one another.
+    ties_lengths: bool = False
+
+    def on(self, rows: Array) -> "Objective":
+        """Return the criterion on some of the rows."""
+        sigma = None if self.sigma is None else self.sigma[rows]
+        return replace(self, points=self.points[rows], values=self.values[rows], sigma=sigma)
 
     def score(self, logs: Array) -> tuple[_Score, Tuned]:
         kernel = self.kernel.with_parameters(np.exp(logs[:-1]))
-        gram = kernel(self.points, workers=self.workers)
-        factor = Cholesky(
-            gram, nugget=math.exp(logs[-1]), noise=self.noise, overwrite=True, warn=False
-        )
-        return self.criterion(factor, Posterior(factor, self.values)), Tuned(kernel, factor.nugget)
+        gram = kernel(self.points, workers=self.threads)
+        noise = 0.0 if self.sigma is None else self.sigma**2
+        factor = Cholesky(gram, nugget=math.exp(logs[-1]), noise=noise, overwrite=True, warn=False)
+        posterior, tuned = Posterior(factor, self.values), Tuned(kernel, factor.nugget)
+        if self.criterion == "loo":
+            return _leave_one_out(factor, posterior), tuned
+        return _likelihood(factor, posterior, posterior.scale if self.sigma is None else 1.0), tuned
 
     def __call__(self, logs: Array) -> tuple[float, Array]:
+        """Return the loss and its gradient."""
         score, (kernel, nugget) = self.score(logs)
-        adjoint = score.adjoint()
+        adjoint, (n, d) = score.adjoint(), self.points.shape
         by_nugget = nugget * adjoint.diagonal() @ kernel.diagonal(self.points)
         np.einsum("ii->i", adjoint)[:] *= 1 + nugget
-        compiled = kernel._compile(self.points.shape[1])
-        gradient = _core.kernels.parameter_gradient(compiled, self.points, adjoint, self.workers)
-        if self.proportions is None:
-            return score.loss, np.append(gradient, by_nugget)
-        lengths = slice(len(gradient) - len(self.proportions), len(gradient))
-        gaps = logs[lengths] - self.proportions
-        gaps, weight = gaps - gaps.mean(), 1 / (_LENGTH_SPREAD**2 * len(self.points))
-        gradient = np.append(gradient, by_nugget)
-        gradient[lengths] += weight * gaps
-        return score.loss + weight * gaps @ gaps / 2, gradient
+        compiled = kernel._compile(d)
+        gradient = _core.kernels.parameter_gradient(compiled, self.points, adjoint, self.threads)
+        loss = score.loss
+        if self.ties_lengths:
+            gaps, weight = logs[-d - 1 : -1] - logs[-d - 1 : -1].mean(), 1 / (_LENGTH_SPREAD**2 * n)
+            loss += weight * gaps @ gaps / 2
+            gradient[-d:] += weight * gaps
+        return loss, np.append(gradient, by_nugget)
 
 
 def tune(
@@ -164,95 +168,61 @@ def tune(
     """
     kernel, points, rows = as_kernel("kernel", kernel), as_points("X", X), labels_of(X, 0)
     values = as_rows("y", aligned("y", y, rows, 0), len(points), "X")
-    deviations = as_deviations(aligned("sigma", sigma, rows or labels_of(y, 0), 0), len(points))
-    return _tune(kernel, points, values, deviations, criterion, min_nugget, workers)[0]
+    sigma = as_levels("sigma", aligned("sigma", sigma, rows or labels_of(y, 0), 0), len(points))
+    criterion, threads = as_choice("criterion", criterion, CRITERIA), resolve_workers(workers)
+    return minimise(Objective(kernel, points, values, sigma, criterion, threads), min_nugget)[0]
 
 
-def tune_default(
-    points: Array,
-    values: Array,
-    sigma: Array | None,
-    criterion: str,
-    min_nugget: float,
-    workers: int | None,
-) -> Tuned:
+def tune_default(objective: Objective, min_nugget: float) -> Tuned:
     """Return a tuned Matérn 5/2 kernel, with a length scale for each column if the data support it.
 
     Many free length scales overfit a small table. So a prior holds them near the proportions of
     the columns' spreads, and they must beat those very proportions by Akaike's criterion.
     """
+    points, fits = objective.points, []
     (n, d), units = points.shape, spreads(points)
-    standard, fits = (points - points.mean(axis=0)) / units, []
-    options = standard, values, sigma, criterion, min_nugget, workers
+    standard = replace(objective, points=(points - points.mean(axis=0)) / units)
     if d == 1 or n < _ROWS_FOR_A_LENGTH * d:
-        fits.append(_tune(1.0 * Matern(2.5, math.sqrt(d)), *options))
+        fits.append(minimise(replace(standard, kernel=1.0 * Matern(2.5, math.sqrt(d))), min_nugget))
     if 1 < d < n:
         start = fits[0][0].kernel.parameters[-1] if fits else math.sqrt(d)
-        tuned, loss = _tune(1.0 * Matern(2.5, np.full(d, start)), *options, proportions=np.zeros(d))
+        separate = replace(standard, kernel=1.0 * Matern(2.5, np.full(d, start)), ties_lengths=True)
+        tuned, loss = minimise(separate, min_nugget)
         fits.append((tuned, loss + (d - 1) / n))
     kernel, nugget = min(fits, key=lambda fit: fit[1])[0]
     variance, *lengths = kernel.parameters
     return Tuned(variance * Matern(2.5, units * lengths), nugget)
 
 
-def as_deviations(sigma: ArrayLike | None, count: int) -> Array | None:
-    """Return the standard deviation of the noise in each of `count` rows."""
-    if sigma is None:
-        return None
-    deviations = as_array("sigma", sigma, ndim=(0, 1))
-    if deviations.ndim and len(deviations) != count:
-        raise ValueError(f"sigma must be one number or {count}, as X has; got {len(deviations)}")
-    if deviations.min() < 0:
-        raise ValueError(f"sigma must not be negative; got {deviations.min()}")
-    return np.full(count, deviations)
-
-
-def _tune(
-    kernel: Kernel,
-    points: Array,
-    values: Array,
-    sigma: Array | None,
-    criterion: str,
-    min_nugget: float,
-    workers: int | None,
-    proportions: Array | None = None,
-) -> tuple[Tuned, float]:
+def minimise(objective: Objective, min_nugget: float) -> tuple[Tuned, float]:
     """Return the tuned kernel and its loss for each value."""
-    n, score = len(points), CRITERIA[as_choice("criterion", criterion, CRITERIA)]
+    n, sigma, criterion = len(objective.points), objective.sigma, objective.criterion
     floor = as_positive("min_nugget", min_nugget, allow_zero=True)
-    require_memory(
-        (16 if criterion == "loo" else 8) * n**2, f"tuning on {n} points", "use a subset"
-    )
-    size, shape = float(np.abs(values).max()), _without_scale(kernel)
+    n_matrices = 2 if criterion == "loo" else 1
+    require_memory(8 * n_matrices * n**2, f"tuning on {n} points", "use a subset")
+    size, shape = float(np.abs(objective.values).max()), _without_scale(objective.kernel)
     if sigma is not None:
         if criterion != "likelihood":
             raise ValueError(f"sigma needs tuning by likelihood; got {criterion!r}")
         # Beside a known noise the kernel's variance has no closed form, so it is a parameter.
-        size, score = max(size, float(sigma.min())), functools.partial(_likelihood, scale=1.0)
-        shape = 0.1 * shape
+        size, shape = max(size, float(sigma.min())), 0.1 * shape
     if size == 0 or n == 1:
-        return Tuned(kernel, floor), 0.0
+        return Tuned(objective.kernel, floor), 0.0
     if not 1e-150 < size < 1e150:
         raise ValueError(
             f"y reaches {size:g}, so its variance is no floating-point number; rescale"
         )
+    values, sigma = objective.values.reshape(n, -1) / size, None if sigma is None else sigma / size
+    scaled = replace(objective, kernel=shape, values=values, sigma=sigma)
 
     # The same shuffle every time; the largest value comes first, so that no stage is all zero.
-    values = values.reshape(n, -1) / size
     order = np.random.default_rng(0).permutation(n)
     first = int(np.argmax(np.abs(values[order]).max(axis=1)))
     order[[0, first]] = order[[first, 0]]
-    stages = [order]
-    while len(stages[0]) > _FIRST_STAGE:
-        stages.insert(0, order[: max(len(stages[0]) // 4, _FIRST_STAGE // 2)])
-    threads, objectives = resolve_workers(workers), []
-    for rows in stages:
-        noise = 0.0 if sigma is None else (sigma[rows] / size) ** 2
-        objectives.append(
-            _Objective(shape, points[rows], values[rows], score, threads, noise, proportions)
-        )
-    best = _search(objectives, points, max(floor, _LEAST_NUGGET))
-    final, (tuned, nugget) = objectives[-1].score(best)
+    stages = [scaled.on(order)]
+    while (count := len(stages[0].points)) > _FIRST_STAGE:
+        stages.insert(0, scaled.on(order[: max(count // 4, _FIRST_STAGE // 2)]))
+    final, (tuned, nugget) = stages[-1].score(_search(stages, max(floor, _LEAST_NUGGET)))
     variance = final.scale
     if sigma is not None and isinstance(tuned, Product):
         variance, tuned = tuned.parameters[0], Product(tuned.parts[1:])
@@ -266,18 +236,14 @@ def _without_scale(kernel: Kernel) -> Kernel:
     return Product(parts) if parts else Constant()
 
 
-def _search(objectives: list[_Objective], points: Array, floor: float) -> Array:
+def _search(objectives: list[Objective], floor: float) -> Array:
     """Minimise each objective in turn, each from the best of what the one before found."""
     from scipy.optimize import minimize
 
-    kernel = objectives[0].kernel
-    given = np.log(kernel.parameters)
-    suggested = np.log(
-        np.concatenate([leaf._suggested_parameters(points) for leaf in kernel._leaves()])
-    )
-    is_length = np.array(
-        [not isinstance(leaf, Constant) for leaf in kernel._leaves() for _ in leaf.parameters]
-    )
+    kernel, points = objectives[-1].kernel, objectives[-1].points
+    given, leaves = np.log(kernel.parameters), list(kernel._leaves())
+    suggested = np.log(np.concatenate([leaf._suggested_parameters(points) for leaf in leaves]))
+    is_length = np.array([not isinstance(k, Constant) for k in leaves for _ in k.parameters])
     low = np.append(np.minimum(suggested - _RANGE, given), math.log(floor))
     high = np.append(np.maximum(suggested + _RANGE, given), math.log(max(floor, _MOST_NUGGET)))
 
@@ -287,7 +253,7 @@ def _search(objectives: list[_Objective], points: Array, floor: float) -> Array:
     shifted = [suggested + shift * is_length for shift in (-4, -3, -2, -1, 0.5)]
     with progress_bar(None, "tuning") as bar:
 
-        def descend(objective: _Objective, start: Array) -> tuple[float, Array]:
+        def descend(objective: Objective, start: Array) -> tuple[float, Array]:
             # It stops when a step gains under about 0.001 in total log likelihood.
             n = len(objective.points)
             options = {"ftol": 1e-3 / n / 10, "gtol": 1e-2 / n, "maxiter": 500, "maxls": 8}
@@ -303,7 +269,7 @@ def _search(objectives: list[_Objective], points: Array, floor: float) -> Array:
                 before, start = found.fun, found.x
             raise ConvergenceError(f"tuning {kernel} did not converge: {found.message}")
 
-        def rank(objective: _Objective, candidates: list[Array]) -> list[Array]:
+        def rank(objective: Objective, candidates: list[Array]) -> list[Array]:
             return sorted(candidates, key=lambda logs: objective.score(logs)[0].loss)
 
         first = starts([given, *shifted], [1e-5, 1e-2, 0.3])
@@ -311,8 +277,7 @@ def _search(objectives: list[_Objective], points: Array, floor: float) -> Array:
         best = min(ends, key=lambda end: end[0])[1]
         for objective in objectives[1:]:
             # More points may show detail that looked like noise, so small stages look around again.
-            rivals = (
-                starts(shifted[:3], [1e-3]) if len(objective.points) <= 2.5 * _FIRST_STAGE else []
-            )
-            best = descend(objective, rank(objective, [best, *rivals])[0] if rivals else best)[1]
+            if len(objective.points) <= 2.5 * _FIRST_STAGE:
+                best = rank(objective, [best, *starts(shifted[:3], [1e-3])])[0]
+            best = descend(objective, best)[1]
     return best
