@@ -14,11 +14,10 @@ from optinfer.graphs.discovery.dependence import Judge
 from optinfer.graphs.discovery.gaps import common_rows, search_around_gaps
 from optinfer.graphs.discovery.problem import KERNELS, Problem, Workspace
 from optinfer.graphs.discovery.pruning import Inflection, Threshold
-from optinfer.graphs.discovery.relations import Found, describe, join_levels
+from optinfer.graphs.discovery.relations import describe, join_levels
 from optinfer.graphs.discovery.results import Edge, Hypergraph, Relation
-from optinfer.graphs.discovery.samples import Samples
+from optinfer.graphs.discovery.samples import Samples, read_samples
 from optinfer.graphs.discovery.stepwise import Stepwise
-from optinfer.graphs.discovery.variables import Lag
 from optinfer.graphs.table import MIN_ROWS, Name, as_names
 from optinfer.kernels.threads import serial_blas
 
@@ -123,7 +122,7 @@ def discover(
     """
     search = _as_method("method", method)
     wanted = {as_choice("kernels", name, KERNELS) for name in as_names("kernels", kernels)}
-    if not wanted:
+    if not (kernels := tuple(kernel for kernel in KERNELS if kernel in wanted)):
         raise ValueError("kernels must name at least one kernel")
     if isinstance(gamma, str):
         as_choice("gamma", gamma, ("auto", "residual", "eigenvalues"))
@@ -131,11 +130,11 @@ def discover(
         gamma = as_positive("gamma", gamma)
     threads, seed = resolve_workers(workers), draw_seed(np.random.default_rng(rng))
 
-    data = Samples.read(table, groups, time, lags, independent, ranks)
+    data = read_samples(table, groups, time, lags, independent, ranks)
     d, n = data.values.shape
     rows = common_rows(data.known)
     # Bytes for each cell of the table, and for each pair of columns in each thread.
-    cell, pair = (280, 300) if "nonlinear" in wanted else (24, 60)
+    cell, pair = (280, 300) if "nonlinear" in wanted else (32, 60)
     require_memory(
         cell * d * n * (threads if rows is None else 1) + pair * threads * d**2,
         f"discovery on {n} rows of {d} columns",
@@ -144,27 +143,28 @@ def discover(
     sought = _read_targets(data, targets)
     partition = read_clusters(data, clusters)
     possible = possible_edges(data, candidates, allowed, forbidden, partition)
-    ordered = tuple(kernel for kernel in KERNELS if kernel in wanted)
-    shared = None if rows is None else Workspace(data.table(rows))
+    shared = None if rows is None else Workspace(data.take(rows))
 
     @serial_blas()
     def solve(target: int) -> Relation:
-        def search_on(rows: Array, columns: Array) -> Found:
-            workspace = shared or Workspace(data.table(rows))
+        def search_on(rows: Array, columns: Array) -> Relation:
+            workspace = shared or Workspace(data.take(rows))
             bundles = bundles_for(target, columns, partition, workspace)
-            judge = Judge(problem := Problem(workspace, target, bundles, ordered, gamma, seed))
-            return describe(problem, judge, search._search(problem, judge), data.layout)
+            judge = Judge(problem := Problem(workspace, target, bundles, kernels, gamma, seed))
+            return describe(problem, judge, search._search(problem, judge))
 
         if rows is not None:
-            return search_on(rows, possible[:, target]).relation
-        return search_around_gaps(search_on, data.known, target, possible[:, target]).relation
+            return search_on(rows, possible[:, target])
+        return search_around_gaps(search_on, data, target, possible[:, target])
 
     found: dict[Name, list[Relation]] = {}
     for relation in map_on_threads(solve, sought, threads, "targets"):
         found.setdefault(relation.name, []).append(relation)
     relations = {name: join_levels(levels) for name, levels in found.items()}
     used = {name for relation in relations.values() for name in relation.activations}
-    names = tuple(name for name in data.variables if name in used or not isinstance(name, Lag))
+    names = data.variables(
+        [j for j, c in enumerate(data.columns) if not c.lag or c.variable in used]
+    )
     return Hypergraph(names, relations, _redundant(data, shared), n, data.n_repeats)
 
 
@@ -228,7 +228,7 @@ def _as_method(argument: str, value: str | Method) -> Method:
 
 
 def _read_targets(data: Samples, targets: Iterable[Name] | None) -> list[int]:
-    present = [j for j, column in enumerate(data.columns) if not isinstance(column.variable, Lag)]
+    present = [j for j, column in enumerate(data.columns) if not column.lag]
     sought = present if targets is None else list(dict.fromkeys(data.indices("targets", targets)))
     if not sought or not set(sought) <= set(present):
         raise ValueError("targets must name at least one column, and no lag")
@@ -240,6 +240,8 @@ def _redundant(data: Samples, workspace: Workspace | None) -> tuple[tuple[Name, 
     if workspace is None:
         if (complete := np.asarray(data.known.all(axis=0))).sum() < MIN_ROWS:
             return ()
-        workspace = Workspace(data.table(complete))
-    tied = [workspace.table.variables(columns) for columns in workspace.redundant]
-    return tuple(names for names in tied if len(names) > 1 and not isinstance(names[0], Lag))
+        workspace = Workspace(data.take(complete))
+    tied = (
+        data.variables(group) for group in workspace.redundant if not data.columns[group[0]].lag
+    )
+    return tuple(names for names in tied if len(names) > 1)

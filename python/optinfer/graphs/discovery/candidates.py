@@ -22,7 +22,7 @@ def read_clusters(data: Samples, clusters: Iterable[Iterable[Name]]) -> list[Bun
     if counts.max() > 1:
         name = data.columns[counts.argmax()].variable
         raise ValueError(f"clusters must not overlap; {name!r} is in several")
-    return partition + [tuple(columns) for columns in data.variables.values() if len(columns) > 1]
+    return partition + [tuple(columns) for columns in data.positions.values() if len(columns) > 1]
 
 
 def possible_edges(

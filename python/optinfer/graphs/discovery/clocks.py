@@ -13,7 +13,7 @@ import numpy as np
 
 from optinfer._typing import Array
 from optinfer.graphs.discovery.features import median
-from optinfer.graphs.discovery.variables import Table
+from optinfer.graphs.discovery.samples import Samples
 from optinfer.kernels import Cholesky, Gaussian, Linear, Matern
 from optinfer.kernels.search import Place, walk_downhill
 
@@ -113,19 +113,19 @@ class Clock:
         return factor, np.log(factor._factor.diagonal()[start - earliest :])
 
 
-def find_clock(table: Table, target: int) -> Clock | None:
+def find_clock(table: Samples, target: int) -> Clock | None:
     """Return the times of the rows if they are uneven: as given, or as the columns show them."""
-    assert table.groups is not None
-    if not (within := np.diff(table.groups) == 0).any():
+    order = table.order
+    if not (within := np.diff(order.groups) == 0).any():
         return None
-    guess = None if table.is_timed else _distance_travelled(table, target)
-    times = table.times if guess is None else guess
+    guess = None if order.is_timed else _distance_travelled(table, target)
+    times = order.times if guess is None else guess
     intervals = np.diff(times)[within]
     is_even = np.ptp(intervals) <= 1e-3 * intervals.max()
-    return None if is_even else Clock(times, table.groups, guess is not None)
+    return None if is_even else Clock(times, order.groups, guess is not None)
 
 
-def _distance_travelled(table: Table, target: int) -> Array | None:
+def _distance_travelled(table: Samples, target: int) -> Array | None:
     """Return the length of the other smooth columns' path, if uneven times seem to drive it.
 
     The sign of that is that the target and the others all take a step that is longer or shorter

@@ -19,9 +19,9 @@ from optinfer.graphs.discovery.features import median
 from optinfer.graphs.discovery.fits import N_STRETCHES, FeatureFit
 from optinfer.graphs.discovery.order import depths
 from optinfer.graphs.discovery.problem import DEGREES, Bundles, Model, Problem
+from optinfer.graphs.discovery.samples import Samples
 from optinfer.graphs.discovery.significance import is_better, t_statistic
 from optinfer.graphs.discovery.sorting import explained_by_sorting
-from optinfer.graphs.discovery.variables import Lag, Table
 from optinfer.graphs.discovery.whitening import AnyFilter, Filter, WhitenedDesign, shows_dependence
 
 #: Fixed noise of this size is added to the target, so that even a smooth one has surprises.
@@ -61,6 +61,7 @@ class Judge:
 
     def __init__(self, problem: Problem) -> None:
         self._problem, self._table = problem, problem.workspace.table
+        self._target: Array = self._table.values[problem.target]
         self._refits: dict[tuple[str, Bundles], Whitened | None] = {}
         self._verdicts: dict[tuple[object, ...], bool] = {}
         #: Whether any comparison had to allow for dependent rows.
@@ -85,7 +86,7 @@ class Judge:
         return self._verdicts[key]
 
     def _compare(self, model: Model, other: Model, level: float) -> bool:
-        if self._table.groups is None or _is_identity(model):
+        if _is_identity(model):
             return True
         if not (self._target_depends or self._depends(other.fit.residuals[0])):
             return True
@@ -118,7 +119,7 @@ class Judge:
         return self._refits[key]
 
     def _whiten(self, model: Model) -> Whitened | None:
-        if self._table.groups is None or _is_identity(model):
+        if _is_identity(model):
             return None
         # A flexible fit can follow a slow series and leave a white residual. Starting from the
         # target's own filter keeps it from that.
@@ -214,14 +215,7 @@ class Judge:
         return by_time if by_time.surprise < by_rows.surprise else by_rows
 
     def _depends(self, series: Array) -> bool:
-        if (groups := self._table.groups) is None:
-            return False
-        places = self._problem.workspace.once("places", lambda: depths(groups))
-        return shows_dependence(series, places)
-
-    @property
-    def _target(self) -> Array:
-        return np.asarray(self._table.values[self._problem.target])
+        return shows_dependence(series, self._table.order.depths)
 
     @functools.cached_property
     def _depths(self) -> Array:
@@ -248,7 +242,7 @@ class Judge:
         """The times of the rows, with the groups laid end to end."""
         if self._clock is None:
             return np.arange(self._table.n_rows, dtype=float)
-        steps = np.where(np.diff(np.asarray(self._table.groups)), 1.0, np.diff(self._clock.times))
+        steps = np.where(np.diff(self._table.order.groups), 1.0, np.diff(self._clock.times))
         return np.append(0, steps.cumsum())
 
     @functools.cached_property
@@ -261,12 +255,9 @@ class Judge:
 
         They are its own lags, and those by which the table is sorted.
         """
-        table, target = self._table, self._problem.target
-        name = table.columns[target].variable
+        columns, target = self._table.columns, self._problem.target
         own_lags = {
-            j
-            for j, column in enumerate(table.columns)
-            if isinstance(column.variable, Lag) and column.source == name
+            j for j, c in enumerate(columns) if c.lag and c.source == columns[target].source
         }
         return own_lags | explained_by_sorting(self._problem.workspace, target)
 
@@ -275,10 +266,9 @@ def _is_better_fit(model: Model, other: Model, level: float) -> bool:
     return is_better(model.fit, other.fit, level)
 
 
-def _unbroken_runs(table: Table) -> Array:
+def _unbroken_runs(table: Samples) -> Array:
     """Return the groups, split where most columns jump at once, as between two trajectories."""
-    assert table.groups is not None
-    starts = np.diff(table.groups) != 0
+    starts = np.diff(table.order.groups) != 0
     steps = np.abs(np.diff(table.values[table.varies]))
     # A jump is judged by the steps beside it, since a series may move fast at some times.
     beside = np.pad(steps, ((0, 0), (1, 1)), mode="reflect")

@@ -155,7 +155,8 @@ class Terms:
 
 
 def polynomial_rank(degree: int, d: int) -> int:
-    return 1 + d + (degree - 1) * d * (d + 1) // 2
+    """Return the number of monomials of d variables up to this degree."""
+    return math.comb(d + degree, degree)
 
 
 @functools.lru_cache(maxsize=128)
@@ -201,7 +202,7 @@ def smooth_terms(sizes: tuple[int, ...], budget: int, variables: tuple[int, ...]
 
 @dataclass(frozen=True, eq=False)
 class FeatureSum:
-    """A linear combination of features, as a function of standardised variables."""
+    """A linear combination of features, as a function of rows of standardised variables."""
 
     bases: tuple[Basis, ...]
     terms: Terms
@@ -213,9 +214,9 @@ class FeatureSum:
         others, which = np.unique(self.terms.factors[:, 1:], axis=0, return_inverse=True)
         sums = np.zeros((len(others), len(owners)))
         sums[which.ravel(), first] = self.coefficients * self.terms.weights
-        result = np.empty(x.shape[1])
+        result = np.empty(len(x))
         for rows in chunks(len(result)):
-            values = [basis(row) for basis, row in zip(self.bases, x[:, rows], strict=True)]
+            values = [basis(row) for basis, row in zip(self.bases, x[rows].T, strict=True)]
             stacked = np.vstack([np.ones(len(result[rows])), *values])
             products = sums @ stacked
             for factor in others.T:

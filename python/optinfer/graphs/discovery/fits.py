@@ -15,7 +15,7 @@ from optinfer.graphs.discovery.features import WEIGHT, Basis, FeatureSum, Terms,
 from optinfer.graphs.discovery.spectrum import Spectrum
 from optinfer.kernels import Cholesky, Gaussian, Kernel, Linear, Polynomial, Product
 
-# Maps standardised variables, one in each row, to the standardised target.
+# Maps rows of standardised variables to the standardised target.
 Function: TypeAlias = Callable[[Array], Array]
 
 N_STRETCHES = 10
@@ -154,18 +154,6 @@ class FeatureFit(Fit):
         return lengths
 
 
-@dataclass(frozen=True, eq=False)
-class KernelSum:
-    """A linear combination of a kernel's sections, as a function of standardised variables."""
-
-    kernel: Kernel
-    centers: Array
-    weights: Array
-
-    def __call__(self, x: Array) -> Array:
-        return self.kernel.apply(x.T, self.centers, self.weights)
-
-
 class GramFit(Fit):
     """A regression through the Gram matrix: for wide tables and the paper's nonlinear kernel."""
 
@@ -215,7 +203,8 @@ class GramFit(Fit):
         return WEIGHT * norms
 
     def function(self) -> Function:
-        return KernelSum(self._kernel, self._x, self._weights(self.spectrum.validated[0]))
+        weights = self._weights(self.spectrum.validated[0])
+        return functools.partial(self._kernel.apply, Y=self._x, weights=weights)
 
 
 def _product(columns: Sequence[int]) -> Kernel:

@@ -1,6 +1,5 @@
 """Linear and quadratic relations as formulas, in the units of the table."""
 
-import itertools
 import math
 from dataclasses import dataclass, field
 
@@ -8,8 +7,13 @@ import numpy as np
 from scipy import linalg
 
 from optinfer.graphs.discovery.features import polynomial_rank, triangular_root
-from optinfer.graphs.discovery.polynomials import fewest_terms, format_terms, origin_of
-from optinfer.graphs.discovery.variables import Table
+from optinfer.graphs.discovery.polynomials import (
+    fewest_terms,
+    format_terms,
+    monomials_of,
+    origin_of,
+)
+from optinfer.graphs.discovery.samples import Samples
 from optinfer.graphs.discovery.whitening import AnyFilter
 from optinfer.graphs.table import Name
 
@@ -44,7 +48,7 @@ class Formula:
 
 
 def fit_formula(
-    table: Table, target: int, columns: tuple[int, ...], degree: int, filter: AnyFilter | None
+    table: Samples, target: int, columns: tuple[int, ...], degree: int, filter: AnyFilter | None
 ) -> Formula | None:
     """Return the formula; None for ranks, categories, too many terms or overflowing units."""
     # The first level of a category is the one from which the others differ.
@@ -57,14 +61,9 @@ def fit_formula(
     units = {j: table.units[j] for j in (*kept, target)}
     origins = {j: origin_of(unit.mean, unit.scale) for j, unit in units.items()}
     x = {j: table.values[j] + (unit.mean - origins[j]) / unit.scale for j, unit in units.items()}
-    monomials = [
-        monomial
-        for k in range(degree + 1)
-        for monomial in itertools.combinations_with_replacement(kept, k)
-    ]
-    rows = np.array(
-        [math.prod((x[j] for j in m), start=np.ones(n)) for m in monomials] + [x[target]]
-    )
+    monomials = monomials_of(kept, degree)
+    products = [math.prod((x[j] for j in m), start=np.ones(n)) for m in monomials]
+    rows = np.array([*products, x[target]])
     root = triangular_root((rows if filter is None else filter(rows)).T, overwrite=True)
     sizes = np.linalg.norm(root, axis=0)
     free = np.flatnonzero(np.abs(root.diagonal()[:-1]) > 1e-9 * sizes[:-1]).tolist()

@@ -1,10 +1,9 @@
 """Equations that the rows of a table satisfy, whether or not they solve for a variable."""
 
 import functools
-import itertools
 import math
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,13 @@ from scipy import linalg
 from optinfer._checks import as_count, as_positive
 from optinfer._typing import Array
 from optinfer.graphs.discovery.features import chunks, median, middles_and_spreads, triangular_root
-from optinfer.graphs.discovery.polynomials import fewest_terms, format_terms, origin_of
+from optinfer.graphs.discovery.polynomials import (
+    Monomial,
+    fewest_terms,
+    format_terms,
+    monomials_of,
+    origin_of,
+)
 from optinfer.graphs.table import (
     Name,
     check_size,
@@ -25,7 +30,6 @@ from optinfer.graphs.table import (
 from optinfer.kernels.threads import serial_blas
 
 _MAX_TERMS = 1000
-Monomial = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -141,11 +145,7 @@ def _algebra(d: int, degree: int) -> tuple[list[Monomial], Array]:
 
     Entry (j, l, k) of these is the coefficient of monomial l in the derivative of k by variable j.
     """
-    monomials = [
-        monomial
-        for k in range(degree + 1)
-        for monomial in itertools.combinations_with_replacement(range(d), k)
-    ]
+    monomials = monomials_of(range(d), degree)
     position = {monomial: k for k, monomial in enumerate(monomials)}
     derivatives = np.zeros((d, sum(len(p) < degree for p in monomials), len(monomials)))
     for k, monomial in enumerate(monomials):
@@ -154,17 +154,12 @@ def _algebra(d: int, degree: int) -> tuple[list[Monomial], Array]:
     return monomials, derivatives
 
 
-@dataclass
 class _Polynomials:
     """The monomials of some variables, by rising degree, and their inner products on the rows."""
 
-    x: Array
-    degree: int
-    monomials: list[Monomial] = field(init=False)
-
-    def __post_init__(self) -> None:
-        d, n = self.x.shape
-        self.monomials, self.derivatives = _algebra(d, self.degree)
+    def __init__(self, x: Array, degree: int) -> None:
+        self.x, self.degree, (d, n) = x, degree, x.shape
+        self.monomials, self.derivatives = _algebra(d, degree)
         m = len(self.monomials)
         # A triangular root of the covariance (7.19) keeps the digits that the matrix would lose.
         self.root = np.zeros((0, m))

@@ -1,8 +1,9 @@
 """The order of a table's rows: by group, and by time within a group."""
 
 import datetime
+import functools
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,16 @@ _MAX_INTERVAL = 1.5
 
 @dataclass(frozen=True, eq=False)
 class Order:
-    """The rows of the table in order, and the group and any time of each of those."""
+    """The rows of the table in order, and the group and the time of each of those."""
 
     rows: Array
+    #: Numbers, in rising order.
     groups: Array
-    times: Array | None
+    #: Unless `is_timed`, these only count the rows.
+    times: Array
+    is_timed: bool
+    #: Whether the order may come from sorting, as neither groups nor time were given.
+    may_be_sorted: bool
 
     @classmethod
     def of(cls, n_rows: int, groups: Any, time: Any) -> "Order":
@@ -39,17 +45,22 @@ class Order:
         if groups is not None:
             numbers: dict[Hashable, int] = {}
             codes[:] = [numbers.setdefault(g, len(numbers)) for g in np.asarray(groups).tolist()]
-        if time is None:
-            rows = np.argsort(codes, kind="stable")
-            return cls(rows, codes[rows], None)
-        times = _as_times(time)
+        times = np.zeros(n_rows) if time is None else _as_times(time)
         rows = np.lexsort((times, codes))
-        return cls(rows, codes[rows], times[rows])
+        times = np.arange(float(n_rows)) if time is None else times[rows]
+        return cls(rows, codes[rows], times, time is not None, groups is None and time is None)
+
+    @functools.cached_property
+    def depths(self) -> Array:
+        return depths(self.groups)
+
+    def take(self, kept: Array) -> "Order":
+        return replace(self, rows=self.rows[kept], groups=self.groups[kept], times=self.times[kept])
 
     def lagged(self, values: Array, steps: int) -> Array:
         """Return the value `steps` earlier for each row, in the table's order; NaN for none."""
         unbroken = np.diff(self.groups) == 0
-        if self.times is not None and unbroken.any():
+        if self.is_timed and unbroken.any():
             intervals = np.diff(self.times)
             if not intervals[unbroken].all():
                 raise ValueError("lags need one row for each time; give groups for several series")

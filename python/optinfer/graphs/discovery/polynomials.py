@@ -2,6 +2,8 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import linalg
@@ -9,6 +11,13 @@ from scipy import linalg
 from optinfer._typing import Array
 from optinfer.graphs.discovery.features import triangular_root
 from optinfer.graphs.table import Name
+
+Monomial = tuple[int, ...]
+
+
+def monomials_of(variables: Sequence[int], degree: int) -> list[Monomial]:
+    """Return the products of up to `degree` variables, by rising degree."""
+    return [m for k in range(degree + 1) for m in combinations_with_replacement(variables, k)]
 
 
 def origin_of(middle: float, scale: float) -> float:

@@ -9,7 +9,7 @@ from optinfer._typing import Array
 from optinfer.graphs.discovery.fits import Function
 from optinfer.graphs.discovery.order import Order, default_time
 from optinfer.graphs.discovery.samples import Layout
-from optinfer.graphs.discovery.variables import Column, Lag, Units
+from optinfer.graphs.discovery.variables import Column, Units
 from optinfer.graphs.table import Name, count_rows, named_columns, select
 
 
@@ -29,7 +29,7 @@ class ColumnFunction:
         x = np.array([units.standardise(values[column]) for column, units in pairs])
         gaps = np.isnan(x).any(axis=0)
         x[:, gaps] = 0
-        return np.where(gaps, np.nan, self.units[-1].restore(self.standardised(x)))
+        return np.where(gaps, np.nan, self.units[-1].restore(self.standardised(x.T)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +49,9 @@ class FittedFunction:
         needed = [c.variable if c.variable in cells else c.source for c in columns]
         n_rows = count_rows(select(cells, needed) or cells)
         values = {c: c.read(cells[name]) for c, name in zip(columns, needed, strict=True)}
-        lags = {c: c.variable for c in columns if c.variable not in cells}
-        if lags:
+        if lagged := [column for column in columns if column.variable not in cells]:
             order = self._order(table, cells, n_rows)
-            for column, lag in lags.items():
-                assert isinstance(lag, Lag)
-                values[column] = order.lagged(values[column], lag.steps)
+            values |= {column: order.lagged(values[column], column.lag) for column in lagged}
         results = np.array([part(values, n_rows) for part in self._parts])
         if not (levels := self._parts[0].output.levels):
             return np.asarray(results[0])

@@ -19,8 +19,8 @@ from optinfer.graphs.discovery.features import (
 )
 from optinfer.graphs.discovery.fits import Design, FeatureFit, Fit, GramFit
 from optinfer.graphs.discovery.redundancy import find_redundancy
+from optinfer.graphs.discovery.samples import Samples
 from optinfer.graphs.discovery.spectrum import Spectrum
-from optinfer.graphs.discovery.variables import Table
 
 KERNELS = ("linear", "quadratic", "nonlinear")
 DEGREES = {"linear": 1, "quadratic": 2}
@@ -37,7 +37,7 @@ _SHARED_RANK = 1000
 class Workspace:
     """A table, and what the searches for all its targets share."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Samples) -> None:
         self.table = table
         self.copies, self.redundant = find_redundancy(table.values)
         self.original = {column: bundle[0] for bundle in self.copies for column in bundle}
@@ -118,7 +118,7 @@ class Problem:
     workspace: Workspace
     target: int
     candidates: Bundles
-    kernels: tuple[str, ...]
+    kernels: Sequence[str]
     gamma_rule: str | float
     seed: int
 
@@ -128,23 +128,20 @@ class Problem:
         distinct = {original.get(j, j): j for bundle in reversed(bundles) for j in reversed(bundle)}
         return tuple(sorted(distinct.values()))
 
-    def feature_fit(self, kernel: str, bundles: Bundles) -> FeatureFit:
+    def model(self, kernel: str, bundles: Bundles) -> Model:
         """Fit in feature space, where the nonlinear kernel is cut to its smoothest features."""
         check_stop()
-        return self.workspace.feature_fit(kernel, self.columns(bundles), self.target)
-
-    def model(self, kernel: str, bundles: Bundles) -> Model:
-        return Model(kernel, tuple(sorted(bundles)), self.feature_fit(kernel, bundles))
+        fit = self.workspace.feature_fit(kernel, self.columns(bundles), self.target)
+        return Model(kernel, tuple(sorted(bundles)), fit)
 
     def exact_fit(self, kernel: str, bundles: Bundles) -> Fit:
         """Fit with the paper's kernel, through its features or, if smaller, its Gram matrix."""
         check_stop()
         table, columns = self.workspace.table, self.columns(bundles)
         n = table.n_rows
-        if not columns or (
-            kernel in DEGREES and polynomial_rank(DEGREES[kernel], len(columns)) < n
-        ):
-            return self.feature_fit(kernel, bundles)
+        has_few_features = kernel in DEGREES and polynomial_rank(DEGREES[kernel], len(columns)) < n
+        if has_few_features or not columns:
+            return self.workspace.feature_fit(kernel, columns, self.target)
         advice = "the default method needs memory only in proportion to the rows"
         require_memory(48 * n**2, f"the {kernel} kernel on {n} rows", advice)
         return GramFit(columns, kernel, table.values[list(columns)], table.values[self.target])

@@ -21,6 +21,24 @@ def without_least_active(problem: Problem, bundles: Bundles, fit: Fit, gamma: fl
     return tuple(sorted(problem.ranked(fit, bundles, gamma)[count:]))
 
 
+def _descend(problem: Problem, kernel: str, bundles: Bundles, fit: Fit, gamma: float) -> list[Step]:
+    """Return the steps from these bundles, with their fit and γ, down to none."""
+    steps = [Step(bundles, fit.spectrum, gamma)]
+    while bundles:
+        # Once a residual has measured the noise, that γ stays.
+        is_settled = not fit.interpolates
+        bundles = without_least_active(problem, bundles, fit, gamma)
+        fit = problem.exact_fit(kernel, bundles)
+        if not is_settled:
+            gamma = problem.gamma(fit)
+            if fit.interpolates and problem.gamma_rule == "auto":
+                # With few variables most eigenvalues vanish, and their rule would take γ so far
+                # below the noise that the ratio rises before any ancestor is lost.
+                gamma = max(gamma, fit.spectrum.clearest_gamma())
+        steps.append(Step(bundles, fit.spectrum, gamma))
+    return steps
+
+
 def _confirmed(
     problem: Problem, judge: Judge, kernel: str, bundles: Bundles, level: float
 ) -> Bundles:
@@ -55,37 +73,24 @@ class _TopDown(abc.ABC):
         level = self.significance / len(problem.workspace.table.columns)
         for kernel in problem.kernels:
             fit = problem.exact_fit(kernel, bundles)
-            steps = [Step(bundles, fit.spectrum, problem.gamma(fit))]
-            ratio = fit.spectrum.noise_ratio(steps[0].gamma)
-            if bundles and ratio < self.threshold and fit.spectrum.chance(steps[0].gamma) < level:
+            spectrum, gamma = fit.spectrum, problem.gamma(fit)
+            ratio = spectrum.noise_ratio(gamma)
+            if bundles and ratio < self.threshold and spectrum.chance(gamma) < level:
                 break
         else:
+            steps = [Step(bundles, spectrum, gamma)]
             if bundles:
-                steps.append(Step((), problem.exact_fit(kernel, ()).spectrum, steps[0].gamma))
+                steps.append(Step((), problem.exact_fit(kernel, ()).spectrum, gamma))
             return Outcome(kernel, steps, len(steps) - 1, None)
-        while bundles:
-            gamma, settled = steps[-1].gamma, not fit.interpolates
-            bundles = without_least_active(problem, bundles, fit, gamma)
-            fit = problem.exact_fit(kernel, bundles)
-            # Once a residual has measured the noise, that γ stays.
-            if not settled:
-                gamma = problem.gamma(fit)
-                if fit.interpolates and problem.gamma_rule == "auto":
-                    # With few variables most eigenvalues vanish, and their rule would take γ so
-                    # far below the noise that the ratio rises before any ancestor is lost.
-                    gamma = max(gamma, fit.spectrum.clearest_gamma())
-            steps.append(Step(bundles, fit.spectrum, gamma))
+        steps = _descend(problem, kernel, bundles, fit, gamma)
         chosen = self._choose(np.array([s.spectrum.noise_ratio(s.gamma) for s in steps]))
         kept = _confirmed(problem, judge, kernel, steps[chosen].bundles, level / len(steps))
+        fit = problem.exact_fit(kernel, kept)
         if kept != steps[chosen].bundles:
             # The curve goes on from the confirmed set.
-            gamma, bundles, chosen = steps[chosen].gamma, kept, chosen + 1
-            steps[chosen:] = [Step(kept, (fit := problem.exact_fit(kernel, kept)).spectrum, gamma)]
-            while bundles:
-                bundles = without_least_active(problem, bundles, fit, gamma)
-                fit = problem.exact_fit(kernel, bundles)
-                steps.append(Step(bundles, fit.spectrum, gamma))
-        return Outcome(kernel, steps, chosen, problem.exact_fit(kernel, kept) if kept else None)
+            steps[chosen + 1 :] = _descend(problem, kernel, kept, fit, steps[chosen].gamma)
+            chosen += 1
+        return Outcome(kernel, steps, chosen, fit if kept else None)
 
     @abc.abstractmethod
     def _choose(self, ratios: Array) -> int: ...

@@ -1,7 +1,6 @@
 """From the search for one column to the relation that users see."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,18 +9,10 @@ from optinfer.graphs.discovery.formulas import fit_formula
 from optinfer.graphs.discovery.prediction import ColumnFunction, FittedFunction
 from optinfer.graphs.discovery.problem import DEGREES, KERNELS, Outcome, Problem
 from optinfer.graphs.discovery.results import PruningCurve, Relation
-from optinfer.graphs.discovery.samples import Layout
 from optinfer.graphs.table import Name
 
 
-class Found(NamedTuple):
-    """The relation of one column, and the columns of its ancestors."""
-
-    relation: Relation
-    columns: tuple[int, ...]
-
-
-def describe(problem: Problem, judge: Judge, outcome: Outcome, layout: Layout) -> Found:
+def describe(problem: Problem, judge: Judge, outcome: Outcome) -> Relation:
     table, (kernel, steps, chosen, fit) = problem.workspace.table, outcome
     members = [sorted(j for bundle in step.bundles for j in bundle) for step in steps]
     curve = _curve(problem, outcome, members)
@@ -32,12 +23,10 @@ def describe(problem: Problem, judge: Judge, outcome: Outcome, layout: Layout) -
         tuple(table.units[j] for j in (*inputs, problem.target)),
         fit.function() if fit else np.zeros_like,
     )
-    predict = FittedFunction(table.variables(inputs), (function,), layout)
+    predict = FittedFunction(table.variables(inputs), (function,), table.layout)
     rows = table.n_rows, judge.saw_dependence
     if fit is None:
-        return Found(
-            Relation(output.variable, {}, None, 1.0, 1.0, 0.0, curve, predict, None, *rows), ()
-        )
+        return Relation(output.variable, {}, None, 1.0, 1.0, 0.0, curve, predict, None, *rows)
     original = problem.workspace.original
     stand_in = {original.get(j, j): j for j in fit.columns}
     columns: dict[Name, list[int]] = {}
@@ -50,10 +39,7 @@ def describe(problem: Problem, judge: Judge, outcome: Outcome, layout: Layout) -
         formula = fit_formula(table, problem.target, inputs, DEGREES[kernel], filter)
     activations = dict(zip(columns, shares.tolist(), strict=True))
     figures = float(curve.noise_ratio[chosen]), fit.error, float(curve.z_score[chosen])
-    relation = Relation(
-        output.variable, activations, kernel, *figures, curve, predict, formula, *rows
-    )
-    return Found(relation, tuple(members[chosen]))
+    return Relation(output.variable, activations, kernel, *figures, curve, predict, formula, *rows)
 
 
 def _curve(problem: Problem, outcome: Outcome, members: list[list[int]]) -> PruningCurve:

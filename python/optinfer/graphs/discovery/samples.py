@@ -2,9 +2,9 @@
 
 import functools
 import numbers
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,21 +13,21 @@ from optinfer._display import listed
 from optinfer._typing import Array
 from optinfer.graphs.discovery.order import Order, default_time, take_vector
 from optinfer.graphs.discovery.repeats import distinct_rows
-from optinfer.graphs.discovery.variables import Column, Lag, Table, columns_of
+from optinfer.graphs.discovery.variables import Column, Units, columns_of
 from optinfer.graphs.table import (
     MIN_ROWS,
     Name,
     as_names,
     check_size,
     count_rows,
+    is_constant,
     named_columns,
     refuse_constants,
     row_labels,
 )
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """What a later table is read by: all names of the first, and which ordered its rows."""
 
     names: tuple[Name, ...]
@@ -35,104 +35,106 @@ class Layout:
     time: Name | None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Samples:
-    """The columns in the user's units, each a row of `values`, with NaN at the gaps."""
+    """The columns, each a row of `raw` in the user's units and of `values` in standard ones.
 
-    columns: tuple[Column, ...]
-    values: Array
-    groups: Array | None
-    may_be_sorted: bool
-    times: Array
-    is_timed: bool
+    A gap is NaN in `raw`, and holds a guess in `values`. There a constant column is zero, and the
+    others have mean zero and variance one.
+    """
+
+    columns: list[Column]
+    raw: Array
+    order: Order
     ranks: bool
     layout: Layout
     n_repeats: int = 0
 
-    @classmethod
-    def read(
-        cls, table: Any, groups: Any, time: Any, lags: Any, independent: bool, ranks: bool
-    ) -> "Samples":
-        cells, labels = named_columns(table), row_labels(table, groups, time)
-        names, n_rows = tuple(cells), count_rows(cells)
-        time = default_time(table, cells) if time is None else time
-        order = Order.of(
-            n_rows,
-            take_vector("groups", groups, cells, labels),
-            take_vector("time", time, cells, labels),
-        )
-        layout = Layout(
-            names, *(x if isinstance(x, Hashable) and x in names else None for x in (groups, time))
-        )
-        check_size(list(cells), n_rows)
-        columns = [column for name in cells for column in columns_of(name, cells[name])]
-        values = [column.read(cells[column.variable]) for column in columns]
-        steps = _as_lags(lags, n_rows)
-        values += [order.lagged(row, k) for k in steps for row in values]
-        present = len(columns)
-        columns += [c._replace(variable=Lag(c.variable, k)) for k in steps for c in columns]
-        declared = groups is not None or time is not None
-        stacked = np.array(values)[:, order.rows] if declared else np.array(values)
-        _check_columns(columns, stacked, present)
-        runs = None if independent else order.groups
-        times = np.arange(n_rows, dtype=float) if order.times is None else order.times
-        samples = cls(
-            tuple(columns), stacked, runs, not declared, times, time is not None, ranks, layout
-        )
-        return samples if independent else samples._without_repeats(present)
+    def __post_init__(self) -> None:
+        self.n_rows: int = self.raw.shape[1]
+        self.known, self.varies = ~np.isnan(self.raw), ~is_constant(self.raw)
+        self.values, self.units = np.zeros(self.raw.shape), [Units(0.0, 1.0)] * len(self.raw)
+        for j in np.flatnonzero(self.varies):
+            known, row = self.known[j], self.values[j]
+            self.units[j] = Units.fit(self.raw[j][known], self.ranks)
+            row[:] = self.units[j].standardise(self.raw[j])
+            if not known.all():
+                _fill(row, ~known)
+            # A large offset leaves rounding in the mean, and fits rely on exact moments.
+            row -= row.mean()
+            row /= row.std()
 
-    def _without_repeats(self, present: int) -> "Samples":
-        rows = distinct_rows(self.whole.values[:present])
-        if (n_repeats := self.values.shape[1] - len(rows)) == 0:
-            return self
-        if len(rows) < MIN_ROWS:
-            raise ValueError(
-                f"too few rows: the table repeats {len(rows)} rows, and at least {MIN_ROWS} are "
-                "needed. If equal rows are separate samples, set independent=True"
-            )
-        assert self.groups is not None
-        times = self.times[rows] if self.is_timed else self.times[: len(rows)]
-        values, groups = self.values[:, rows], self.groups[rows]
-        return replace(self, values=values, groups=groups, times=times, n_repeats=n_repeats)
-
-    @functools.cached_property
-    def known(self) -> Array:
-        return np.asarray(~np.isnan(self.values))
-
-    @functools.cached_property
-    def whole(self) -> Table:
-        return self._table(self.values.copy(), slice(None))
-
-    def table(self, rows: Array) -> Table:
-        """Return the standardised table of the rows of a mask."""
+    def take(self, rows: Array) -> "Samples":
+        """Return the rows of a mask, standardised among themselves."""
         if rows.all():
-            return self.whole
-        return self._table(np.compress(rows, self.values, axis=1), rows)
+            return self
+        return replace(self, raw=np.compress(rows, self.raw, axis=1), order=self.order.take(rows))
 
-    def _table(self, values: Array, rows: Array | slice) -> Table:
-        groups = None if self.groups is None else self.groups[rows]
-        order = groups, self.may_be_sorted, self.times[rows], self.is_timed
-        return Table.standardised(self.columns, values, self.ranks, *order)
+    def variables(self, columns: Sequence[int]) -> tuple[Name, ...]:
+        """Return the variables to which these columns belong, each once."""
+        return tuple(dict.fromkeys(self.columns[j].variable for j in columns))
 
     @functools.cached_property
-    def variables(self) -> dict[Name, list[int]]:
+    def positions(self) -> dict[Name, list[int]]:
         """The columns of each variable. Lags come last."""
-        variables: dict[Name, list[int]] = {}
+        positions: dict[Name, list[int]] = {}
         for j, column in enumerate(self.columns):
-            variables.setdefault(column.variable, []).append(j)
-        return variables
+            positions.setdefault(column.variable, []).append(j)
+        return positions
 
     def indices(self, argument: str, names: Any, *, with_lags: bool = False) -> list[int]:
         """Return the columns of the variables that an argument names, and perhaps of their lags."""
         given = as_names(argument, names)
         for name in given:
-            if not isinstance(name, Hashable) or name not in self.variables:
-                known = listed(list(self.variables))
+            if not isinstance(name, Hashable) or name not in self.positions:
+                known = listed(self.positions)
                 raise ValueError(f"{argument} names {name!r}, but the columns are {known}")
-        found = [j for name in given for j in self.variables[name]]
-        if with_lags and isinstance(self.columns[-1].variable, Lag):
+        found = [j for name in given for j in self.positions[name]]
+        if with_lags and self.columns[-1].lag:
             found += [j for j, column in enumerate(self.columns) if column.source in given]
         return found
+
+
+def read_samples(
+    table: Any, groups: Any, time: Any, lags: Any, independent: bool, ranks: bool
+) -> Samples:
+    """Return the samples that these arguments of `discover` describe."""
+    cells, labels = named_columns(table), row_labels(table, groups, time)
+    names, n_rows = tuple(cells), count_rows(cells)
+    time = default_time(table, cells) if time is None else time
+    keys = (x if isinstance(x, Hashable) and x in names else None for x in (groups, time))
+    layout = Layout(names, *keys)
+    groups = take_vector("groups", groups, cells, labels)
+    order = Order.of(n_rows, groups, take_vector("time", time, cells, labels))
+    check_size(list(cells), n_rows)
+    present = [column for name in cells for column in columns_of(name, cells[name])]
+    values, steps = (
+        [column.read(cells[column.source]) for column in present],
+        _as_lags(lags, n_rows),
+    )
+    columns = present + [column._replace(lag=k) for k in steps for column in present]
+    raw = np.array(values + [order.lagged(row, k) for k in steps for row in values])
+    raw = raw if order.may_be_sorted else raw.take(order.rows, axis=1)
+    _check_columns(columns, raw, len(present))
+    if independent:
+        # Rows depend only on those of their own group.
+        return Samples(columns, raw, replace(order, groups=np.arange(n_rows)), ranks, layout)
+    return _without_repeats(Samples(columns, raw, order, ranks, layout), len(present))
+
+
+def _without_repeats(samples: Samples, n_present: int) -> Samples:
+    rows = distinct_rows(samples.values[:n_present])
+    if (n_repeats := samples.n_rows - len(rows)) == 0:
+        return samples
+    if len(rows) < MIN_ROWS:
+        raise ValueError(
+            f"too few rows: the table repeats {len(rows)} rows, and at least {MIN_ROWS} are "
+            "needed. If equal rows are separate samples, set independent=True"
+        )
+    order = samples.order.take(rows)
+    if not order.is_timed:
+        order = replace(order, times=samples.order.times[: len(rows)])
+    return replace(samples, raw=samples.raw.take(rows, axis=1), order=order, n_repeats=n_repeats)
 
 
 def _as_lags(lags: Any, n_rows: int) -> list[int]:
@@ -148,9 +150,16 @@ def _as_lags(lags: Any, n_rows: int) -> list[int]:
 def _check_columns(columns: list[Column], values: Array, present: int) -> None:
     for column, count in zip(columns, (~np.isnan(values)).sum(axis=1), strict=True):
         if count < MIN_ROWS:
-            hint = "; lags need evenly spaced times" if isinstance(column.variable, Lag) else ""
+            hint = "; lags need evenly spaced times" if column.lag else ""
             raise ValueError(
                 f"too few rows: column {column.variable!r} has {count} values, and at least "
                 f"{MIN_ROWS} are needed{hint}"
             )
     refuse_constants([column.variable for column in columns], values[:present])
+
+
+def _fill(x: Array, gaps: Array) -> None:
+    """Put the mean in the gaps of a standardised column, or interpolate if neighbours are alike."""
+    known = x[~gaps]
+    is_slow = np.mean(known[1:] * known[:-1]) > 0.5
+    x[gaps] = np.interp(np.flatnonzero(gaps), np.flatnonzero(~gaps), known) if is_slow else 0

@@ -19,7 +19,7 @@ _MAX_AXES = 8
 def explained_by_sorting(workspace: Workspace, target: int) -> set[int]:
     """Return the columns that go with the target through the way the table is sorted."""
     table = workspace.table
-    if not table.may_be_sorted:
+    if not table.order.may_be_sorted:
         return set()
     keys, cycles = workspace.once("sorted", lambda: _sorted_columns(table.values))
     found = {key for key in keys if _follows(workspace, target, key)}

@@ -2,7 +2,6 @@
 
 import math
 import numbers
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from optinfer._display import listed
 from optinfer._typing import Array
-from optinfer.graphs.table import Name, as_numbers, find_gaps, is_constant
+from optinfer.graphs.table import Name, as_numbers, find_gaps
 
 #: A column of text with more values than this is taken for an identifier.
 MAX_LEVELS = 50
@@ -35,15 +34,16 @@ class Lag(NamedTuple):
 class Column(NamedTuple):
     """A numeric variable, or the indicator of one `level` of a categorical one."""
 
-    variable: Name
+    #: The column of the user's table from which this one is made.
+    source: Name
     level: Any = None
     #: All the variable's levels. Of two, only the second has a column.
     levels: tuple[Any, ...] = ()
+    lag: int = 0
 
     @property
-    def source(self) -> Name:
-        """The column of the user's table from which this one is made."""
-        return self.variable.name if isinstance(self.variable, Lag) else self.variable
+    def variable(self) -> Name:
+        return Lag(self.source, self.lag) if self.lag else self.source
 
     @property
     def label(self) -> Name:
@@ -132,63 +132,3 @@ class Units:
     def restore(self, z: Array) -> Array:
         x = self.mean + self.scale * z
         return np.interp(x, *self.ranks[::-1]) if self.ranks else x
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """Columns of mean zero and variance one, each a row of `values`, and their original units.
-
-    A gap holds a guess, and a constant column is zero.
-    """
-
-    columns: tuple[Column, ...]
-    values: Array
-    units: tuple[Units, ...]
-    varies: Array
-    #: The number of each row's group, in rising order; None if the rows are known independent.
-    groups: Array | None
-    #: Whether the order of the rows may come from sorting, as neither groups nor time were given.
-    may_be_sorted: bool
-    #: The time of each row if `is_timed`, and otherwise its number in the user's table.
-    times: Array
-    is_timed: bool
-
-    @classmethod
-    def standardised(
-        cls,
-        columns: tuple[Column, ...],
-        values: Array,
-        ranks: bool,
-        groups: Array | None,
-        may_be_sorted: bool,
-        times: Array,
-        is_timed: bool,
-    ) -> "Table":
-        """Return the table of these values, which are overwritten."""
-        units, varies = [Units(0.0, 1.0)] * len(columns), ~is_constant(values)
-        values[~varies] = 0
-        for j in np.flatnonzero(varies):
-            row, gaps = values[j], np.isnan(values[j])
-            units[j] = Units.fit(row[~gaps] if gaps.any() else row, ranks)
-            row[:] = units[j].standardise(row)
-            if gaps.any():
-                _fill(row, gaps)
-            # A large offset leaves rounding in the mean, and fits rely on exact moments.
-            row -= row.mean()
-            row /= row.std()
-        return cls(columns, values, tuple(units), varies, groups, may_be_sorted, times, is_timed)
-
-    @property
-    def n_rows(self) -> int:
-        return int(self.values.shape[1])
-
-    def variables(self, columns: Sequence[int]) -> tuple[Name, ...]:
-        """Return the variables to which these columns belong, each once."""
-        return tuple(dict.fromkeys(self.columns[j].variable for j in columns))
-
-
-def _fill(x: Array, gaps: Array) -> None:
-    """Put the mean in the gaps of a standardised column, or interpolate if neighbours are alike."""
-    known = x[~gaps]
-    is_slow = np.mean(known[1:] * known[:-1]) > 0.5
-    x[gaps] = np.interp(np.flatnonzero(gaps), np.flatnonzero(~gaps), known) if is_slow else 0

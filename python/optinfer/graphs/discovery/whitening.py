@@ -23,8 +23,8 @@ _MAX_ROWS = 4000
 
 def shows_dependence(series: Array, depths: Array) -> bool:
     """Return whether rows go with earlier rows of their group. A false alarm only costs time."""
-    n, size = len(series), np.abs(series := series - series.mean()).mean()
-    if not depths.any() or size < 1e-11:
+    n, series = len(series), series - series.mean()
+    if not depths.any() or (size := np.abs(series).mean()) < 1e-11:
         return False
     # Bounded scores, so that no outlier decides.
     scores = np.clip(series, -3 * size, 3 * size)
