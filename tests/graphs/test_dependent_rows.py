@@ -82,6 +82,15 @@ def test_the_papers_algorithms_allow_for_series(method):
     assert set(graph[3].curve.ancestors[graph[3].curve.chosen]) == {0}
 
 
+def test_the_papers_curve_goes_on_from_the_ancestors_that_are_confirmed():
+    x = np.random.default_rng(2).standard_normal((300, 5)).cumsum(axis=0)
+    x[:, 4] += 2 * x[:, 0]
+    options = {"targets": 4, "method": "threshold"}
+    assert graphs.discover(x, independent=True, **options)[4].ancestors == {0, 1}
+    curve = graphs.discover(x, **options)[4].curve
+    assert curve.ancestors[curve.chosen - 1 :] == ((0, 1), (0,), ())
+
+
 @pytest.mark.parametrize("jitter", [0, 0.01])
 def test_repeats_count_once_in_any_order(jitter):
     rows = normal(50, 5)

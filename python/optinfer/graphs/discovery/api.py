@@ -11,7 +11,7 @@ from optinfer._tasks import map_on_threads
 from optinfer._typing import Array, Seed
 from optinfer.graphs.discovery.candidates import bundles_for, possible_edges, read_clusters
 from optinfer.graphs.discovery.dependence import Judge
-from optinfer.graphs.discovery.gaps import common_rows, search_around_gaps
+from optinfer.graphs.discovery.gaps import search_around_gaps
 from optinfer.graphs.discovery.problem import KERNELS, Problem, Workspace
 from optinfer.graphs.discovery.pruning import Inflection, Threshold
 from optinfer.graphs.discovery.relations import describe, join_levels
@@ -29,6 +29,8 @@ METHODS: dict[str, Method] = {
 }
 _STRONGEST_TIES = Inflection(threshold=1)
 _ANY_TIES = Stepwise(max_error=1, min_share=0)
+#: If this share of the rows is complete, all targets use those, and share their work.
+_NEARLY_ALL = 0.9
 
 
 @serial_blas()
@@ -131,31 +133,30 @@ def discover(
     threads, seed = resolve_workers(workers), draw_seed(np.random.default_rng(rng))
 
     data = read_samples(table, groups, time, lags, independent, ranks)
-    d, n = data.values.shape
-    rows = common_rows(data.known)
+    (d, n), complete = data.raw.shape, np.asarray(data.known.all(axis=0))
+    is_shared = complete.sum() >= max(_NEARLY_ALL * n, MIN_ROWS)
     # Bytes for each cell of the table, and for each pair of columns in each thread.
     cell, pair = (280, 300) if "nonlinear" in wanted else (32, 60)
     require_memory(
-        cell * d * n * (threads if rows is None else 1) + pair * threads * d**2,
+        cell * d * n * (1 if is_shared else threads) + pair * threads * d**2,
         f"discovery on {n} rows of {d} columns",
         'use fewer columns, or kernels=["linear", "quadratic"]',
     )
     sought = _read_targets(data, targets)
     partition = read_clusters(data, clusters)
     possible = possible_edges(data, candidates, allowed, forbidden, partition)
-    shared = None if rows is None else Workspace(data.take(rows))
+    common = Workspace(data.take(complete)) if complete.sum() >= MIN_ROWS else None
+
+    def search_in(workspace: Workspace, target: int, columns: Array) -> Relation:
+        bundles = bundles_for(target, columns, partition, workspace)
+        judge = Judge(problem := Problem(workspace, target, bundles, kernels, gamma, seed))
+        return describe(problem, judge, search._search(problem, judge))
 
     @serial_blas()
     def solve(target: int) -> Relation:
-        def search_on(rows: Array, columns: Array) -> Relation:
-            workspace = shared or Workspace(data.take(rows))
-            bundles = bundles_for(target, columns, partition, workspace)
-            judge = Judge(problem := Problem(workspace, target, bundles, kernels, gamma, seed))
-            return describe(problem, judge, search._search(problem, judge))
-
-        if rows is not None:
-            return search_on(rows, possible[:, target])
-        return search_around_gaps(search_on, data, target, possible[:, target])
+        if common and is_shared:
+            return search_in(common, target, possible[:, target])
+        return search_around_gaps(search_in, data, target, possible[:, target])
 
     found: dict[Name, list[Relation]] = {}
     for relation in map_on_threads(solve, sought, threads, "targets"):
@@ -165,7 +166,7 @@ def discover(
     names = data.variables(
         [j for j, c in enumerate(data.columns) if not c.lag or c.variable in used]
     )
-    return Hypergraph(names, relations, _redundant(data, shared), n, data.n_repeats)
+    return Hypergraph(names, relations, _redundant(common) if common else (), n, data.n_repeats)
 
 
 class Stages(NamedTuple):
@@ -235,12 +236,9 @@ def _read_targets(data: Samples, targets: Iterable[Name] | None) -> list[int]:
     return sought
 
 
-def _redundant(data: Samples, workspace: Workspace | None) -> tuple[tuple[Name, ...], ...]:
-    """Return the variables that linear identities tie on the complete rows."""
-    if workspace is None:
-        if (complete := np.asarray(data.known.all(axis=0))).sum() < MIN_ROWS:
-            return ()
-        workspace = Workspace(data.take(complete))
+def _redundant(workspace: Workspace) -> tuple[tuple[Name, ...], ...]:
+    """Return the variables that linear identities tie."""
+    data = workspace.table
     tied = (
         data.variables(group) for group in workspace.redundant if not data.columns[group[0]].lag
     )

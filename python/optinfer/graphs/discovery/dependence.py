@@ -95,9 +95,7 @@ class Judge:
             return True
         if not trusted.issubset(other.bundles):
             between = self._problem.model(other.kernel, (*trusted.union(other.bundles),))
-            if set(between.bundles) == set(model.bundles) or is_better(
-                between.fit, other.fit, level
-            ):
+            if between.bundles == model.bundles or is_better(between.fit, other.fit, level):
                 return True
             other = between
         return self._survives_whitening(model, other, level)

@@ -36,8 +36,7 @@ def chunks(n: int) -> Iterator[slice]:
 
 def triangular_root(matrix: Array, *, overwrite: bool = False) -> Array:
     """Return R of the QR factorisation: the columns' inner products, without squaring."""
-    if not (size := min(matrix.shape)):
-        return np.zeros((0, matrix.shape[1]))
+    size = min(matrix.shape)
     # The recursive routine is several times faster than the usual one on tall matrices.
     packed = lapack.dgeqrt(min(size, 16), matrix, overwrite_a=overwrite)[0][:size]
     return np.where(_upper(*packed.shape), packed, 0.0)

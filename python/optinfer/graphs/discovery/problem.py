@@ -107,8 +107,8 @@ class Outcome(NamedTuple):
     kernel: str
     steps: list[Step]
     chosen: int
-    #: None if the variable has no ancestors.
-    fit: Fit | None
+    #: The fit at the chosen step. It has no columns if the variable has no ancestors.
+    fit: Fit
 
 
 @dataclass(frozen=True)
@@ -147,13 +147,11 @@ class Problem:
         return GramFit(columns, kernel, table.values[list(columns)], table.values[self.target])
 
     def gamma(self, fit: Fit) -> float:
-        rule = self.gamma_rule
-        if rule == "auto":
-            rule = "eigenvalues" if fit.interpolates else "residual"
-        if isinstance(rule, str):
-            spectrum = fit.spectrum
-            return spectrum.residual_gamma() if rule == "residual" else spectrum.spread_gamma()
-        return rule
+        if not isinstance(rule := self.gamma_rule, str):
+            return rule
+        if rule == "eigenvalues" or (rule == "auto" and fit.interpolates):
+            return fit.spectrum.spread_gamma()
+        return fit.spectrum.residual_gamma()
 
     def ranked(self, fit: Fit, bundles: Bundles, gamma: float) -> Bundles:
         """Return the bundles from the least active to the most."""

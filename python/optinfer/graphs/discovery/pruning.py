@@ -21,12 +21,12 @@ def without_least_active(problem: Problem, bundles: Bundles, fit: Fit, gamma: fl
     return tuple(sorted(problem.ranked(fit, bundles, gamma)[count:]))
 
 
-def _descend(problem: Problem, kernel: str, bundles: Bundles, fit: Fit, gamma: float) -> list[Step]:
-    """Return the steps from these bundles, with their fit and γ, down to none."""
-    steps = [Step(bundles, fit.spectrum, gamma)]
+def _descend(problem: Problem, kernel: str, first: Step, fit: Fit, *, retunes: bool) -> list[Step]:
+    """Return the steps from the `first`, which has this fit, down to no bundles."""
+    steps, (bundles, _, gamma) = [first], first
     while bundles:
         # Once a residual has measured the noise, that γ stays.
-        is_settled = not fit.interpolates
+        is_settled = not (retunes and fit.interpolates)
         bundles = without_least_active(problem, bundles, fit, gamma)
         fit = problem.exact_fit(kernel, bundles)
         if not is_settled:
@@ -73,24 +73,22 @@ class _TopDown(abc.ABC):
         level = self.significance / len(problem.workspace.table.columns)
         for kernel in problem.kernels:
             fit = problem.exact_fit(kernel, bundles)
-            spectrum, gamma = fit.spectrum, problem.gamma(fit)
-            ratio = spectrum.noise_ratio(gamma)
-            if bundles and ratio < self.threshold and spectrum.chance(gamma) < level:
+            first = Step(bundles, fit.spectrum, gamma := problem.gamma(fit))
+            ratio = fit.spectrum.noise_ratio(gamma)
+            if bundles and ratio < self.threshold and fit.spectrum.chance(gamma) < level:
                 break
         else:
-            steps = [Step(bundles, spectrum, gamma)]
-            if bundles:
-                steps.append(Step((), problem.exact_fit(kernel, ()).spectrum, gamma))
-            return Outcome(kernel, steps, len(steps) - 1, None)
-        steps = _descend(problem, kernel, bundles, fit, gamma)
+            steps, empty = [first] if bundles else [], problem.exact_fit(kernel, ())
+            return Outcome(kernel, [*steps, Step((), empty.spectrum, gamma)], len(steps), empty)
+        steps = _descend(problem, kernel, first, fit, retunes=True)
         chosen = self._choose(np.array([s.spectrum.noise_ratio(s.gamma) for s in steps]))
         kept = _confirmed(problem, judge, kernel, steps[chosen].bundles, level / len(steps))
         fit = problem.exact_fit(kernel, kept)
         if kept != steps[chosen].bundles:
-            # The curve goes on from the confirmed set.
-            steps[chosen + 1 :] = _descend(problem, kernel, kept, fit, steps[chosen].gamma)
-            chosen += 1
-        return Outcome(kernel, steps, chosen, fit if kept else None)
+            # The curve goes on from the confirmed set, at one γ so that its ratios can be compared.
+            first, chosen = Step(kept, fit.spectrum, steps[chosen].gamma), chosen + 1
+            steps[chosen:] = _descend(problem, kernel, first, fit, retunes=False)
+        return Outcome(kernel, steps, chosen, fit)
 
     @abc.abstractmethod
     def _choose(self, ratios: Array) -> int: ...

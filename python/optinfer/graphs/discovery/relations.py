@@ -16,16 +16,12 @@ def describe(problem: Problem, judge: Judge, outcome: Outcome) -> Relation:
     table, (kernel, steps, chosen, fit) = problem.workspace.table, outcome
     members = [sorted(j for bundle in step.bundles for j in bundle) for step in steps]
     curve = _curve(problem, outcome, members)
-    inputs, output = fit.columns if fit else (), table.columns[problem.target]
-    function = ColumnFunction(
-        tuple(table.columns[j] for j in inputs),
-        output,
-        tuple(table.units[j] for j in (*inputs, problem.target)),
-        fit.function() if fit else np.zeros_like,
-    )
-    predict = FittedFunction(table.variables(inputs), (function,), table.layout)
+    inputs, output = tuple(table.columns[j] for j in fit.columns), table.columns[problem.target]
+    units = tuple(table.units[j] for j in (*fit.columns, problem.target))
+    function = ColumnFunction(inputs, output, units, fit.function())
+    predict = FittedFunction(table.variables(fit.columns), (function,), table.layout)
     rows = table.n_rows, judge.saw_dependence
-    if fit is None:
+    if not inputs:
         return Relation(output.variable, {}, None, 1.0, 1.0, 0.0, curve, predict, None, *rows)
     original = problem.workspace.original
     stand_in = {original.get(j, j): j for j in fit.columns}
@@ -36,7 +32,7 @@ def describe(problem: Problem, judge: Judge, outcome: Outcome) -> Relation:
     formula = None
     if kernel in DEGREES:
         filter = judge.filter(kernel, steps[chosen].bundles)
-        formula = fit_formula(table, problem.target, inputs, DEGREES[kernel], filter)
+        formula = fit_formula(table, problem.target, fit.columns, DEGREES[kernel], filter)
     activations = dict(zip(columns, shares.tolist(), strict=True))
     figures = float(curve.noise_ratio[chosen]), fit.error, float(curve.z_score[chosen])
     return Relation(output.variable, activations, kernel, *figures, curve, predict, formula, *rows)

@@ -53,16 +53,26 @@ class Samples:
     def __post_init__(self) -> None:
         self.n_rows: int = self.raw.shape[1]
         self.known, self.varies = ~np.isnan(self.raw), ~is_constant(self.raw)
-        self.values, self.units = np.zeros(self.raw.shape), [Units(0.0, 1.0)] * len(self.raw)
+
+    @functools.cached_property
+    def units(self) -> list[Units]:
+        return [
+            Units.fit(row if known.all() else row[known], self.ranks) if varies else Units(0.0, 1.0)
+            for row, known, varies in zip(self.raw, self.known, self.varies, strict=True)
+        ]
+
+    @functools.cached_property
+    def values(self) -> Array:
+        values = np.zeros(self.raw.shape)
         for j in np.flatnonzero(self.varies):
-            known, row = self.known[j], self.values[j]
-            self.units[j] = Units.fit(self.raw[j][known], self.ranks)
+            row = values[j]
             row[:] = self.units[j].standardise(self.raw[j])
-            if not known.all():
-                _fill(row, ~known)
+            if not self.known[j].all():
+                _fill(row, ~self.known[j])
             # A large offset leaves rounding in the mean, and fits rely on exact moments.
             row -= row.mean()
             row /= row.std()
+        return values
 
     def take(self, rows: Array) -> "Samples":
         """Return the rows of a mask, standardised among themselves."""

@@ -24,9 +24,8 @@ def explained_by_sorting(workspace: Workspace, target: int) -> set[int]:
     keys, cycles = workspace.once("sorted", lambda: _sorted_columns(table.values))
     found = {key for key in keys if _follows(workspace, target, key)}
     if target in keys:
-        found |= {
-            j for j in np.flatnonzero(table.varies).tolist() if _follows(workspace, j, target)
-        }
+        varying = np.flatnonzero(table.varies).tolist()
+        found |= {j for j in varying if _follows(workspace, j, target)}
     # The slowest axis of a grid rises in steps, and the others run in cycles.
     stepped = [key for key in keys if not np.diff(table.values[key]).all()]
     axes = tuple(sorted({*stepped[:1], *cycles[:_MAX_AXES]} - {target}))

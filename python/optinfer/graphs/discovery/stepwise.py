@@ -110,15 +110,14 @@ class _Search:
         found = self.is_real(path[-1])
         if found and path[-1].kernel == "nonlinear" and path[-1].fit.error > _ROUNDING:
             path = self.exchange(path)
-        final, chosen = path[-1], len(path) - 1
+        settled = len(path) - 1
         while path[-1].bundles:
             kernel, bundles, fit = path[-1]
             rest = without_least_active(self.problem, bundles, fit, self.problem.gamma(fit))
             path.append(self.model(kernel, rest))
         steps = [Step(bundles, fit.spectrum, self.problem.gamma(fit)) for _, bundles, fit in path]
-        if found:
-            return Outcome(final.kernel, steps, chosen, final.fit)
-        return Outcome(final.kernel, steps, len(steps) - 1, None)
+        chosen = settled if found else len(path) - 1
+        return Outcome(path[chosen].kernel, steps, chosen, path[chosen].fit)
 
     def model(self, kernel: str, bundles: Bundles) -> Model:
         key = kernel, tuple(sorted(bundles))
@@ -185,9 +184,8 @@ class _Search:
         """Return the pruning of a swap that halves the error, if there is one."""
         model = path[-1]
         better = min(self.swaps(model), key=lambda m: m.fit.error, default=model)
-        if 2 * better.fit.error < model.fit.error and self.judge.is_better(
-            better, model, self.level
-        ):
+        is_halved = 2 * better.fit.error < model.fit.error
+        if is_halved and self.judge.is_better(better, model, self.level):
             return self.prune(better)
         return path
 
