@@ -31,9 +31,8 @@ def retuned(model: Model, posterior: Laplace, refine: bool) -> tuple[Model, floa
     spare = np.maximum((model.noisy * posterior.spare()).sum(axis=0), 0)
     noise = _noise(model, posterior, _adjustment(model, squares, spare), spare)
     used = noise > 0
-    change = float(
-        np.max(np.abs(np.log(noise[used] / model.noise[used])) * np.sqrt(2 * spare[used]))
-    )
+    changes = np.abs(np.log(noise[used] / model.noise[used])) * np.sqrt(2 * spare[used])
+    change = float(changes.max())
 
     # About one for residuals with real noise, and zero for those of exact equations.
     looseness = np.minimum((squares + 1e-12) / (spare + 1e-12), 1)
@@ -42,10 +41,10 @@ def retuned(model: Model, posterior: Laplace, refine: bool) -> tuple[Model, floa
         tuned, freedom = _amplitudes(model, posterior, edge, looseness)
         # Ripples as fine as the inputs' errors would let each row slide onto the curve, and so
         # pass off noise as signal. The most probable fit does not pay for that; it is forbidden.
-        is_input_stdred = process.scales.lengths < 3 * _input_std(model, posterior, edge)
-        is_input_stdred[0] = False
-        tuned = np.where(is_input_stdred, process.amplitudes / 2, tuned)
-        if refine and not is_input_stdred[-1] and freedom[-1] > 3 and process.scales.can_be_finer():
+        is_blurred = process.scales.lengths < 3 * _input_std(model, posterior, edge)
+        is_blurred[0] = False
+        tuned = np.where(is_blurred, process.amplitudes / 2, tuned)
+        if refine and not is_blurred[-1] and freedom[-1] > 3 and process.scales.can_be_finer():
             tuned, change = np.append(tuned, tuned[-1] / 8), np.inf
         amplitudes[edge] = np.maximum(tuned, process.least_amplitude)
     return replace(model, noise=noise).respanned(amplitudes, _tolerances(model, posterior)), change

@@ -69,12 +69,8 @@ class Model:
     def resized(self, determined: Array | bool = True) -> "Model":
         """Take the size of each variable that is never measured from its estimate."""
         sizes = np.sqrt(np.mean(self.z**2, axis=0))
-        changes = self.latent & determined & (sizes > 0)
+        changes = self.roles.latent & determined & (sizes > 0)
         return replace(self, size=np.where(changes, sizes, self.size))
-
-    @cached_property
-    def latent(self) -> Array:
-        return np.asarray(self.missing.all(axis=0))
 
     @cached_property
     def units(self) -> Array:
@@ -121,14 +117,14 @@ class Model:
 
     @cached_property
     def spread(self) -> Array:
-        spread = np.where(self.latent, self.z.std(axis=0), self.size)
+        spread = np.where(self.roles.latent, self.z.std(axis=0), self.size)
         return np.where(spread > 1e-9 * self.size, spread, self.size)
 
     @cached_property
     def deviations(self) -> Array:
         """The standard deviation of each residual of each row."""
         # An output has a prior through its equation. A second, in every row, would pass for data.
-        widths = self.size * np.where(self.latent | self.roles.derived, _VAGUE, 1)
+        widths = self.size * np.where(self.roles.latent | self.roles.derived, _VAGUE, 1)
         return np.where(self.noisy, self.noise, np.append(np.ones(len(self.equations)), widths))
 
     def evaluate(self, equation: Equation, x: Array) -> Array:

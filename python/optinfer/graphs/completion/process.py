@@ -113,9 +113,8 @@ class Process:
         whitener = lapack.dtrtri(factor[pivots], lower=True)[0].T
         features = np.zeros((1 + (scales.edge.derivative is not None), n, 1 + rank))
         features[0, :, 0] = height
-        if len(gram) == len(features) * n and np.array_equal(
-            scales.candidates.points[:n], scales.x
-        ):
+        if len(gram) == len(features) * n:
+            # The candidates are the rows themselves.
             features.reshape(len(gram), -1)[:, 1:] = factor
             features[1:] /= scales.length
         else:
@@ -134,21 +133,19 @@ class Process:
         if scales is self.scales:
             values = (self.factor @ self.weights[1:])[new.pivots]
         else:
-            values = replace(self.function(), constant=0.0)(scales.candidates[new.pivots])
+            values = replace(self.function, constant=0.0)(scales.candidates[new.pivots])
         return replace(new, weights=np.append(self.weights[0], values @ new.whitener))
-
-    @cached_property
-    def kernel(self) -> Kernel:
-        return _weighted_sum(self.amplitudes**2, self.scales.kernels)
 
     @property
     def least_amplitude(self) -> float:
         """A kernel that is out of use stays within sight of the features, so that it can return."""
         return float(np.sqrt(10 * self.tolerance))
 
+    @cached_property
     def function(self) -> Function:
         constant, coefficients = self.height * self.weights[0], self.whitener @ self.weights[1:]
-        return Function(constant, self.kernel, self.scales.candidates[self.pivots], coefficients)
+        kernel = _weighted_sum(self.amplitudes**2, self.scales.kernels)
+        return Function(constant, kernel, self.scales.candidates[self.pivots], coefficients)
 
     def trimmed(self) -> Function:
         """Return the function without the kernels whose part of it is below the tolerance."""
@@ -156,22 +153,20 @@ class Process:
         parts = variances * self.traces(np.outer(self.weights, self.weights))[0]
         used = np.flatnonzero(parts >= min(self.tolerance, parts.max()))
         kernel = _weighted_sum(variances[used], [self.scales.kernels[k] for k in used])
-        return replace(self.function(), kernel=kernel)
+        return replace(self.function, kernel=kernel)
 
     def evaluate(self, x: Array, is_derivative: bool) -> Array:
         if np.array_equal(x, self.scales.x):
             return np.asarray(self.features[int(is_derivative)] @ self.weights)
-        return self.function()(sites(x, is_derivative))
+        return self.function(sites(x, is_derivative))
 
     def summed_slopes(self, directions: Array, is_derivative: bool) -> Array:
         """Return the sum over the rows of the features' derivatives along `directions`."""
         step = 1e-3 / (np.abs(directions / self.scales.spread).max() + 1e-100)
         x = np.vstack([self.scales.x + step * directions, self.scales.x - step * directions])
-        signs, centers = (
-            np.repeat([1.0, -1.0], len(directions)),
-            self.scales.candidates[self.pivots],
-        )
-        rise = self.kernel.apply(centers, sites(x, is_derivative), signs, workers=1)
+        signs = np.repeat([1.0, -1.0], len(directions))
+        kernel, centers = self.function.kernel, self.function.centers
+        rise = kernel.apply(centers, sites(x, is_derivative), signs, workers=1)
         return np.append(0, rise @ self.whitener / (2 * step))
 
     def covariances(self) -> Array:
@@ -187,7 +182,7 @@ class Process:
 
     def left_out(self, is_derivative: bool) -> Array:
         """Return each row's prior variance that the features lack, as far from every pivot."""
-        whole = self.kernel.diagonal(sites(self.scales.x, is_derivative), workers=1)
+        whole = self.function.kernel.diagonal(sites(self.scales.x, is_derivative), workers=1)
         spanned = (self.features[int(is_derivative), :, 1:] ** 2).sum(axis=1)
         return np.asarray(np.maximum(whole - spanned, 0))
 

@@ -62,6 +62,8 @@ class Roles(NamedTuple):
     The error of a variable in only one equation is that equation's noise, and needs no level.
     """
 
+    #: Variables that are never measured.
+    latent: Array
     #: Equations that define their output: derivatives, and those of variables that lead nowhere.
     definitions: Array
     #: Measured outputs in several equations. For the `checked` ones the data can show the error.
@@ -94,6 +96,7 @@ class Roles(NamedTuple):
         is_known = np.array([isinstance(equation.edge, Known) for equation in equations])
         is_derivative = np.array([equation.is_derivative for equation in equations])
         return cls(
+            latent=latent,
             definitions=(idle & is_known) | (is_derivative & (latent | shared)[outputs]),
             shared=shared,
             checked=shared & (involves[~idle].sum(axis=0) > 1),
