@@ -203,11 +203,13 @@ class Posterior(Conditioning):
         warn: bool = True,
         trend: Array | None = None,
     ) -> None:
-        if not (isinstance(gram, Factor) or (isinstance(gram, np.ndarray) and gram.ndim == 2)):
-            gram = as_floats("gram", gram, (2,))
-        # Bad values are refused before the matrix is overwritten.
-        values = as_rows("values", values, len(gram), "gram")
-        if not isinstance(gram, Factor):
+        if isinstance(gram, Factor):
+            values = as_rows("values", values, len(gram), "gram")
+        else:
+            # Bad values are refused before the matrix is overwritten.
+            if not (isinstance(gram, np.ndarray) and gram.ndim == 2):
+                gram = as_floats("gram", gram, (2,))
+            values = as_rows("values", values, len(gram), "gram")
             gram = Cholesky(gram, nugget=nugget, noise=noise, overwrite=overwrite, warn=warn)
         super().__init__(gram, trend)
         white = gram._whiten_in_place(values.copy())

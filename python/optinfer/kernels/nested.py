@@ -60,7 +60,7 @@ def _replaced(name: str, value: Any, changes: dict[str, Any]) -> Any:
             if not arguments:
                 cause = f"{name} must be a kernel or another object with arguments; got {value!r}"
             raise ValueError(f"cannot set {name}__{key}: {cause}")
-    arguments |= resolve_nested(arguments, changes)
+    changes = resolve_nested(arguments, changes)
     if isinstance(value, Sum | Product):
-        return type(value)(tuple(arguments.values()))
-    return dataclasses.replace(value, **arguments)
+        return type(value)(tuple((arguments | changes).values()))
+    return dataclasses.replace(value, **changes)

@@ -103,26 +103,13 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, NestedEstimator):  # typ
             deviations = deviations / unit.max()
         values = (values - offset) / unit
 
-        criterion, nugget = automatic if self.tune is None else self.tune, self.nugget
-        if automatic:
-            kernel: Kernel = Matern(2.5, spreads(points) * np.sqrt(points.shape[1]))
-        else:
-            kernel = as_kernel("kernel", self.kernel)
-        copies: Array | None = None
-        if is_tuned := criterion not in (False,):
-            name = as_choice("tune", "likelihood" if criterion in (True,) else criterion, CRITERIA)
-            threads = resolve_workers(self.workers)
-            objective = Objective(kernel, points, values, deviations, name, threads)
-            if automatic:
-                distinct, copies = _copied_rows(points, values)
-                kernel, nugget = tune_default(objective.on(distinct), nugget)
-                if centred:
-                    # The mean that was taken off is uncertain too. The noise stays what it was.
-                    kernel, nugget = kernel + 1.0, nugget / (1 + 1 / kernel.parameters[0])
-            else:
-                kernel, nugget = minimise(objective, nugget)[0]
+        criterion = automatic if self.tune is None else self.tune
+        kernel, nugget, copies = self._choose_kernel(criterion, points, values, deviations)
+        if automatic and criterion and centred:
+            # The mean that was taken off is uncertain too. The noise stays what it was.
+            kernel, nugget = kernel + 1.0, nugget / (1 + 1 / kernel.parameters[0])
         gram = kernel(points, workers=self.workers)
-        if not is_tuned:
+        if not criterion:
             _warn_if_uncorrelated(kernel, gram)
         noise = 0.0 if deviations is None else deviations**2
         if copies is not None:
@@ -132,9 +119,26 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, NestedEstimator):  # typ
         self.log_marginal_likelihood_ = self.posterior_.log_marginal_likelihood()
         self._offset, self._unit, self._sigma, self._inflation = offset, unit, known, 1.0
         norms = self.posterior_.squared_norm
-        if automatic and is_tuned and sigma is None and norms.any():
+        if automatic and criterion and sigma is None and norms.any():
             self._inflation = norms / norms.mean()
         return self
+
+    def _choose_kernel(
+        self, criterion: bool | str, points: Array, values: Array, sigma: Array | None
+    ) -> tuple[Kernel, float, Array | None]:
+        """Return the kernel, the nugget and, if copies of a row count once, their numbers."""
+        kernel = self.kernel
+        if kernel is None:
+            kernel = Matern(2.5, spreads(points) * np.sqrt(points.shape[1]))
+        kernel = as_kernel("kernel", kernel)
+        if criterion in (False, None):
+            return kernel, self.nugget, None
+        name = as_choice("tune", "likelihood" if criterion in (True,) else criterion, CRITERIA)
+        objective = Objective(kernel, points, values, sigma, name, resolve_workers(self.workers))
+        if self.kernel is not None:
+            return *minimise(objective, self.nugget)[0], None
+        distinct, copies = _copied_rows(points, values)
+        return *tune_default(objective.on(distinct), self.nugget), copies
 
     def predict(
         self,
