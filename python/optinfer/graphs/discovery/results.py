@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from optinfer._display import format_table, listed
+from optinfer._errors import require
 from optinfer._typing import Array
 from optinfer.graphs.discovery.formulas import Formula
 from optinfer.graphs.discovery.prediction import FittedFunction
@@ -185,13 +186,7 @@ class Hypergraph:
 
         Targets carry `kernel`, `noise_ratio` and `error`, and edges `activation` and `strength`.
         """
-        try:
-            import networkx
-        except ImportError:
-            raise ImportError(
-                "to_networkx needs networkx: pip install 'optinfer[graphs]'"
-            ) from None
-        graph = networkx.DiGraph()
+        graph = require("networkx", "graphs", "to_networkx").DiGraph()
         graph.add_nodes_from(self.names)
         for name, r in self.relations.items():
             if r.activations:
