@@ -156,6 +156,18 @@ def test_the_engine_and_the_general_search_agree(seed, p, counts):
     check_measure(model, engine)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_general_search_keeps_to_equalities(seed):
+    rng = np.random.default_rng(seed)
+    total = scipy.optimize.LinearConstraint(rng.uniform(0.1, 9, 5), 20, 20)
+    bounds = [0, 0, 0, 0, 1], [20, 20, 20, 20, 1]
+    model = models.LinearGaussian(rng.random((6, 5)), sigma=0.5, bounds=bounds, constraints=total)
+    y = model.K @ np.ones(5)
+    engine = minimax.estimate(model, y, rng=0)
+    general = minimax.estimate(model, y, lambda x: x, rng=0)
+    assert general.radius == pytest.approx(engine.radius, rel=1e-6)
+
+
 def test_units_do_not_matter():
     y, scale = saturation([210, 0.55]), np.array([1e-9, 1e7])
     results = [
@@ -319,13 +331,15 @@ def test_the_band_holds_every_prediction():
 
 
 @pytest.mark.parametrize("digits", [lambda v: v.round(4), lambda v: v.astype("f4")])
-def test_rounded_predictions_give_the_same_ball(digits):
+@pytest.mark.parametrize("seed", range(5))
+def test_rounded_predictions_give_the_same_ball(digits, seed):
     y = saturation([210, 0.55]) + np.array([9, 5, -20, -8, 4, 11])
     radii = [
         minimax.estimate(
             models.NonlinearGaussian(forward, sigma=17, bounds=([0, 0], [1000, 10])),
             y,
-            **ASYMPTOTIC,
+            calibration="asymptotic",
+            rng=seed,
         ).radius
         for forward in (saturation, lambda x: digits(saturation(x)))
     ]

@@ -1,23 +1,22 @@
 """Minimax estimates (Algorithm 7): fit, calibrate, and solve the game on the likelihood region."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from optinfer._checks import as_array, as_positive, as_probability, as_real
+from optinfer._checks import as_array, as_probability, as_real
 from optinfer._typing import Array, Seed
-from optinfer.minimax.games import ConvexLoss, Game, Saddle, SquaredLoss
+from optinfer.minimax.games import ConvexLoss, Saddle, SquaredLoss
 from optinfer.minimax.levels.relations import asymptotic_law, choose_calibration, make_relation
-from optinfer.minimax.regions.base import Observation, Points, Region, ranked
-from optinfer.minimax.regions.choice import fit_observation, region_for, require_dense_model
+from optinfer.minimax.problem import Problem
+from optinfer.minimax.regions.base import Points, Region, ranked
+from optinfer.minimax.regions.choice import region_for
 from optinfer.minimax.regions.general import GeneralRegion
 from optinfer.minimax.results import Estimate, Tradeoff
 from optinfer.minimax.search import solve_game
-from optinfer.models.base import Model, structure_of
-from optinfer.models.functional import Quantity
-from optinfer.models.noise.counts import require_whole
+from optinfer.models.base import Model
 
 Loss = Callable[[Any, Any], Any]
 Rarity = Callable[[Any], Any]
@@ -116,7 +115,7 @@ def estimate(
     (0.62, 0.38)
     """
     beta = 1 - as_probability("confidence_level", confidence_level)
-    job = _Job(model, y, quantity, calibration, loss, rarity, n_draws, effort, rng)
+    job = _Job(Problem(model, y, effort, rng), quantity, calibration, loss, rarity, n_draws)
     if relative_likelihood is None:
         return job.at_significances(np.array([beta]))[0]
     alpha = as_real("relative_likelihood", relative_likelihood)
@@ -168,15 +167,14 @@ def tradeoff(
     """
     if confidence_level is not None and relative_likelihood is not None:
         raise ValueError("give either confidence_level or relative_likelihood; both were given")
-    job = _Job(model, y, quantity, calibration, loss, rarity, n_draws, effort, rng)
+    job = _Job(Problem(model, y, effort, rng), quantity, calibration, loss, rarity, n_draws)
     if confidence_level is not None:
         levels = np.atleast_1d(as_array("confidence_level", confidence_level, ndim=(0, 1)))
         betas = np.array([1 - as_probability("confidence_level", level) for level in levels])
         return Tradeoff(tuple(job.at_significances(betas)))
     if relative_likelihood is None:
         betas = np.sin(np.linspace(0.1, np.pi / 2 - 0.1, 15)) ** 2
-        law = asymptotic_law(job.structure)
-        relative_likelihood = [np.exp(-law.threshold(beta)[0] / 2) for beta in betas]
+        relative_likelihood = [np.exp(-job.wilks.threshold(beta)[0] / 2) for beta in betas]
     alphas = np.atleast_1d(as_array("relative_likelihood", relative_likelihood, ndim=(0, 1)))
     return Tradeoff(tuple(job.at_likelihoods(alphas)))
 
@@ -216,139 +214,108 @@ def prediction_band(
     >>> low.round(2), high.round(2)
     (array([8.46]), array([9.54]))
     """
-    structure_of(model)
     if not isinstance(estimate, Estimate):
         raise TypeError(f"estimate must be what `estimate` returned; got {type(estimate).__name__}")
     return estimate.prediction_band(model, quantity, effort=effort, rng=rng)
 
 
+@dataclass
 class _Job:
-    """The checked arguments that `estimate` and `tradeoff` share."""
+    """The arguments that `estimate` and `tradeoff` share."""
 
-    def __init__(
-        self,
-        model: Model,
-        y: Any,
-        quantity: Any,
-        calibration: str,
-        loss: Loss | None,
-        rarity: Rarity | None,
-        n_draws: int | None,
-        effort: float,
-        rng: Seed,
-    ) -> None:
-        self.structure, self.y = structure_of(model), model.check_observation(y).copy()
-        for name, function in (("loss", loss), ("rarity", rarity)):
+    problem: Problem
+    quantity: Any
+    calibration: str
+    loss: Loss | None
+    rarity: Rarity | None
+    n_draws: int | None
+
+    def __post_init__(self) -> None:
+        for name, function in (("loss", self.loss), ("rarity", self.rarity)):
             if function is not None and not callable(function):
                 raise TypeError(f"{name} must be callable or None; got {function!r}")
-        require_dense_model(self.structure)
-        self.calibration = choose_calibration(model, calibration, n_draws)
-        if self.calibration == "exact":
-            require_whole(self.y, "the exact calibration", "calibration='asymptotic'")
-        self.quantity, self.loss, self.rarity, self.n_draws = quantity, loss, rarity, n_draws
-        self.effort, self.rng = as_positive("effort", effort), np.random.default_rng(rng)
+        self.calibration = choose_calibration(self.problem, self.calibration, self.n_draws)
+        self.wilks = asymptotic_law(self.problem.structure)
 
     def at_significances(self, betas: Array) -> list[Estimate]:
-        observation, quantity = self.fit(asymptotic_law(self.structure).threshold(betas.min())[0])
-        relation = make_relation(observation, self.calibration, betas.min(), self.n_draws, self.rng)
+        self._fit(self.wilks.threshold(betas.min())[0])
+        relation = make_relation(self.problem, self.calibration, betas.min(), self.n_draws)
         results = []
         for beta in betas:
             threshold, error = relation.threshold(beta)
             # Discrete data may not allow the significance that was asked for, only a smaller one.
             exact = self.calibration == "exact"
-            attained = min(relation.significance(threshold)[0], beta) if exact else beta
-            results.append(self.solve(observation, quantity, threshold, error, attained))
+            attained = min(relation.significance(threshold), beta) if exact else beta
+            results.append(self._solve(threshold, error, attained))
         return results
 
     def at_likelihoods(self, alphas: Array) -> list[Estimate]:
         for alpha in alphas[(alphas < 0) | (alphas > 1)]:
             raise ValueError(f"relative_likelihood must lie in [0, 1]; got {alpha}")
         with np.errstate(divide="ignore"):
-            thresholds = 0 - 2 * np.log(alphas)
-        widest = thresholds[alphas > 0].max(initial=0)
-        observation, quantity = self.fit(widest)
-        betas = np.zeros(len(alphas))
+            thresholds, betas = 0 - 2 * np.log(alphas), np.zeros(len(alphas))
+        self._fit(widest := thresholds[alphas > 0].max(initial=0))
         if alphas.any():
-            rarest = np.clip(
-                asymptotic_law(self.structure).significance(widest)[0], _SMALLEST_REPORTED_BETA, 0.5
-            )
-            relation = make_relation(observation, self.calibration, rarest, self.n_draws, self.rng)
-            betas[alphas > 0] = [relation.significance(t)[0] for t in thresholds[alphas > 0]]
+            rarest = np.clip(self.wilks.significance(widest), _SMALLEST_REPORTED_BETA, 0.5)
+            relation = make_relation(self.problem, self.calibration, rarest, self.n_draws)
+            betas[alphas > 0] = [relation.significance(t) for t in thresholds[alphas > 0]]
         return [
-            replace(
-                self.solve(observation, quantity, threshold, 0.0, beta), relative_likelihood=alpha
-            )
+            replace(self._solve(threshold, 0.0, beta), relative_likelihood=alpha)
             for alpha, threshold, beta in zip(alphas.tolist(), thresholds, betas, strict=True)
         ]
 
-    def fit(self, threshold: float, starts: Array | None = None) -> tuple[Observation, Quantity]:
+    def _fit(self, threshold: float, starts: Array | None = None) -> None:
         reach = threshold + (0 if self.rarity is None else _RARITY_REACH / 2)
-        return fit_observation(
-            self.structure, self.y, self.quantity, reach, self.effort, self.rng, starts
-        )
+        self.problem.fit(self.quantity, reach, starts)
 
-    def solve(
-        self,
-        observation: Observation,
-        quantity: Quantity,
-        threshold: float,
-        error: float,
-        beta: float,
-    ) -> Estimate:
+    def _solve(self, threshold: float, error: float, beta: float) -> Estimate:
+        problem, scalar, best = self.problem, self.problem.quantity.scalar, self.problem.deviance
         rarity = self.rarity if np.isfinite(threshold) else None
-        game: Game = SquaredLoss()
-        if self.loss is not None or rarity is not None:
-            game = ConvexLoss(self.loss, rarity, threshold, quantity.scalar)
-        region = searched = region_for(observation, threshold, quantity, self.effort)
-        known = region.outline(self.rng)
+        squared = self.loss is None and rarity is None
+        game = SquaredLoss() if squared else ConvexLoss(self.loss, rarity, threshold, scalar)
+        region = searched = region_for(problem, threshold)
+        known = region.outline()
         if rarity is not None:
-            searched = GeneralRegion(observation, threshold + _RARITY_REACH, quantity, self.effort)
-            known = Points.join(known, searched.outline(self.rng))
-        solution = solve_game(searched, game, known, self.rng)
-        saddle, support, known = solution.saddle, solution.support, solution.known
+            searched = GeneralRegion(problem, threshold + _RARITY_REACH)
+            known = Points.join(known, searched.outline())
+        saddle, known, risk, rounds = solve_game(searched, game, known)
         if known.llr.min() < -_BETTER_FIT:
             # The search for the ball found a better fit, so the region has moved.
-            starts = np.vstack([known.x[known.llr.argmin()], observation.modes])
-            refitted = self.fit(threshold, starts)[0]
-            if refitted.deviance < observation.deviance - _BETTER_FIT:
-                return self.solve(refitted, quantity, threshold, error, beta)
+            self._fit(threshold, np.vstack([known.x[known.llr.argmin()], problem.modes]))
+            if problem.deviance < best - _BETTER_FIT:
+                return self._solve(threshold, error, beta)
         if rarity is not None:
             known = known[known.llr <= threshold * (1 + 1e-9)]
-        square = (
-            solution.risk
-            if isinstance(game, SquaredLoss)
-            else self._largest_square(region, saddle, known)
-        )
-        llr = self.structure.deviance(support.x, self.y) - observation.deviance
         # Points with no likelihood, which only α = 0 admits, need all of the prior.
-        llr = np.minimum(llr, 1e300)
+        llr = np.minimum(problem.llr(saddle.support.x), 1e300)
         prior = saddle.weights * np.exp((llr - llr.max()) / 2)
-        component = 0 if quantity.scalar else slice(None)
+        component = 0 if scalar else slice(None)
         return Estimate(
-            decision=float(saddle.decision[0]) if quantity.scalar else saddle.decision,
-            radius=float(np.sqrt(square)),
-            risk=solution.risk,
-            support=support.x,
-            support_values=support.values[:, component],
+            decision=float(saddle.decision[0]) if scalar else saddle.decision,
+            radius=float(np.sqrt(risk if squared else _largest_square(region, saddle, known))),
+            risk=risk,
+            support=saddle.support.x,
+            support_values=saddle.support.values[:, component],
             weights=saddle.weights,
             prior_weights=prior / prior.sum(),
-            duality_gap=solution.risk - saddle.value,
+            duality_gap=risk - saddle.value,
             relative_likelihood=float(np.exp(-threshold / 2)),
             threshold=float(threshold),
             threshold_error=error,
             significance=float(beta),
             calibration=self.calibration,
-            best_fit=observation.modes[0],
-            deviance=observation.deviance,
-            y=self.y,
+            best_fit=problem.modes[0],
+            deviance=problem.deviance,
+            y=problem.y,
             explored=known.values[:: len(known) // 2000 + 1, component].copy(),
-            rounds=solution.rounds,
-            names=quantity.names,
+            rounds=rounds,
+            names=problem.quantity.names,
         )
 
-    def _largest_square(self, region: Region, saddle: Saddle, known: Points) -> float:
-        """Return the largest squared distance from the decision within the region."""
-        squares = SquaredLoss().payoffs(saddle)
-        known = Points.join(known, region.farthest(squares, known, known[:0], self.rng))
-        known = Points.join(known, region.ascend(squares, ranked(squares, known)[:1])[0])
-        return float(squares(known.values, known.llr)[0].max())
+
+def _largest_square(region: Region, saddle: Saddle, known: Points) -> float:
+    """Return the largest squared distance from the decision within the region."""
+    squares = SquaredLoss().payoffs(saddle)
+    known = Points.join(known, region.farthest(squares, known, known[:0]))
+    known = Points.join(known, region.ascend(squares, ranked(squares, known)[:1])[0])
+    return float(squares(known)[0].max())

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from optinfer._checks import as_positive
 from optinfer._display import format_fields, format_table
 from optinfer._typing import Array, Seed
-from optinfer.minimax.regions.choice import fit_observation, region_for, require_dense_model
+from optinfer.minimax.problem import Problem
+from optinfer.minimax.regions.choice import region_for
 from optinfer.models.base import Model, structure_of
 from optinfer.models.functional import Functional
 from optinfer.models.means.linear import dense
@@ -91,8 +91,8 @@ class Estimate:
         self, model: Model, quantity: Any = None, *, effort: float = 1.0, rng: Seed = None
     ) -> tuple[Array, Array]:
         """Return the range of each prediction over the region; see `minimax.prediction_band`."""
-        structure, offset = structure_of(model), np.zeros(1)
-        require_dense_model(structure)
+        problem = Problem(model, self.y, effort, rng)
+        structure, offset = problem.structure, np.zeros(1)
         if quantity is None:
             if not structure.noise.has_mean:
                 raise ValueError(f"{model} has no mean; give the predictions as quantity")
@@ -102,17 +102,8 @@ class Estimate:
             )
             if structure.linear:
                 quantity, offset = dense(structure.mean.matrix[:m]), structure.mean.offset[:m]
-        effort, generator = as_positive("effort", effort), np.random.default_rng(rng)
-        observation, checked = fit_observation(
-            structure,
-            model.check_observation(self.y),
-            quantity,
-            self.threshold,
-            effort,
-            generator,
-            self.best_fit[None],
-        )
-        low, high = region_for(observation, self.threshold, checked, effort).ends(generator)
+        problem.fit(quantity, self.threshold, self.best_fit[None])
+        low, high = region_for(problem, self.threshold).ends()
         return low + offset, high + offset
 
     def region_grid(self, model: Model, quantity: Any = None) -> tuple[Array, Array, Array] | None:
@@ -137,11 +128,9 @@ class Estimate:
         allowed = (x @ A.T <= b + 1e-12 * np.abs(b)).all(axis=-1)
         llr = np.where(allowed, structure.deviance(x, self.y) - self.deviance, np.inf)
         inside = x[llr <= self.threshold]
-        return (
-            x,
-            llr,
-            inside if quantity is None else structure.quantity(quantity, name="quantity")(inside),
-        )
+        if quantity is not None:
+            inside = structure.quantity(quantity, name="quantity")(inside)
+        return x, llr, inside
 
     def plot(self, model: Any = None, quantity: Any = None, *, ax: Any = None) -> Any:
         """Draw the region, its ball and the support; see `plotting.minimax.plot_region`."""

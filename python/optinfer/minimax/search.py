@@ -1,9 +1,5 @@
 """The game on a whole region (Algorithm 8): solve it on the points found, then look for worse."""
 
-from dataclasses import dataclass
-
-import numpy as np
-
 from optinfer._errors import ConvergenceError
 from optinfer._resources import progress_bar
 from optinfer.minimax.games import Game, Saddle
@@ -14,40 +10,29 @@ _ROUNDS = 120
 _LARGEST_GAP = 1e-4
 
 
-@dataclass(frozen=True)
-class Solution:
-    """`risk` is the worst payoff among all the `known` points, so at least `saddle.value`."""
-
-    saddle: Saddle
-    support: Points
-    known: Points
-    risk: float
-    rounds: int
-
-
-def solve_game(region: Region, game: Game, known: Points, rng: np.random.Generator) -> Solution:
+def solve_game(region: Region, game: Game, known: Points) -> tuple[Saddle, Points, float, int]:
+    """Return the saddle, the points known, the worst payoff among them, and the rounds taken."""
     with progress_bar(None, "farthest points") as bar:
         for rounds in range(1, _ROUNDS + 1):  # noqa: B007
-            saddle = game.solve(known.values, known.llr)
-            support = known[saddle.rows]
+            saddle = game.solve(known)
             # Adding farthest points alone converges slowly on a smooth boundary, and determines the
             # decision only to the square root of the gap. So all the support points also ascend
             # together, as in equation (4.56) of the thesis.
-            moved, settled = region.ascend(game.worth, support)
-            better = game.solve(moved.values, moved.llr)
+            moved, settled = region.ascend(game.worth, saddle.support)
+            better = game.solve(moved)
             known = Points.join(known, moved)
             gain, slack = better.value - saddle.value, game.tolerance * abs(saddle.value)
             if gain > slack or _worst(game, better, known) <= better.value + slack:
-                saddle, support = better, moved[better.rows]
+                saddle = better
+            support, payoffs = saddle.support, game.payoffs(saddle)
             region.require_bounded(support)
-            payoffs = game.payoffs(saddle)
             goal = saddle.value + game.tolerance * abs(saddle.value)
-            peaks = support if settled else support[:0]
-            if not settled or _worst(game, saddle, known) <= goal:
-                found = [region.farthest(payoffs, known, peaks, rng)]
-                if not settled:
-                    found += [region.ascend(payoffs, support[[i]])[0] for i in range(len(support))]
-                known = Points.join(known, *found)
+            if not settled:
+                found = region.farthest(payoffs, known, support[:0])
+                climbed = (region.ascend(payoffs, support[[i]])[0] for i in range(len(support)))
+                known = Points.join(known, found, *climbed)
+            elif _worst(game, saddle, known) <= goal:
+                known = Points.join(known, region.farthest(payoffs, known, support))
             risk = max(_worst(game, saddle, known), saddle.value)
             bar.update()
             if risk <= goal:
@@ -58,8 +43,8 @@ def solve_game(region: Region, game: Game, known: Points, rng: np.random.Generat
             f"after {_ROUNDS} rounds the risk is known only to lie between {saddle.value:.6g} and "
             f"{risk:.6g}. The region may be unbounded, or the model, quantity or loss not smooth"
         )
-    return Solution(saddle, support, known, risk, rounds)
+    return saddle, known, risk, rounds
 
 
 def _worst(game: Game, saddle: Saddle, points: Points) -> float:
-    return float(game.payoffs(saddle)(points.values, points.llr)[0].max())
+    return float(game.payoffs(saddle)(points)[0].max())

@@ -4,12 +4,15 @@ At a given ``mu``, both hypotheses use the same test statistic. So they share al
 importance weights, and the background-only toys resolve the far tail of the signal hypothesis.
 """
 
+import functools
+
 import numpy as np
 import scipy.special
 
 from optinfer._calibration.quantiles import TIE
 from optinfer._resources import progress_bar
 from optinfer._stopping import check_stop
+from optinfer._tasks import map_on_threads
 from optinfer._typing import Array
 from optinfer.intervals.limits.hypotheses import BANDS, Hypotheses, Tails, score_of
 
@@ -36,11 +39,8 @@ class Simulated:
         self._seed, self._fresh_seed = rng.integers(2**63, size=2).tolist()
 
     def tails(self, mu: Array) -> Tails:
-        parts = []
-        with progress_bar(len(mu), "CLs") as bar:
-            for value in mu.tolist():
-                parts.append(self._simulate(value, self._n, self._seed))
-                bar.update()
+        simulate = functools.partial(self._simulate, n=self._n, seed=self._seed)
+        parts = map_on_threads(simulate, mu.tolist(), 1, "CLs")
         return Tails(*map(np.concatenate, zip(*parts, strict=True)))
 
     def limits(self, miss: float, guesses: Array) -> tuple[Array, float, Tails]:

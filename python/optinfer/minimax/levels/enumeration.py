@@ -50,14 +50,14 @@ class Enumeration:
         value, error = self._supremum(quantile)
         return value + TIE, error
 
-    def significance(self, threshold: float) -> tuple[float, float]:
-        """Return the largest chance that the region misses the truth, and its error."""
+    def significance(self, threshold: float) -> float:
+        """Return the largest chance that the region misses the truth."""
 
         def miss(llr: Array, most: Array, least: Array) -> Array:
             out = llr > threshold + TIE
             return np.asarray(np.minimum((most * out).sum(axis=1), 1 - (least * ~out).sum(axis=1)))
 
-        return self._supremum(miss)
+        return self._supremum(miss)[0]
 
     def _supremum(self, bound: Callable[[Array, Array, Array], Array]) -> tuple[float, float]:
         """`bound` must bound the function on a box, and equal it on a box of one point."""
@@ -91,10 +91,8 @@ class Enumeration:
         side = ((angles[1] - angles[0]) * np.sqrt(self._trials)).argmax(axis=1)
         cut = np.arange(low.shape[1]) == side[:, None]
         middle = np.clip(np.sin(angles.mean(axis=0)) ** 2, low, high)
-        low, high = (
-            np.vstack([low, np.where(cut, middle, low)]),
-            np.vstack([np.where(cut, middle, high), high]),
-        )
+        low = np.vstack([low, np.where(cut, middle, low)])
+        high = np.vstack([np.where(cut, middle, high), high])
         allowed = self._allowed(low, high)
         return low[allowed], high[allowed]
 
@@ -103,9 +101,8 @@ class Enumeration:
         space = self._space
         rows = space.rows.toarray().T
         centre, reach = (low + high) / 2 @ rows, (high - low) / 2 @ np.abs(rows) + 1e-13
-        return np.asarray(
-            ((centre - reach <= space.row_upper) & (centre + reach >= space.row_lower)).all(axis=1)
-        )
+        meets = (centre - reach <= space.row_upper) & (centre + reach >= space.row_lower)
+        return np.asarray(meets.all(axis=1))
 
     def _tables(self, low: Array, high: Array) -> tuple[Array, Array, Array]:
         """For each box and outcome: the largest LLR, and the most and least probability."""

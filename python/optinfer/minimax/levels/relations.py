@@ -3,6 +3,7 @@
 Inside the package α is held as the threshold ``-2 log α`` on the deviance above the best.
 """
 
+import copy
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -13,10 +14,10 @@ from optinfer._checks import as_choice, as_count
 from optinfer._typing import Array
 from optinfer.minimax.levels.enumeration import MOST_OUTCOMES, Enumeration, few_trials
 from optinfer.minimax.levels.simulation import Simulation
-from optinfer.minimax.regions.base import Observation, convex_solver, extreme_points
+from optinfer.minimax.problem import Problem
 from optinfer.minimax.regions.general import GeneralRegion
-from optinfer.models.base import Model, structure_of
 from optinfer.models.functional import Quantity
+from optinfer.models.noise.counts import require_whole
 from optinfer.models.structure import Structure
 
 CALIBRATIONS = ("auto", "exact", "chi2", "monte-carlo", "asymptotic", "surrogate")
@@ -24,11 +25,10 @@ _MOST_DRAWS = 2_000_000
 
 
 class Relation(Protocol):
-    """Each method returns a value and its error."""
+    def threshold(self, beta: float) -> tuple[float, float]:
+        """Return the threshold, and its error."""
 
-    def threshold(self, beta: float) -> tuple[float, float]: ...
-
-    def significance(self, threshold: float) -> tuple[float, float]: ...
+    def significance(self, threshold: float) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ class ChiSquare:
     def threshold(self, beta: float) -> tuple[float, float]:
         return float(scipy.special.chdtri(self.dof, beta)) if self.dof else 0.0, 0.0
 
-    def significance(self, threshold: float) -> tuple[float, float]:
-        return float(scipy.special.chdtrc(self.dof, threshold)) if self.dof else 0.0, 0.0
+    def significance(self, threshold: float) -> float:
+        return float(scipy.special.chdtrc(self.dof, threshold)) if self.dof else 0.0
 
 
 @dataclass(frozen=True)
@@ -52,25 +52,22 @@ class Capped:
     def threshold(self, beta: float) -> tuple[float, float]:
         return min(self.simulated.threshold(beta), self.proven.threshold(beta))
 
-    def significance(self, threshold: float) -> tuple[float, float]:
+    def significance(self, threshold: float) -> float:
         return min(self.simulated.significance(threshold), self.proven.significance(threshold))
 
 
-def choose_calibration(model: Model, calibration: str, n_draws: int | None) -> str:
+def choose_calibration(problem: Problem, calibration: str, n_draws: int | None) -> str:
     """Return the calibration that "auto" stands for, or check that the one asked for applies."""
     as_choice("calibration", calibration, CALIBRATIONS)
     if n_draws is not None:
         as_count("n_draws", n_draws)
-    structure = structure_of(model)
+    model, structure = problem.model, problem.structure
     gaussian, listable = structure.noise.gaussian, few_trials(structure) is not None
     if calibration == "auto":
-        if listable:
-            return "exact"
         # With no more data than parameters, simulation could gain little on the bound.
-        tight = (
-            structure.linear or structure.noise.dof <= structure.space.free_directions().shape[1]
-        )
-        return "chi2" if gaussian and tight else "monte-carlo"
+        few_data = structure.noise.dof <= structure.space.free_directions().shape[1]
+        tight = gaussian and (structure.linear or few_data)
+        calibration = "exact" if listable else "chi2" if tight else "monte-carlo"
     if calibration == "exact" and not listable:
         raise ValueError(
             "calibration 'exact' needs a small Binomial model (coins: most outcomes "
@@ -80,6 +77,8 @@ def choose_calibration(model: Model, calibration: str, n_draws: int | None) -> s
         raise ValueError(
             f"calibration {calibration!r} is valid for Gaussian noise only; got {model}. Use 'auto'"
         )
+    if calibration == "exact":
+        require_whole(problem.y, "the exact calibration", "calibration='asymptotic'")
     return calibration
 
 
@@ -100,14 +99,10 @@ def asymptotic_law(structure: Structure) -> ChiSquare:
 
 
 def make_relation(
-    observation: Observation,
-    calibration: str,
-    rarest: float,
-    n_draws: int | None,
-    rng: np.random.Generator,
+    problem: Problem, calibration: str, rarest: float, n_draws: int | None
 ) -> Relation:
     """Return the relation, good for significances down to about `rarest`."""
-    structure = observation.structure
+    structure = problem.structure
     m, p = structure.noise.dof, structure.space.size
     if calibration == "exact" and (trials := few_trials(structure)) is not None:
         return Enumeration(structure, trials)
@@ -117,7 +112,7 @@ def make_relation(
         return proven_law(structure)
     if calibration == "surrogate":
         return ChiSquare(m)
-    cheap = convex_solver(structure) is not None or structure.mean.invert(observation.y) is not None
+    cheap = problem.convex or structure.mean.invert(problem.y) is not None
     if n_draws is None:
         spare = min(100_000 / (m * p), 10_000) if cheap else 0
         n_draws = int(max(1000, spare, 50 / rarest))
@@ -131,9 +126,7 @@ def make_relation(
         # Parameters somewhat outside the region could still pass their own test.
         reach = 1.25 * threshold + 2
         count = 64 if cheap else min(9 + 2 * p, 24)
-        relation: Relation = Simulation(
-            observation, _candidates(observation, reach, count, rng), n_draws, rng
-        )
+        relation: Relation = Simulation(problem, _candidates(problem, reach, count), n_draws)
         if structure.noise.gaussian:
             relation = Capped(relation, proven_law(structure))
         threshold = relation.threshold(max(rarest, 1 / n_draws))[0]
@@ -142,17 +135,15 @@ def make_relation(
     return relation
 
 
-def _candidates(
-    observation: Observation, reach: float, count: int, rng: np.random.Generator
-) -> Array:
+def _candidates(problem: Problem, reach: float, count: int) -> Array:
     """Return the best fit and points far from one another, on the edge of a region and inside."""
-    space = observation.structure.space
-    if convex_solver(observation.structure) is not None:
+    space, rng = problem.structure.space, problem.rng
+    if problem.convex:
         directions = rng.normal(size=(count // 4, space.size))
-        x = np.vstack([observation.modes, extreme_points(observation, directions, reach)])
+        x = np.vstack([problem.modes, problem.extreme_points(directions, reach)])
         # The ends are sparse, but the law of the LLR is widest where no bound is near.
         mixtures = rng.dirichlet(np.full(len(x), 3 / len(x)), count // 2 - 2)
         return np.unique(np.vstack([x, x.mean(axis=0), mixtures @ x]), axis=0)
-    identity = Quantity(np.eye(space.size), space)
-    region = GeneralRegion(observation, reach, identity, 4.0 if count > 24 else 1.0)
-    return region.spread_out(count, rng)
+    search = copy.copy(problem)
+    search.quantity, search.effort = Quantity(np.eye(space.size), space), 4 if count > 24 else 1
+    return GeneralRegion(search, reach).spread_out(count)

@@ -5,6 +5,7 @@ any region that contains it covers too. It is therefore enough that the threshol
 among the parameters that the data make plausible, rather than in the whole space.
 """
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -15,9 +16,10 @@ from optinfer._calibration.plausible import PlausibleSet
 from optinfer._calibration.quantiles import TIE, order_statistic, weights_around
 from optinfer._calibration.settings import SETTINGS
 from optinfer._calibration.statistic import Statistic
-from optinfer._resources import draw_seed, progress_bar, require_memory
+from optinfer._resources import draw_seed, require_memory
+from optinfer._tasks import map_on_threads
 from optinfer._typing import Array
-from optinfer.minimax.regions.base import Observation
+from optinfer.minimax.problem import Problem
 from optinfer.models.fitting.solvers import solver_for
 from optinfer.models.starts import make_feasible
 
@@ -28,11 +30,9 @@ _REFINEMENTS = (0.5, 0.25, 0.1, 0.04)
 class Simulation:
     """Simulates at every candidate with common random numbers, then afresh at the worst ones."""
 
-    def __init__(
-        self, observation: Observation, candidates: Array, n_draws: int, rng: np.random.Generator
-    ) -> None:
-        solver, modes = solver_for(observation.structure), observation.modes[:_MOST_MODES]
-        data = solver.prepare(observation.y[None])[0]
+    def __init__(self, problem: Problem, candidates: Array, n_draws: int) -> None:
+        solver, modes, rng = solver_for(problem.structure), problem.modes[:_MOST_MODES], problem.rng
+        data = solver.prepare(problem.y[None])[0]
         solver = solver.given(data)
         self._statistic = Statistic(solver, None, modes=modes if len(modes) > 1 else modes[:0])
         self._region = PlausibleSet(solver, data, solver.deviance(candidates, data).max())
@@ -63,16 +63,15 @@ class Simulation:
             raise ValueError("too many fits of simulated data failed; is the model smooth?")
         return found.value, found.error
 
-    def significance(self, threshold: float) -> tuple[float, float]:
-        """Return the chance of a miss, and its standard error."""
+    def significance(self, threshold: float) -> float:
+        """Return the chance of a miss."""
         # A smoothed count still ranks the candidates when few pilot draws exceed the threshold.
         finalists = self._finalists(
             lambda pilot: scipy.special.expit(8 * (pilot - threshold)).mean(axis=1),
             float(np.clip(np.mean(self._pilot > threshold), SETTINGS.least_aim, 0.5)),
         )
         misses = max(np.sum(llr > threshold + TIE) for llr in finalists)
-        beta = (misses + 1) / (self._n_draws + 1)
-        return float(beta), float(np.sqrt(beta * (1 - beta) / self._n_draws))
+        return float((misses + 1) / (self._n_draws + 1))
 
     def _finalists(self, score: Callable[[Array], Array], beta: float) -> list[Array]:
         """Return full samples at the candidates that may have the highest score."""
@@ -106,12 +105,8 @@ class Simulation:
         self._append(x[self._region.contains(x)])
 
     def _pilot_samples(self, candidates: Array, n: int) -> Array:
-        samples = []
-        with progress_bar(len(candidates), "calibration") as bar:
-            for x in candidates:
-                samples.append(self._sample(x, n, self._seeds[0]))
-                bar.update()
-        return np.array(samples)
+        sample = functools.partial(self._sample, n=n, seed=self._seeds[0])
+        return np.array(map_on_threads(sample, list(candidates), 1, "calibration"))
 
     def _sample(self, x: Array, n: int, seed: int) -> Array:
         """Return the sorted LLRs of `x` for `n` observations simulated there."""

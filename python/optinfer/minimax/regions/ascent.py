@@ -5,21 +5,21 @@ guess of the curvature is about right and the parameters' units do not matter.
 """
 
 import contextlib
-import copy
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import scipy.linalg
 
 from optinfer._typing import Array
-from optinfer.minimax.regions.base import Objective, Observation, Points, ranked
-from optinfer.models.functional import Quantity
-from optinfer.models.quadratic import dot, solve_quadratic
+from optinfer.minimax.problem import Problem
+from optinfer.minimax.regions.base import Objective, Points, Region, ranked
 from optinfer.models.starts import make_feasible, typical_spread, widest_spread
 
 # The share of the threshold by which rounding may put a point outside the region.
 _SLACK = 1e-9
+# Below this the deviance's rounding would hide the region.
+_LEAST_THRESHOLD = 1e-8
 _TINY_STEP = 3e-5
 _RESTARTS = 10
 
@@ -28,21 +28,25 @@ class _Abandoned(Exception):
     """Ends an ascent from inside SLSQP, without a result."""
 
 
-class _Converged(Exception):
-    """Ends an ascent from inside SLSQP, at a maximum."""
+class _Stalled(Exception):
+    """Ends an ascent from inside SLSQP, where noise in the model keeps it from rising further."""
 
 
-class Terrain:
-    """The deviance and the quantity that an ascent evaluates. It records where the model failed."""
+class Terrain(Region):
+    """What an ascent needs of a region: its LLR, slopes and local shape.
 
-    def __init__(self, observation: Observation, threshold: float, quantity: Quantity) -> None:
-        self.structure, self.y = observation.structure, observation.y
-        self.best = observation.deviance
-        self.space, self.quantity, self.threshold = self.structure.space, quantity, threshold
-        self.free = self.space.free_directions()
-        #: Pairs of a point in the region and a point near it with no finite deviance.
+    Attributes
+    ----------
+    spread : ndarray (1, p)
+        Each parameter's uncertainty at the best fit.
+    failure_pairs : list
+        Pairs of a point in the region and a point near it with no finite deviance.
+    """
+
+    def __init__(self, problem: Problem, threshold: float) -> None:
+        super().__init__(problem, max(threshold, _LEAST_THRESHOLD))
         self.failure_pairs: list[tuple[Array, Array]] = []
-        x = observation.modes[:1]
+        x, self.free = problem.modes[:1], self.space.free_directions()
         self.spread = typical_spread(self.space, x)
         curvature = np.nan_to_num(self.slopes(x, *self.measure(x))[1][0])
         self.spread = (np.diag(curvature) / 2 + widest_spread(self.space, x) ** -2.0) ** -0.5
@@ -51,28 +55,27 @@ class Terrain:
         self.horizon = 1e6 * (np.abs(x[0]) + self.spread[0])
         self.lower = np.where(np.isinf(self.space.lower), x[0] - self.horizon, self.space.lower)
         self.upper = np.where(np.isinf(self.space.upper), x[0] + self.horizon, self.space.upper)
-
-    def with_quantity(self, quantity: Quantity) -> "Terrain":
-        """Return the same region with another quantity."""
-        other = copy.copy(self)
-        other.quantity = quantity
-        return other
+        self._A, self._b = replace(self.space, lower=self.lower, upper=self.upper).inequalities()
 
     def measure(self, x: Array) -> tuple[Array, Array]:
         """Return the LLR and the mean of the data. With no threshold the model is not called."""
         if np.isinf(self.threshold):
             return np.zeros(len(x)), np.empty((len(x), 0))
-        deviance, mean = self.structure.evaluate(x, np.tile(self.y, (len(x), 1)))
-        return deviance - self.best, mean
+        deviance, mean = self.problem.structure.evaluate(x, np.tile(self.problem.y, (len(x), 1)))
+        return deviance - self.problem.deviance, mean
 
     def slopes(self, x: Array, llr: Array, mean: Array) -> tuple[Array, Array]:
+        """Return the gradient and the curvature of the LLR, given what `measure` returned."""
         if np.isinf(self.threshold):
             return np.zeros(x.shape), np.zeros((*x.shape, x.shape[1]))
-        y, spread = np.tile(self.y, (len(x), 1)), np.tile(self.spread, (len(x), 1))
-        return self.structure.differentiate(x, y, llr + self.best, mean, spread)
+        y, spread = np.tile(self.problem.y, (len(x), 1)), self.spread.repeat(len(x), axis=0)
+        return self.problem.structure.differentiate(x, y, llr + self.problem.deviance, mean, spread)
+
+    def jacobian(self, x: Array) -> Array:
+        return self.quantity.jacobian(x, self.spread.repeat(len(x), axis=0))
 
     def inside(self, llr: Array) -> Array:
-        return np.asarray(llr <= self.threshold * (1 + _SLACK) + 1e-14 * abs(self.best))
+        return np.asarray(llr <= self.threshold * (1 + _SLACK) + 1e-14 * abs(self.problem.deviance))
 
     def points(self, x: Array, llr: Array, values: Array | None = None) -> Points:
         """Return those of the points that lie in the region."""
@@ -105,13 +108,11 @@ class Terrain:
 
     def limits(self, x: Array, chart: Array) -> tuple[Array, Array]:
         """Return `A` and `b` such that ``x + chart @ z`` is allowed if ``A @ z <= b``."""
-        rows = np.vstack([np.eye(len(x)), self.space.rows.toarray()])
-        lower = np.r_[self.lower, self.space.row_lower]
-        upper = np.r_[self.upper, self.space.row_upper]
-        A, b = np.vstack([rows, -rows]), np.r_[upper, -lower]
-        norms = np.linalg.norm(A @ chart, axis=1)
-        keep = np.isfinite(b) & np.tile(upper > lower, 2) & (norms > 0)
-        return A[keep] @ chart / norms[keep, None], np.maximum(b - A @ x, 0)[keep] / norms[keep]
+        rows, room = self._A @ chart, np.maximum(self._b - self._A @ x, 0)
+        norms = np.linalg.norm(rows, axis=1)
+        # The chart keeps to the equalities, so their rows are zero but for rounding.
+        keep = norms > 1e-12 * np.linalg.norm(np.abs(self._A) @ np.abs(chart), axis=1)
+        return rows[keep] / norms[keep, None], room[keep] / norms[keep]
 
 
 def climb(
@@ -145,14 +146,15 @@ class Ascent:
 
     def __init__(self, terrain: Terrain, objective: Objective, start: Points) -> None:
         self._terrain, self._objective, self._start = terrain, objective, start
-        self.visited = [start]
-        self._at: Array = np.empty(0)
+        self.visited, self._safe = [start], start.x.copy()
         self._slopes: tuple[Array, Array] | None = None
-        self._safe, self._failures = start.x.copy(), 0
         self._visit(start.x)
-        curvatures = self._deviance_slopes()[1]
+        curvatures = self._llr_slopes()[1]
         self._charts = np.array([terrain.chart(*p) for p in zip(start.x, curvatures, strict=True)])
         self._at = np.zeros(len(start) * self._charts.shape[2])
+        rows, room = zip(*map(terrain.limits, start.x, self._charts), strict=True)
+        self._A = scipy.linalg.block_diag(*rows) if len(rows) > 1 else rows[0]
+        self._b = np.concatenate(room)
 
     def run(
         self, tolerance: float, abandon: Callable[[Array], bool] | None = None
@@ -160,49 +162,49 @@ class Ascent:
         """Return the last points, and whether they converged. `abandon` may end the run early."""
         from scipy.optimize import minimize
 
-        first = self._at
+        # The trail holds SLSQP's latest point, and those that its line search has tried since.
+        first, trail, failures = self._at, [self._at], 0
         with np.errstate(all="ignore"), contextlib.suppress(_Abandoned):
             steepness = float(np.linalg.norm(self._gradient(first))) / np.sqrt(len(self._start))
-            height = self._height[0]
+            height = self._height
             if not steepness > 1e-14 * abs(height):
                 return self._start, True
             # Near a maximum inside the region the slope says nothing of the objective's scale.
             unit = max(steepness, 1e-3 * abs(height))
 
-            trail = [first]
-
             def slope(z: Array) -> Array:
+                nonlocal failures
                 if abandon is not None and abandon(self._move(z)):
                     raise _Abandoned
                 # Repeated failures of the line search mean a discontinuity, as from an adaptive ODE
                 # solver.
-                self._failures += len(trail) > 8
-                if self._failures > 2:
-                    raise _Abandoned
+                failures += len(trail) > 8
                 trail[:] = [z.copy()]
+                if failures > 2:
+                    raise _Stalled
                 return -self._gradient(z) / unit
 
             def depth(z: Array) -> float:
                 # If the line search rejects a tiny step, rounding is the cause, so stop there.
                 if len(trail) > 1 and 0 < np.abs(trail[1] - trail[0]).max() < _TINY_STEP:
-                    raise _Converged
+                    raise _Stalled
                 if not np.array_equal(z, trail[0]):
                     trail.append(z.copy())
-                return (height - self._value(z)) / unit
+                self._move(z)
+                return (
+                    height - (self._height if self._usable else -1e3 * abs(self._height))
+                ) / unit
 
+            inside = {"type": "ineq", "fun": self._room, "jac": self._room_jacobian}
+            options = {"ftol": tolerance, "maxiter": 40 + 4 * len(first)}
             try:
                 result = minimize(
-                    depth,
-                    first,
-                    jac=slope,
-                    constraints=self._constraints(),
-                    method="SLSQP",
-                    options={"ftol": tolerance, "maxiter": 40 + 4 * len(first)},
+                    depth, first, jac=slope, constraints=inside, method="SLSQP", options=options
                 )
                 # Status 8 (no ascent along the step) is how noisy slopes end a good run.
                 last, converged = result.x, result.status in (0, 8)
-            except _Converged:
-                last, converged = trail[1], True
+            except _Stalled:
+                last, converged = trail[-1], failures <= 2
             end = self._back_inside(last)
             if len(end) == len(self._start):
                 return end, converged
@@ -212,15 +214,6 @@ class Ascent:
         """Return the length of a step, in radii of the region's ellipse at the first start."""
         return float(np.linalg.norm(np.linalg.pinv(self._charts[0], 0) @ step))
 
-    def _constraints(self) -> list[dict[str, Any]]:
-        blocks = [self._terrain.limits(*p) for p in zip(self._start.x, self._charts, strict=True)]
-        A = scipy.linalg.block_diag(*(rows for rows, _ in blocks)) if blocks[1:] else blocks[0][0]
-        b = np.concatenate([block[1] for block in blocks])
-        constraints = [{"type": "ineq", "fun": lambda z: b - A @ z, "jac": lambda z: -A}]
-        if np.isfinite(self._terrain.threshold):
-            constraints.append({"type": "ineq", "fun": self._room, "jac": self._room_jacobian})
-        return constraints
-
     def _move(self, z: Array) -> Array:
         if not np.array_equal(z, self._at):
             if not np.isfinite(z).all():
@@ -228,68 +221,56 @@ class Ascent:
             self._at = z.copy()
             steps = np.einsum("spf,sf->sp", self._charts, z.reshape(len(self._start), -1))
             self._visit(make_feasible(self._terrain.space, self._start.x + steps))
-        return self._x
+        return self._here.x
 
     def _visit(self, x: Array) -> None:
         terrain = self._terrain
-        self._x, self._slopes, self._values = x, None, terrain.quantity(x)
-        self._llr, self._mean = terrain.measure(x)
-        self.visited.append(terrain.points(x, self._llr, self._values))
-        inside, lost = terrain.inside(self._llr), np.isinf(self._llr)
+        llr, self._mean = terrain.measure(x)
+        self._here, self._slopes = Points(x, terrain.quantity(x), llr), None
+        self.visited.append(terrain.points(x, llr, self._here.values))
+        inside, lost = terrain.inside(llr), np.isinf(llr)
         self._safe[inside] = x[inside]
         terrain.failure_pairs.extend(zip(self._safe[lost], x[lost], strict=True))
-        self._usable = not lost.any() and np.isfinite(self._values).all()
+        self._usable = not lost.any() and np.isfinite(self._here.values).all()
         if self._usable:
-            heights, by_value, by_llr = self._objective(self._values, self._llr)
-            self._height = float(heights.sum()), by_value, by_llr
+            heights, self._by_value, self._by_llr = self._objective(self._here)
+            self._height = float(heights.sum())
 
-    def _deviance_slopes(self) -> tuple[Array, Array]:
+    def _llr_slopes(self) -> tuple[Array, Array]:
         if not self._usable:
             raise _Abandoned
         if self._slopes is None:
-            self._slopes = self._terrain.slopes(self._x, self._llr, self._mean)
+            self._slopes = self._terrain.slopes(self._here.x, self._here.llr, self._mean)
         return self._slopes
-
-    def _value(self, z: Array) -> float:
-        self._move(z)
-        return self._height[0] if self._usable else -1e3 * abs(self._height[0])
 
     def _gradient(self, z: Array) -> Array:
         x = self._move(z)
-        _, by_value, by_llr = self._height
-        gradient = by_llr[:, None] * self._deviance_slopes()[0]
-        jacobian = self._terrain.quantity.jacobian(x, np.tile(self._terrain.spread, (len(x), 1)))
-        gradient = gradient + np.einsum("sk,skp->sp", by_value, jacobian)
+        gradient = self._by_llr[:, None] * self._llr_slopes()[0]
+        gradient = gradient + np.einsum("sk,skp->sp", self._by_value, self._terrain.jacobian(x))
         return np.asarray(np.einsum("sp,spf->sf", gradient, self._charts).ravel())
 
     def _room(self, z: Array) -> Array:
-        """The region's constraint, >= 0 inside. It is logarithmic outside, to tame huge values."""
+        """The constraints, >= 0 inside. The LLR's are logarithmic outside, to tame huge values."""
         self._move(z)
-        ratio = np.minimum(self._llr / self._terrain.threshold, 1e30)
-        return np.where(ratio <= 1, 1 - ratio, -np.log(ratio)) / 2
+        ratio = np.minimum(self._here.llr / self._terrain.threshold, 1e30)
+        curved = np.where(ratio <= 1, 1 - ratio, -np.log(ratio)) / 2
+        return np.concatenate([self._b - self._A @ z, curved])
 
     def _room_jacobian(self, z: Array) -> Array:
         self._move(z)
-        slopes = np.einsum("sp,spf->sf", self._deviance_slopes()[0], self._charts)
-        slopes /= -2 * np.maximum(self._llr, self._terrain.threshold)[:, None]
-        return np.asarray((np.eye(len(slopes))[:, :, None] * slopes).reshape(len(slopes), -1))
+        slopes = np.einsum("sp,spf->sf", self._llr_slopes()[0], self._charts)
+        slopes /= -2 * np.maximum(self._here.llr, self._terrain.threshold)[:, None]
+        curved = (np.eye(len(slopes))[:, :, None] * slopes).reshape(len(slopes), -1)
+        return np.concatenate([-self._A, curved])
 
     def _back_inside(self, z: Array) -> Points:
-        """SLSQP ends just outside the region. Move back in by Newton steps, within the bounds."""
-        terrain = self._terrain
+        """SLSQP ends just outside the region. Move back in by Newton steps of growing length."""
         self._move(z)
-        for margin in (0.0, 1e-2, 1e-1, 1.0, 1.0):
-            outside = ~terrain.inside(self._llr)
-            if not outside.any():
+        for length in (1, 1.01, 1.1, 2, 2):
+            if len(self.visited[-1]) == len(self._start):
                 break
-            gradient, x = self._deviance_slopes()[0][outside], self._x.copy()
-            excess = (self._llr[outside] - terrain.threshold) * (1 + margin)
-            pull = (
-                1e6 * gradient / dot(gradient * terrain.spread, gradient * terrain.spread)[:, None]
-            )
-            metric = np.diag(terrain.spread[0] ** -2.0) + pull[:, None] * gradient[:, :, None]
-            if not np.isfinite(metric).all():
-                break
-            x[outside] = solve_quadratic(terrain.space, x[outside], pull * excess[:, None], metric)
-            self._visit(x)
-        return terrain.points(self._x, self._llr, self._values)
+            room, slopes = self._room(z), np.nan_to_num(self._room_jacobian(z))
+            tight = room < _SLACK
+            z = z - length * np.linalg.lstsq(slopes[tight], room[tight].clip(max=0), None)[0]
+            self._move(z)
+        return self.visited[-1]

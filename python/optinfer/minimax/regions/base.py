@@ -8,14 +8,11 @@ from typing import Any
 import numpy as np
 
 from optinfer._typing import Array
-from optinfer.models.fitting.search import GlobalFit
-from optinfer.models.fitting.solvers import Solver, solver_for
-from optinfer.models.functional import Quantity
-from optinfer.models.structure import Structure
+from optinfer.minimax.problem import Problem
 
-#: A function to maximise, which is a sum of one term for each of s points. It maps their quantity
-#: (s, k) and LLR (s,) to the terms (s,), and to the gradients with respect to both arguments.
-Objective = Callable[[Array, Array], tuple[Array, Array, Array]]
+#: A function to maximise, which is a sum of one term for each of s points. It returns the terms
+#: (s,), and their gradients with respect to the quantity (s, k) and to the LLR (s,).
+Objective = Callable[["Points"], tuple[Array, Array, Array]]
 
 
 @dataclass(frozen=True)
@@ -34,68 +31,23 @@ class Points:
 
     @staticmethod
     def join(*parts: "Points") -> "Points":
-        return Points(
-            *map(np.concatenate, zip(*((p.x, p.values, p.llr) for p in parts), strict=True))
-        )
-
-
-@dataclass(frozen=True)
-class Observation:
-    """A model, its data, and what the search for the best fit saw.
-
-    `modes` are the local best fits and `samples` other points, each with its deviance above the
-    best.
-    """
-
-    structure: Structure
-    y: Array
-    deviance: float
-    modes: Array
-    mode_llr: Array
-    samples: Array
-    sample_llr: Array
-
-    @classmethod
-    def fit(
-        cls,
-        structure: Structure,
-        y: Array,
-        rng: np.random.Generator,
-        effort: float = 1.0,
-        margin: float = 30.0,
-        starts: Array | None = None,
-    ) -> "Observation":
-        if (solver := convex_solver(structure)) is not None:
-            x = solver.fit(solver.prepare(y[None])).x
-            best = float(structure.deviance(x[0], y))
-            return cls(structure, y, best, x, np.zeros(1), x[:0], np.zeros(0))
-        found = GlobalFit(structure, y, rng, margin, effort).run(starts)
-        best, modes = found.deviance, found.modes
-        scanned = found.samples, found.sample_deviance - best
-        return cls(found.structure, y, best, modes.x, modes.deviance - best, *scanned)
-
-
-def convex_solver(structure: Structure) -> Solver | None:
-    """Return the solver that finds the extreme points of a linear model's regions, if any."""
-    solver = solver_for(structure)
-    return solver if structure.linear and (solver.compiled or structure.noise.gaussian) else None
+        columns = zip(*((part.x, part.values, part.llr) for part in parts), strict=True)
+        return Points(*map(np.concatenate, columns))
 
 
 class Region(ABC):
-    """The parameters whose deviance is within `threshold` of the best, and a quantity on them."""
+    """The parameters whose LLR is at most `threshold`, and the problem's quantity on them."""
 
-    def __init__(self, observation: Observation, threshold: float, quantity: Quantity) -> None:
-        self.observation, self.threshold, self.quantity = observation, threshold, quantity
-        self.structure, self.space = observation.structure, observation.structure.space
+    def __init__(self, problem: Problem, threshold: float) -> None:
+        self.problem, self.threshold, self.quantity = problem, threshold, problem.quantity
+        self.space, self.effort, self.rng = problem.structure.space, problem.effort, problem.rng
 
     @abstractmethod
-    def outline(self, rng: np.random.Generator) -> Points:
+    def outline(self) -> Points:
         """Return the best fit and points on every side of the region."""
 
     @abstractmethod
-    def farthest(
-        self, objective: Objective, known: Points, peaks: Points, rng: np.random.Generator
-    ) -> Points:
+    def farthest(self, objective: Objective, known: Points, peaks: Points) -> Points:
         """Search globally for the point with the largest objective; return the points visited.
 
         `known` are points of the region. `peaks` are local maxima that need not be found again.
@@ -106,24 +58,16 @@ class Region(ABC):
         """Move several points together to a local maximum; say whether they got there."""
 
     @abstractmethod
-    def ends(self, rng: np.random.Generator) -> tuple[Array, Array]:
+    def ends(self) -> tuple[Array, Array]:
         """Return the least and the greatest value of each component of the quantity."""
 
     def require_bounded(self, support: Points) -> None:  # noqa: B027
         """Raise an error if these farthest points show that the quantity has no bound."""
 
 
-def extreme_points(observation: Observation, directions: Array, threshold: float) -> Array:
-    """Return the finite ends of a linear model's region along each direction, by its solver."""
-    solver = solver_for(observation.structure)
-    data, rows = solver.prepare(observation.y[None]), Quantity(directions, solver.space)
-    ends = solver.extremes(data, rows, threshold, relative=True, points=True)
-    return np.asarray(ends.x[np.isfinite(ends.values)])
-
-
 def ranked(objective: Objective, points: Points) -> Points:
     """Return the points, those with the largest objective first."""
-    return points[np.argsort(-objective(points.values, points.llr)[0], kind="stable")]
+    return points[np.argsort(-objective(points)[0], kind="stable")]
 
 
 def unbounded_error(detail: str) -> ValueError:

@@ -6,14 +6,11 @@ from optinfer._core import fitting
 from optinfer._typing import Array
 from optinfer.minimax.regions.base import (
     Objective,
-    Observation,
     Points,
     Region,
     ranked,
     unbounded_error,
 )
-from optinfer.models.fitting.solvers import Extremes, solver_for
-from optinfer.models.functional import Quantity
 
 _AXES = 256
 _STEPS = 400
@@ -31,22 +28,17 @@ class ConvexRegion(Region):
     lowers it. On an ellipsoid these steps are the power method.
     """
 
-    def __init__(
-        self, observation: Observation, threshold: float, quantity: Quantity, effort: float
-    ) -> None:
-        super().__init__(observation, threshold, quantity)
-        assert quantity.matrix is not None
-        self._matrix, self._effort = quantity.matrix, effort
-        self._solver = solver_for(self.structure)
-        self._data = self._solver.prepare(observation.y[None])
-        self._outline = self._points(observation.modes)
+    @property
+    def _matrix(self) -> Array:
+        assert self.quantity.matrix is not None
+        return self.quantity.matrix
 
-    def outline(self, rng: np.random.Generator) -> Points:
+    def outline(self) -> Points:
         k = self.quantity.size
         if k <= _AXES:
             axes = np.eye(k)
         else:
-            mixtures = self._matrix @ rng.normal(size=(self.space.size, _AXES))
+            mixtures = self._matrix @ self.rng.normal(size=(self.space.size, _AXES))
             axes = np.linalg.qr(mixtures)[0].T[: self.space.size]
         low, high = self._extreme_pairs(axes)
         # For an ellipsoid this product is its matrix, whose leading axis is the whole answer.
@@ -54,25 +46,23 @@ class ConvexRegion(Region):
         shape = chords * np.diag(chords)[:, None]
         leading = np.linalg.eigh(shape + shape.T)[1][:, -2:].T @ axes
         self._outline = Points.join(low, high, *self._extreme_pairs(leading))
-        return Points.join(self._points(self.observation.modes), self._outline)
+        return Points.join(self._points(self.problem.modes), self._outline)
 
-    def farthest(
-        self, objective: Objective, known: Points, peaks: Points, rng: np.random.Generator
-    ) -> Points:
+    def farthest(self, objective: Objective, known: Points, peaks: Points) -> Points:
         if self.quantity.size == 1 or not np.ptp(known.values, axis=0).any():
             return known[:0]
-        count = max(int((6 + 2 * min(self.quantity.size, 40)) * self._effort), 2)
+        count = max(int((6 + 2 * min(self.quantity.size, 40)) * self.effort), 2)
         known = ranked(objective, known)
         chosen = np.unique(np.geomspace(1, len(known), count).astype(int)) - 1
-        directions = rng.normal(size=(count // 2, self.quantity.size))
+        directions = self.rng.normal(size=(count // 2, self.quantity.size))
         # Bounds give the region spikes along the axes, each with a local maximum of its own.
         spikes = self._outline[: 0 if self.space.unconstrained else None]
         points = Points.join(known[chosen], spikes, *self._extreme_pairs(directions))
-        record = objective(known.values[:1], known.llr[:1])[0][0]
+        record = objective(known[:1])[0][0]
         maxima = self._climb(objective, points, record)
         # A genetic search, which runs for longer the more local maxima lie near the best.
-        for generation in range(int(_GENERATIONS * self._effort) + 1):
-            heights, slopes, _ = objective(maxima.values, maxima.llr)
+        for generation in range(int(_GENERATIONS * self.effort) + 1):
+            heights, slopes, _ = objective(maxima)
             near = np.flatnonzero(heights > record - 0.2 * abs(record))
             near = near[fitting.distinct_rows(np.round(slopes[near] / np.abs(slopes).max(), 2))[0]]
             if heights.max() > record + 1e-8 * abs(record):
@@ -80,42 +70,37 @@ class ConvexRegion(Region):
             if len(near) <= 2 + generation:
                 break
             parents = slopes[near[np.argsort(-heights[near])[:count]]]
-            children = self._extreme_points(_crossover(parents, 2 * count, rng))
+            children = self._extreme_points(_crossover(parents, 2 * count, self.rng))
             maxima = Points.join(maxima, self._climb(objective, children, record))
         if len(near) < _MANY_MAXIMA:
             return maxima
-        count = int(min(_STARTS_PER_MAXIMUM * len(near), _MOST_STARTS) * self._effort) + 1
-        return Points.join(
-            maxima,
-            self._climb(objective, self._best_of_random_starts(objective, count, rng), record),
-        )
+        count = int(min(_STARTS_PER_MAXIMUM * len(near), _MOST_STARTS) * self.effort) + 1
+        starts = self._best_of_random_starts(objective, count)
+        return Points.join(maxima, self._climb(objective, starts, record))
 
-    def _best_of_random_starts(
-        self, objective: Objective, count: int, rng: np.random.Generator
-    ) -> Points:
+    def _best_of_random_starts(self, objective: Objective, count: int) -> Points:
         """Climb from many random starts, and drop the lower half after every step.
 
         A box has a local maximum toward each corner, and the highest may attract only one start in
         a thousand.
         """
-        points = self._extreme_points(rng.choice([-1.0, 1.0], (count, self.quantity.size)))
+        points = self._extreme_points(self.rng.choice([-1.0, 1.0], (count, self.quantity.size)))
         while len(points) > _SURVIVORS:
             points = ranked(objective, points[fitting.distinct_rows(points.values)[0]])
             points = points[: len(points) // 2 + 1]
-            points = self._extreme_points(objective(points.values, points.llr)[1])
+            points = self._extreme_points(objective(points)[1])
         return points
 
     def _climb(self, objective: Objective, points: Points, record: float) -> Points:
         points = points[fitting.distinct_rows(points.values)[0]]
         heights, finished = np.full(len(points), -np.inf), []
         for step in range(_STEPS):
-            before, (heights, slopes, _) = heights, objective(points.values, points.llr)
+            before, (heights, slopes, _) = heights, objective(points)
             gains = heights - before
             record = max(record, heights.max())
             # Drop a point if even many more steps like its last would not beat the best so far.
-            going = (gains > 1e-10 * abs(record)) & (
-                heights + 200 / (1 + step / 10) * gains > record
-            )
+            hope = heights + 200 / (1 + step / 10) * gains
+            going = (gains > 1e-10 * abs(record)) & (hope > record)
             finished.append(points[~going])
             if not going.any():
                 return Points.join(*finished)
@@ -123,14 +108,14 @@ class ConvexRegion(Region):
         return Points.join(points, *finished)
 
     def ascend(self, objective: Objective, start: Points) -> tuple[Points, bool]:
-        shares, slopes, _ = objective(start.values, start.llr)
+        shares, slopes, _ = objective(start)
         points, height, directions, streak = start, shares.sum(), slopes, 0
         for _ in range(_STEPS):
             moving = np.abs(slopes).max(axis=1) > 0
             if not moving.any():
                 return points, True
             trial = self._extreme_points(directions[moving])
-            shares, new_slopes, _ = objective(trial.values, trial.llr)
+            shares, new_slopes, _ = objective(trial)
             new_height = shares.sum()
             if new_height < height - 1e-12 * abs(height):
                 if not streak:
@@ -147,13 +132,9 @@ class ConvexRegion(Region):
             points, height, slopes = trial, new_height, new_slopes
         return points, False
 
-    def ends(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        values = self._solve(self._matrix, self.threshold, points=False).values[0]
-        return values[:, 0], values[:, 1]
-
-    def _solve(self, rows: Array, levels: Array | float, points: bool) -> Extremes:
-        functionals = Quantity(rows, self.space)
-        return self._solver.extremes(self._data, functionals, levels, relative=True, points=points)
+    def ends(self) -> tuple[Array, Array]:
+        low, high = self.problem.extremes(self._matrix, self.threshold, points=False).values[0].T
+        return low, high
 
     def _extreme_pairs(self, directions: Array) -> tuple[Points, Points]:
         x = self._extremes(directions, self.threshold)
@@ -166,7 +147,7 @@ class ConvexRegion(Region):
     def _extremes(self, directions: Array, levels: Array | float) -> Array:
         lengths = np.linalg.norm(directions, axis=1, keepdims=True)
         rows = directions / np.where(lengths > 0, lengths, 1) @ self._matrix
-        found = self._solve(rows, levels, points=True)
+        found = self.problem.extremes(rows, levels)
         endless = np.isinf(found.values[0]).any(axis=1)
         if endless.any():
             component = np.abs(directions[endless.argmax()]).argmax()
@@ -174,8 +155,7 @@ class ConvexRegion(Region):
         return np.asarray(found.x[0])
 
     def _points(self, x: Array) -> Points:
-        llr = self.structure.deviance(x, self.observation.y) - self.observation.deviance
-        return Points(x, self.quantity(x), llr)
+        return Points(x, self.quantity(x), self.problem.llr(x))
 
 
 def _crossover(parents: Array, count: int, rng: np.random.Generator) -> Array:
