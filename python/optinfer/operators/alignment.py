@@ -77,10 +77,7 @@ class Alignment:
         """Return the `count` best poses of each input, the best first."""
         poses = np.empty((len(inputs), count), dtype=int)
         for rows in blocks(len(inputs), self.order + self.template.size):
-            misfits = -self._scores(inputs[rows])
-            best = np.argpartition(misfits, count - 1, axis=1)[:, :count]
-            order = np.take_along_axis(misfits, best, axis=1).argsort(axis=1)
-            poses[rows] = np.take_along_axis(best, order, axis=1)
+            poses[rows] = np.argpartition(-self._scores(inputs[rows]), range(count))[:, :count]
         return poses
 
     def tied_poses(self, inputs: Array) -> tuple[Array, Array]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from optinfer._labels import Labels, aligned, labels_of
 from optinfer._typing import Array
@@ -38,12 +39,10 @@ def as_groups(groups: Any, count: int) -> Array:
     labels = np.asarray(groups)
     if labels.shape != (count,):
         raise ValueError(f"groups must have a label for each of {count} pairs; got {labels.shape}")
-    numbers: dict[Any, int] = {}
-    for row, label in enumerate(labels.tolist()):
-        if label is None or str(label) == "<NA>" or label != label:
-            raise ValueError(f"groups is missing in row {row}")
-        numbers.setdefault(label, len(numbers))
-    return np.array([numbers[label] for label in labels.tolist()])
+    numbers: Array = pd.factorize(labels)[0]
+    if numbers.min() < 0:
+        raise ValueError(f"groups is missing in row {numbers.argmin()}")
+    return numbers
 
 
 @functools.lru_cache(4)

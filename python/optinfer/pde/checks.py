@@ -8,9 +8,9 @@ import numpy as np
 from optinfer._errors import ConvergenceError, OptinferWarning
 from optinfer.pde.collocation import System
 from optinfer.pde.domains import PointCloud
-from optinfer.pde.fields import Field, Sites
+from optinfer.pde.fields import Sites
 from optinfer.pde.newton import Converged
-from optinfer.pde.residuals import call_residual, rms
+from optinfer.pde.residuals import rms
 
 # Residuals, as fractions of their equations' terms, that earn a warning or an error.
 _POOR_COLLOCATION, _WORST_COLLOCATION = 0.02, 0.3
@@ -41,29 +41,24 @@ def check_collocation(system: System, result: Converged, method: str, doubts: li
 
 
 class Fresh(NamedTuple):
-    """Each equation's relative residual at new points, and the share of its source left unmet."""
+    """Each equation's relative residual at new points, and the share of each source left unmet."""
 
     misses: dict[str, float]
-    unmet: dict[str, float]
+    unmet: list[float]
 
 
 def fresh_residuals(system: System, result: Converged, seed: int) -> Fresh:
-    domain, fresh = system.equations[0].sites.domain, Fresh({}, {})
+    domain, fresh = system.domain, Fresh({}, [])
     if isinstance(domain, PointCloud):
         return fresh
-    for equation, start in zip(system.equations, system.starts, strict=False):
-        sites = Sites(domain, domain.sample(_FRESH_POINTS, equation.name.split("[")[0], rng=seed))
-        fields = {name: result.recovered.evaluate(sites, name) for name in equation.reads}
-        zeros = {name: np.zeros_like(field) for name, field in fields.items()}
-        miss, source = (
-            call_residual(equation.name, equation.residual, sites, Field(sites, u.__getitem__))
-            / result.term_sizes[start]
-            for u in (fields, zeros)
-        )
+    for equation, size in zip(system.equations, result.term_sizes[system.starts[:-1]], strict=True):
+        sites = Sites(domain, domain.sample(_FRESH_POINTS, equation.part, rng=seed))
+        state = {key: result.recovered.evaluate(sites, key[1]) for key in equation.reads}
+        miss, source = equation(sites, state)[0] / size, equation.source(sites) / size
         fresh.misses[equation.name] = rms(miss)
         # A residual that merely oscillates does little harm; one shaped like the source does.
         if _POOR_FRESH < rms(source) < np.inf:
-            fresh.unmet[equation.name] = float(miss @ source / (source @ source))
+            fresh.unmet.append(miss @ source / (source @ source))
     return fresh
 
 
@@ -72,7 +67,7 @@ def check_fresh(fresh: Fresh, doubts: list[str]) -> float:
     if not misses:
         return math.nan
     advice = "Use more points or another length scale, or check that a solution exists"
-    if unmet and min(unmet.values()) > _WORST_UNMET:
+    if unmet and min(unmet) > _WORST_UNMET:
         raise ConvergenceError(
             "no convergence: between the collocation points the solution meets its equations "
             f"hardly better than u = 0 does. {advice}"

@@ -8,34 +8,28 @@ import numpy as np
 from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.kernels import Measurements
-from optinfer.pde.fields import Components, Field, Sites
-from optinfer.pde.residuals import DIFFERENCE_STEP, Residual, call_residual, rms
+from optinfer.pde.fields import Components, Sites
+from optinfer.pde.residuals import DIFFERENCE_STEP, Condition, Residual, rms
 
 
-class Equation:
-    """One residual at its points. A first call shows which fields it reads."""
+class Equation(Condition):
+    """One residual of one field, at its own points."""
 
-    def __init__(self, name: str, residual: Residual, sites: Sites) -> None:
-        self.name, self.residual, self.sites = name, residual, sites
-        self.reads: set[str] = set()
+    several = False
 
-        def record(field: str) -> Array:
-            self.reads.add(field)
-            return np.zeros((len(sites), len(sites.units(field))))
-
-        call_residual(name, residual, sites, Field(sites, record))
-        if not self.reads:
-            raise ValueError(f"{name} does not use u; a condition u = g is written u.value - g(x)")
+    def __init__(self, name: str, part: str, residual: Residual, sites: Sites) -> None:
+        super().__init__(name, part, residual, sites)
+        self.sites, self.names = sites, [key for _, key in self.reads]
         # Values are always kept: they set the scale, and screen derivatives in the sparse factor.
-        self.units = {field: sites.units(field) for field in ["value", *sorted(self.reads)]}
+        self.units = {key: sites.units(key) for key in ["value", *self.names]}
 
-    def __call__(self, fields: Components) -> Array:
-        def lookup(field: str) -> Array:
-            if field not in self.reads:
-                raise ValueError(f"{self.name} must read u.{field} on every call or on none")
-            return fields[field]
+    def at(self, fields: Components) -> Array:
+        """Return the residuals for these components."""
+        return self(self.sites, {key: fields[key[1]] for key in self.reads}).ravel()
 
-        return call_residual(self.name, self.residual, self.sites, Field(self.sites, lookup))
+    def source(self, sites: Sites) -> Array:
+        """Return the residuals of u = 0, at any points."""
+        return self.call(sites, lambda _, key: sites.zeros(key)).ravel()
 
 
 class System:
@@ -46,7 +40,7 @@ class System:
     """
 
     def __init__(self, equations: Sequence[Equation]) -> None:
-        self.equations = equations
+        self.equations, self.domain = equations, equations[0].sites.domain
         self.counts = [len(equation.sites) for equation in equations]
         self.starts = np.cumsum([0, *self.counts])
         self.n_rows = int(self.starts[-1])
@@ -56,8 +50,12 @@ class System:
             for units in equation.units.values()
         ])  # fmt: skip
         self.size = len(self.rows)
+        #: Which entries of a state are values. It is the Jacobian of equations that fix those.
+        self.is_value = np.zeros(self.size, dtype=bool)
+        for _, fields in self.split(self.is_value):
+            fields["value"][:] = True
         #: Whether a value is read. If only derivatives are, the level of the solution is arbitrary.
-        self.is_anchored = any("value" in equation.reads for equation in equations)
+        self.is_anchored = any("value" in equation.names for equation in equations)
 
     def split(self, state: Array) -> Iterator[tuple[Equation, dict[str, Array]]]:
         """Yield each equation with views of its fields."""
@@ -77,13 +75,13 @@ class System:
         return np.concatenate([field.T.ravel() for field in fields])
 
     def residuals(self, state: Array) -> Array:
-        return np.concatenate([equation(fields) for equation, fields in self.split(state)])
+        return np.concatenate([equation.at(fields) for equation, fields in self.split(state)])
 
     def times(self, jacobian: Array, state: Array) -> Array:
         return np.bincount(self.rows, jacobian * state)
 
     def amplitude(self, state: Array) -> float:
-        values = np.concatenate([fields["value"] for _, fields in self.split(state)])
+        values = state[self.is_value]
         return rms(values if self.is_anchored else values - values.mean())
 
     def typical(self, state: Array, amplitude: float) -> Array:
@@ -91,9 +89,8 @@ class System:
         sizes = np.empty(self.size)
         for (equation, fields), (_, out) in zip(self.split(state), self.split(sizes), strict=True):
             for name, field in fields.items():
-                out[name][:] = np.maximum(
-                    np.abs(field).mean(axis=0), amplitude * equation.units[name]
-                )
+                smooth = amplitude * equation.units[name]
+                out[name][:] = np.maximum(np.abs(field).mean(axis=0), smooth)
         return sizes
 
     def term_sizes(self, jacobian: Array, typical: Array) -> Array:
@@ -108,13 +105,13 @@ class System:
         for (equation, fields), (_, step), (_, slopes), base in zip(
             *map(self.split, (moved, steps, jacobian)), self.by_equation(residuals), strict=True
         ):
-            for name in equation.reads:
+            for name in equation.names:
                 for column, h, slope in zip(
                     fields[name].T, step[name].T, slopes[name].T, strict=True
                 ):
                     kept = column.copy()
                     column += h
-                    slope[:] = (equation(fields) - base) / h
+                    slope[:] = (equation.at(fields) - base) / h
                     column[:] = kept
         return jacobian
 
@@ -124,18 +121,11 @@ class System:
 
     def components(self) -> Measurements:
         """Return one measurement for each entry of the state."""
-        dimension = self.equations[0].sites.domain.dimension
-        require_memory(64 * self.size * dimension, "this method", 'use method="linearize"')
+        n_bytes = 64 * self.size * self.domain.dimension
+        require_memory(n_bytes, "this method", 'use method="linearize"')
         return Measurements.concatenate([
             component
             for equation in self.equations
             for name in equation.units
             for component in equation.sites.components(name)
         ])  # fmt: skip
-
-    def value_jacobian(self) -> Array:
-        """Return the Jacobian of the equations that fix the value at every point."""
-        jacobian = np.zeros(self.size)
-        for _, fields in self.split(jacobian):
-            fields["value"][:] = 1
-        return jacobian

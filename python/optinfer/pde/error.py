@@ -13,9 +13,9 @@ import numpy as np
 from optinfer._typing import Array
 from optinfer.pde.collocation import System
 from optinfer.pde.domains import Box, PointCloud, Sample
-from optinfer.pde.fields import Field, Sites
+from optinfer.pde.fields import Sites
 from optinfer.pde.newton import Converged
-from optinfer.pde.residuals import call_residual, rms
+from optinfer.pde.residuals import rms
 
 # The norms of the solution and of its moves are measured at this many points.
 _N_POINTS = 64
@@ -27,10 +27,10 @@ _N_SEARCHING, _N_MEASURING = 2048, 2**17
 def estimate_error(system: System, result: Converged, seed: int) -> float:
     """Return an estimate of the relative L2 error."""
     rng, recovered = np.random.default_rng(seed), result.recovered
-    domain, misses = system.equations[0].sites.domain, recovered.held_out_misses(rng)
+    domain, misses = system.domain, recovered.held_out_misses(rng)
     if domain.dimension == 1:
         # The two ends are the whole boundary, so there is nothing between its points to miss.
-        ends = np.repeat([e.name.startswith("boundary") for e in system.equations], system.counts)
+        ends = np.repeat([e.part == "boundary" for e in system.equations], system.counts)
         misses = np.where(ends, system.residuals(result.state), misses)
     signs = np.where(rng.random((system.n_rows, recovered.n_draws)) < 0.5, -1.0, 1.0)
     changes = signs * misses[:, None]
@@ -62,10 +62,6 @@ def _unseen_sources(system: System, rng: np.random.Generator) -> Array:
     box = Box(domain.lower, domain.lower + domain.extents)
     around = box if isinstance(domain, PointCloud) else domain
 
-    def source(sites: Sites) -> Array:
-        zero = Field(sites, lambda name: np.zeros((len(sites), len(sites.units(name)))))
-        return call_residual(inner.name, inner.residual, sites, zero)
-
     def owners(points: Array) -> Array:
         """Return the nearest collocation point of each, or at least n if it is outside a cloud."""
         from scipy.spatial import KDTree
@@ -78,14 +74,14 @@ def _unseen_sources(system: System, rng: np.random.Generator) -> Array:
         pull = np.mean((known[rows] - points[:, None]) / distances[..., None], axis=1)
         return np.where((around is box) & (np.linalg.norm(pull, axis=1) > 0.6), n, rows[:, 0])
 
-    low, high = (seen := source(inner.sites)).min(), seen.max()
+    low, high = (seen := inner.source(inner.sites)).min(), seen.max()
     # The most extreme points may lie on the flank of a peak, so the search also looks beside them.
     steps = rng.standard_normal((32, 2, d)) * box.extents * 0.2 * n ** (-1 / d)
     beside = (inner.sites.points[[seen.argmin(), seen.argmax()]] + steps).reshape(-1, d)
     beside = beside[around.contains(beside)]
     for count, more in ((_N_SEARCHING + 1, beside), (_N_MEASURING, beside[:0])):
         points = np.vstack([around.sample(count, rng=rng).points, more])
-        found = source(Sites(domain, Sample(points)))
+        found = inner.source(Sites(domain, Sample(points)))
         excess = found - np.clip(found, 2 * low - high, 2 * high - low)
         if not len(rows := np.flatnonzero(np.isfinite(excess) & (excess != 0))):
             return unseen

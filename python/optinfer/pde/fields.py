@@ -35,7 +35,7 @@ class Field:
     def _get(self, name: str) -> Array:
         self._sites.require(name)
         view = self._lookup(name).view()
-        view.flags.writeable = False
+        view.setflags(write=False)
         return view
 
     @property
@@ -123,6 +123,10 @@ class Sites:
             return self.domain._units[name]
         space = self.domain._units["gradient"]
         return np.asarray(np.outer(space, space)[np.tril_indices(len(space))])
+
+    def zeros(self, name: str) -> Array:
+        """Return the components of a field of the function u = 0."""
+        return np.zeros((len(self), len(self.units(name))))
 
     def measure(self, coefficients: Components) -> Measurements:
         """Return, at each point, the sum of the components times their coefficients."""

@@ -145,7 +145,8 @@ def solve_hjb(
             step = _Step(hamiltonian, level * dt, dt, offset=float(values.mean()))
             domain, moves = PointCloud(x, later), np.asfortranarray(later - x)
             residual = functools.partial(step.residual, moves[:n], values)
-            system = System([Equation("hamiltonian", residual, Sites(domain, Sample(x[:n])))])
+            fitted, fresh = Sites(domain, Sample(x[:n])), Sites(domain, Sample(x[n:]))
+            system = System([Equation("hamiltonian", "interior", residual, fitted)])
             state = np.r_[values - step.offset, gradients.T.ravel()]
 
             choice.reach = math.sqrt(len(start) * variance * (level + 1))
@@ -162,7 +163,6 @@ def solve_hjb(
             _, fields = next(system.split(result.state))
             values, gradients = step.offset + fields["value"][:, 0], fields["gradient"]
 
-            fresh = Sites(domain, Sample(x[n:]))
             u = Field(fresh, functools.partial(result.recovered.evaluate, fresh))
             checks = checks - step.increment(moves[n:], fresh.points, u.value, u.gradient)
             bar.update()
@@ -191,8 +191,9 @@ class _Step:
         return np.asarray(np.einsum("ij,ij->i", gradient, moves) - self.length * rate)
 
     def residual(self, moves: Array, later: Array, x: Array, u: Field) -> Array:
-        change = self.increment(moves, x, u.value, u.gradient)
-        return np.asarray(u.value + change - (later - self.offset))
+        value = u.value
+        change = self.increment(moves, x, value, u.gradient)
+        return np.asarray(value + change - (later - self.offset))
 
 
 @dataclass
@@ -206,10 +207,9 @@ class _Choice:
     place: Place = (2, -4)
 
     def at(self, place: Place) -> tuple[Kernel, float]:
-        kernel = self.kernel or RationalQuadratic(
-            1.0, self.reach * 2.0 ** min(max(place[0], -3), 6)
-        )
-        return kernel, 10.0 ** min(max(place[1], -10), 1) if self.nugget is None else self.nugget
+        length = self.reach * 2.0 ** min(max(place[0], -3), 6)
+        nugget = 10.0 ** min(max(place[1], -10), 1) if self.nugget is None else self.nugget
+        return self.kernel or RationalQuadratic(1.0, length), nugget
 
     def search(self, system: System, state: Array, workers: int) -> None:
         """Walk downhill in the leave-one-out error of the linearized step."""

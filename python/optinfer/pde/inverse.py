@@ -10,14 +10,13 @@ from scipy.linalg import block_diag
 from optinfer._errors import ConvergenceError
 from optinfer._typing import Array
 from optinfer.kernels import Cholesky, Posterior
-from optinfer.pde.cells.mesh import wrapped
 from optinfer.pde.cells.newton import Fit
-from optinfer.pde.cells.solver import CellProblem
+from optinfer.pde.cells.solver import CellSolver
 from optinfer.pde.cells.spans import joined
-from optinfer.pde.domains import Domain
 from optinfer.pde.fields import Field, Sites
-from optinfer.pde.residuals import DIFFERENCE_STEP, Named, rms
-from optinfer.pde.solution import Guess, Solution
+from optinfer.pde.problem import Guess, Named, Problem
+from optinfer.pde.residuals import DIFFERENCE_STEP, rms
+from optinfer.pde.solution import Solution
 from optinfer.pde.unknowns import FRACTIONS, Number, Surface
 
 # A gain in χ² under this may be lost in the solver's own error.
@@ -82,22 +81,17 @@ class _Coefficients:
         return named._replace(residual=residual)
 
     def nudges(self, fit: Fit) -> Iterator[list[Array]]:
-        system, derivatives = fit.linearized.system, []
+        system, derivatives = fit.system, []
         at = system.evaluate(fit.coefficients)
-        for condition, part, state, base in zip(system.conditions, system.parts, *at, strict=True):
+        for (condition, part), state, base in zip(system.pairs, *at, strict=True):
             total, self.reads = np.zeros((len(self.numbers), *base.shape)), set()
             condition(part.sites, state)
             for k, name in sorted(self.reads):
                 form, own = self.forms[k]
-                features, units = (
-                    form.field(part.sites, name, np.eye(form.size)),
-                    part.sites.units(name),
-                )
-                size = DIFFERENCE_STEP * (
-                    abs(self._known(part.sites, k, name)).max(axis=0)
-                    + 0.01 * form.prior.std * units
-                )
-                for j, step in enumerate(np.diag(size)):
+                features = form.field(part.sites, name, np.eye(form.size))
+                least = 0.01 * form.prior.std * part.sites.units(name)
+                size = abs(self._known(part.sites, k, name)).max(axis=0) + least
+                for j, step in enumerate(np.diag(DIFFERENCE_STEP * size)):
                     self.moved = k, name, step
                     slope = (condition(part.sites, state) - base) / step[j]
                     total[own] += features[:, j].T[:, None] * slope
@@ -107,46 +101,30 @@ class _Coefficients:
 
 
 class Model:
-    def __init__(
-        self,
-        domain: Domain,
-        residuals: Sequence[Named],
-        names: list[str],
-        forms: Sequence[Number | Surface],
-        measured: Measured,
-        rng: np.random.Generator,
-        workers: int,
-    ) -> None:
-        self.domain, self.residuals, self.measured = domain, residuals, measured
-        self._problem = functools.partial(
-            CellProblem, domain, names=names, max_iterations=50, rng=rng, workers=workers
-        )
+    """The measurements as a function of the numbers, and the priors of those."""
+
+    def __init__(self, problem: Problem, forms: list[Number | Surface], measured: Measured) -> None:
+        self.problem, self.measured = problem, measured
         ends = np.cumsum([form.size for form in forms])
-        self.forms = [
-            (form, slice(end - form.size, end)) for form, end in zip(forms, ends, strict=True)
-        ]
+        self.forms = list(zip(forms, map(slice, [0, *ends], ends), strict=True))
         self.size = int(ends[-1])
         free = any(isinstance(form, Surface) and form.prior.length_scale is None for form in forms)
-        self.priors = [
-            block_diag(*(form.covariance(f) for form in forms))
-            for f in FRACTIONS[: None if free else 1]
-        ]
+        fractions = FRACTIONS if free else FRACTIONS[:1]
+        self.priors = [block_diag(*(form.covariance(f) for form in forms)) for f in fractions]
         # The solver's error is shared by the measurements, so it must be small beside their mean's.
         precision = rms(measured.values / measured.noise) * np.sqrt(len(measured.values))
         self.tol = float(np.clip(0.1 / (precision + 1), 1e-8, 1e-3))
 
     def at(self, numbers: Array, guess: Guess) -> Trial:
         coefficients, measured = _Coefficients(self.forms, numbers), self.measured
-        problem = self._problem([coefficients.bind(named) for named in self.residuals])
-        spans = problem.solve(guess, self.tol, coefficients.nudges)
-        u, points = joined([span.function for span in spans]), wrapped(self.domain, measured.points)
+        solver = CellSolver(self.problem, [coefficients.bind(r) for r in self.problem.residuals])
+        spans = solver.solve(guess, self.tol, coefficients.nudges)
+        u, points = joined([span.function for span in spans]), measured.points
         cells, rows = u.mesh.basis.locate(points), (measured.fields, np.arange(len(points)))
-        tangents = (
-            joined(same, u.mesh) for same in zip(*(span.tangents for span in spans), strict=True)
-        )
-        slopes = np.array([tangent.values(points, cells)[rows] for tangent in tangents])
+        tangents = zip(*(span.tangents for span in spans), strict=True)
+        slopes = np.array([joined(same, u.mesh).values(points, cells)[rows] for same in tangents])
         misfits = (measured.values - u.values(points, cells)[rows]) / measured.noise
-        return Trial(numbers, problem.solution(spans), misfits, (slopes / measured.noise).T)
+        return Trial(numbers, solver.solution(spans), misfits, (slopes / measured.noise).T)
 
     def posteriors(self, trial: Trial) -> list[Law]:
         # However many the measurements, as many combinations as there are numbers say it all.
@@ -158,13 +136,8 @@ class Model:
             # As a sum of squares, the covariance survives measurements that leave very little.
             gains = given.project(cross.copy()).gains().T
             rest = np.eye(self.size) - gains @ slopes
-            laws.append(
-                Law(
-                    gains @ target,
-                    rest @ prior @ rest.T + gains @ gains.T,
-                    given.log_marginal_likelihood(),
-                )
-            )
+            covariance = rest @ prior @ rest.T + gains @ gains.T
+            laws.append(Law(gains @ target, covariance, given.log_marginal_likelihood()))
         return laws
 
     def descend(self, choice: int, start: Trial, step: Array, gain: float) -> Trial | None:

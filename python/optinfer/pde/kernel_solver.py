@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,17 +12,16 @@ from optinfer._resources import draw_seed, progress_bar, require_memory
 from optinfer._typing import Array
 from optinfer.kernels import Kernel, Matern, Radial
 from optinfer.kernels.threads import serial_blas
-from optinfer.pde.checks import check_collocation, check_fresh, fresh_residuals
+from optinfer.pde.checks import Fresh, check_collocation, check_fresh, fresh_residuals
 from optinfer.pde.collocation import Equation, System
-from optinfer.pde.domains import Domain
 from optinfer.pde.error import estimate_error
 from optinfer.pde.fields import Sites
 from optinfer.pde.linear import GaussNewton, LinearizeThenOptimize, LinearSolver
-from optinfer.pde.newton import iterate
+from optinfer.pde.newton import Converged, iterate
 from optinfer.pde.points import place, point_counts
-from optinfer.pde.residuals import Named
+from optinfer.pde.problem import Guess, Problem
 from optinfer.pde.scales import badness, default_kernel, fit_scales
-from optinfer.pde.solution import Guess, Solution
+from optinfer.pde.solution import Solution
 from optinfer.pde.sparse import SparseGaussNewton
 
 # Above this many equations the sparse factor is the faster, by dimension.
@@ -44,21 +42,16 @@ class KernelOptions:
     neighbors: int | None
     guess: Guess
     tolerance: float
-    max_iterations: int
-    rng: np.random.Generator
-    workers: int
 
 
-def solve_to_tolerance(
-    domain: Domain, residuals: Sequence[Named], options: KernelOptions, tol: float
-) -> Solution:
+def solve_to_tolerance(problem: Problem, options: KernelOptions, tol: float) -> Solution:
     """Double the points until the error is under `tol`, or they would be too many."""
-    n, least = point_counts(domain, options.counts)["interior"], math.inf
+    n, least = point_counts(problem.domain, options.counts)["interior"], math.inf
     doublings = int(math.log2(_MOST_POINTS / n))
     for doubling in range(doublings + 1):
         sized = replace(options, counts={"interior": n * 2**doubling})
         try:
-            solution, _ = solve_once(domain, residuals, sized)
+            solution, _ = solve_once(problem, sized)
         except ConvergenceError:
             # The first points may be too few for the iteration, but not the next too.
             if doubling:
@@ -76,12 +69,9 @@ def solve_to_tolerance(
     )
 
 
-def solve_once(
-    domain: Domain, residuals: Sequence[Named], options: KernelOptions
-) -> tuple[Solution, list[str]]:
+def solve_once(problem: Problem, options: KernelOptions) -> tuple[Solution, list[str]]:
     """Return the solution on one set of points, and what is doubtful about its residuals."""
-    method, kernel, generator = options.method, options.kernel, options.rng
-    tolerance, max_iterations = options.tolerance, options.max_iterations
+    domain, method, kernel = problem.domain, options.method, options.kernel
     counts = point_counts(domain, options.counts)
     if method == "auto":
         large = sum(counts.values()) > _DENSE_LIMITS.get(domain.dimension, math.inf)
@@ -95,28 +85,26 @@ def solve_once(
         'use fewer points; method="sparse" with a Matern kernel needs the least',
     )
 
-    parts = dict.fromkeys(named.part for named in residuals)
     sites = {
-        p: Sites(domain, place(domain, p, counts[p], options.spread, generator)) for p in parts
+        part: Sites(domain, place(domain, part, counts[part], options.spread, problem.rng))
+        for part in dict.fromkeys(named.part for named in problem.residuals)
     }
-    equations = [Equation(name, residual, sites[part]) for name, part, residual in residuals]
-    system, seed = System(equations), draw_seed(generator)
-    solver = _linear_solver(method, system, kernel, options)
+    equations = [Equation(*named, sites[named.part]) for named in problem.residuals]
+    system, seed = System(equations), draw_seed(problem.rng)
+    solver = _linear_solver(method, system, kernel, options, problem.workers)
     with progress_bar(None, "solving") as bar, serial_blas(total**3):
-        result = iterate(
-            solver, _first_state(solver, options.guess), tolerance, max_iterations, bar.update
-        )
-        fresh = fresh_residuals(system, result, seed)
-        error = estimate_error(system, result, seed)
+
+        def attempt(solver: LinearSolver, state: Array, n: int) -> tuple[Converged, Fresh, float]:
+            found = iterate(solver, state, options.tolerance, n, bar.update)
+            return found, fresh_residuals(system, found, seed), estimate_error(system, found, seed)
+
+        first = _first_state(problem, solver, options.guess)
+        result, fresh, error = attempt(solver, first, problem.max_iterations)
         if adapt and (fitted := fit_scales(solver, result, method == "sparse")) != kernel:
             # The fitted kernel replaces the first only if it converges, and to something better.
             with contextlib.suppress(ConvergenceError):
-                solver = _linear_solver(method, system, fitted, options)
-                second = iterate(
-                    solver, result.state, tolerance, len(result.history) + 3, bar.update
-                )
-                rival = fresh_residuals(system, second, seed)
-                rival_error = estimate_error(system, second, seed)
+                solver = _linear_solver(method, system, fitted, options, problem.workers)
+                second, rival, rival_error = attempt(solver, result.state, len(result.history) + 3)
                 if (badness(rival.misses), rival_error) <= (badness(fresh.misses), error):
                     kernel, fresh, error = fitted, rival, rival_error
                     result = second._replace(history=result.history + second.history)
@@ -137,9 +125,9 @@ def _screens(kernel: Kernel) -> bool:
 
 
 def _linear_solver(
-    method: str, system: System, kernel: Kernel, options: KernelOptions
+    method: str, system: System, kernel: Kernel, options: KernelOptions, workers: int
 ) -> LinearSolver:
-    nugget, neighbors, workers = options.nugget, options.neighbors, options.workers
+    nugget, neighbors = options.nugget, options.neighbors
     # A kernel that is too rough is refused even if the first linearization hides the derivative.
     kernel._compile_for(system.linearized(np.ones(system.size)))
     if method != "sparse":
@@ -148,22 +136,19 @@ def _linear_solver(
     if not _screens(kernel):
         raise ValueError(f'method="sparse" needs a Matern kernel; got {kernel}')
     if neighbors is None:
-        dimension = system.equations[0].sites.domain.dimension
+        dimension = system.domain.dimension
         neighbors = round(20 * max(dimension - 1, 1) * max(system.size / system.n_rows, 2))
     return SparseGaussNewton(system, kernel, nugget, workers, as_count("neighbors", neighbors))
 
 
-def _first_state(solver: LinearSolver, guess: Guess) -> Array:
+def _first_state(problem: Problem, solver: LinearSolver, guess: Guess) -> Array:
     system = solver.system
     if guess is None:
         return np.zeros(system.size)
     if isinstance(guess, Solution):
         return system.state_of(guess._recovered.evaluate)
     if not callable(guess):
-        return float(as_array("guess", guess, ndim=0)) * system.value_jacobian()
+        return float(as_array("guess", guess, ndim=0)) * system.is_value
     points = np.concatenate([equation.sites.points for equation in system.equations])
-    values = as_array("guess(x)", guess(points))
-    if values.shape != (len(points),):
-        raise ValueError(f"guess(x) must have shape ({len(points)},); got {values.shape}")
     # Its derivatives are those of its interpolant.
-    return solver.solve(system.value_jacobian(), values)[0]
+    return solver.solve(system.is_value.astype(float), problem.guessed(guess, points)[0])[0]

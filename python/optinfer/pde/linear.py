@@ -26,13 +26,8 @@ class Recovered(abc.ABC):
         """Return the components of a field of its mean, of shape (n, components)."""
 
     @abc.abstractmethod
-    def variance(self, points: Array) -> Array:
-        """Return its variance under the kernel as given."""
-
-    @property
-    @abc.abstractmethod
-    def scale(self) -> float:
-        """The most likely multiple of the kernel."""
+    def std(self, points: Array) -> Array:
+        """Return its deviation, under the most likely multiple of the kernel."""
 
     @property
     @abc.abstractmethod
@@ -45,9 +40,6 @@ class Recovered(abc.ABC):
     @abc.abstractmethod
     def responses(self, changes: Array, points: Array) -> Array:
         """Return how the values at the points move for each column of changes to the targets."""
-
-    def std(self, points: Array) -> Array:
-        return np.asarray(np.sqrt(self.scale * self.variance(points)))
 
 
 @dataclass
@@ -81,12 +73,9 @@ class DenseRecovered(Recovered):
         parts = sites.components(name)
         return np.stack([self.kernel.apply(c, *known, workers=self.workers) for c in parts], axis=1)
 
-    def variance(self, points: Array) -> Array:
-        return self.posterior.variance_at(self.kernel, points, self.measured, workers=self.workers)
-
-    @property
-    def scale(self) -> float:
-        return self.posterior.scale
+    def std(self, points: Array) -> Array:
+        found = self.posterior.variance_at(self.kernel, points, self.measured, workers=self.workers)
+        return np.asarray(np.sqrt(self.posterior.scale * found))
 
     @property
     def nugget(self) -> float:
@@ -166,6 +155,5 @@ class GaussNewton(LinearSolver):
         posterior = Posterior(matrix @ cross.T, target, nugget=0.0, overwrite=True, warn=False)
         posterior.factor.nugget += self.nugget
         measured = self.system.linearized(jacobian)
-        return posterior.mean(cross.T), DenseRecovered(
-            self.kernel, measured, posterior, self.workers
-        )
+        recovered = DenseRecovered(self.kernel, measured, posterior, self.workers)
+        return posterior.mean(cross.T), recovered

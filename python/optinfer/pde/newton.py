@@ -33,23 +33,6 @@ class Converged(NamedTuple):
     history: tuple[Step, ...]
 
 
-class _Trial:
-    """The residuals that a linear model promised at the state `full`, and those reached there."""
-
-    def __init__(
-        self, system: System, jacobian: Array, state: Array, residuals: Array, full: Array
-    ) -> None:
-        self.promised = residuals + system.times(jacobian, full - state)
-        self.reached = system.residuals(full)
-        self.sizes = system.term_sizes(jacobian, system.typical(full, system.amplitude(full)))
-        self.error = rms((self.reached - self.promised) / self.sizes)
-        self._floor = _NEGLIGIBLE * rms(self.promised / self.sizes)
-
-    def enough(self, tolerance: float) -> float:
-        """Return the error at which to stop."""
-        return max(tolerance, self._floor)
-
-
 def iterate(
     solver: LinearSolver,
     state: Array,
@@ -63,17 +46,25 @@ def iterate(
     line search measure the distance to the residuals that the linear model promised, not to zero.
     """
     system, history = solver.system, list[Step]()
-    residuals = system.residuals(state)
-    for _ in range(max_iterations):
-        jacobian, target, typical = linearize(system, state, residuals)
-        full, recovered = solver.solve(jacobian, target)
+    residuals, again = system.residuals(state), None
+    while len(history) < max_iterations:
+        if not again:
+            jacobian, target, typical = linearize(system, state, residuals)
+        full, recovered = again or solver.solve(jacobian, target)
         on_step()
-        trial = _Trial(system, jacobian, state, residuals, full)
-        if trial.error <= trial.enough(tolerance):
-            return Converged(recovered, full, trial.sizes, (*history, Step(1.0, trial.error)))
+        direction, reached = full - state, system.residuals(full)
+        promised = residuals + system.times(jacobian, direction)
+        sizes = system.term_sizes(jacobian, system.typical(full, system.amplitude(full)))
+        error = rms((reached - promised) / sizes)
+        enough = max(tolerance, _NEGLIGIBLE * rms(promised / sizes))
+        if error <= enough:
+            return Converged(recovered, full, sizes, (*history, Step(1.0, error)))
+        if again:
+            again = None
+            del recovered
+            continue
 
         weights, length = 1 / system.term_sizes(jacobian, typical), 1.0
-        direction, promised, reached = full - state, trial.promised, trial.reached
         distance = rms(weights * (residuals - promised))
         while not (left := rms(weights * (reached - promised))) <= (1 - 1e-4 * length) * distance:
             length /= 2
@@ -82,22 +73,13 @@ def iterate(
                     f"no convergence: the line search stalled at step {len(history) + 1}. {_ADVICE}"
                 )
             reached = system.residuals(state + length * direction)
-        history.append(Step(length, trial.error))
+        history.append(Step(length, error))
         state, residuals = state + length * direction, reached
 
         # With the old Jacobian, a step shrinks the error by about twice the last ratio. If that
         # would finish the job with room to spare, the last factorization is saved.
-        near = length == 1 and 4 * left * trial.error < trial.enough(tolerance) * distance
-        if near and len(history) < max_iterations:
-            target = system.times(jacobian, state) - residuals
-            if again := solver.solve_again(recovered, target):
-                full, recovered = again
-                trial = _Trial(system, jacobian, state, residuals, full)
-                if trial.error <= trial.enough(tolerance):
-                    return Converged(
-                        recovered, full, trial.sizes, (*history, Step(1.0, trial.error))
-                    )
-            del again
+        if length == 1 and 4 * left * error < enough * distance:
+            again = solver.solve_again(recovered, system.times(jacobian, state) - residuals)
         del recovered  # so that two dense factors are never held
     raise ConvergenceError(
         f"no convergence in {max_iterations} iterations: the relative error of the last is "

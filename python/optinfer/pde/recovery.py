@@ -11,16 +11,17 @@ from numpy.typing import ArrayLike
 from optinfer._checks import as_array, as_count
 from optinfer._display import format_fields
 from optinfer._errors import ConvergenceError
-from optinfer._resources import progress_bar, resolve_workers
+from optinfer._resources import progress_bar
 from optinfer._typing import Array, Seed
+from optinfer.pde.cells.adapt import MOST_STEPS
 from optinfer.pde.cells.mesh import wrapped
 from optinfer.pde.cells.outlines import outline_of
-from optinfer.pde.cells.solver import field_names
 from optinfer.pde.checks import ResolutionWarning
-from optinfer.pde.domains import Domain, as_domain, factors
+from optinfer.pde.domains import Domain, factors
 from optinfer.pde.inverse import Measured, Model
-from optinfer.pde.residuals import Residual, Residuals, named_residuals
-from optinfer.pde.solution import Guess, Solution
+from optinfer.pde.problem import Guess, Problem, Residuals
+from optinfer.pde.residuals import Residual
+from optinfer.pde.solution import Solution
 from optinfer.pde.unknowns import FRACTIONS, Number, Surface, UnknownConstant, UnknownFunction
 
 # A step this long, in posterior deviations, ends the iteration.
@@ -143,22 +144,9 @@ def recover(
     """
     from scipy.stats import chi2
 
-    domain, generator, names = (
-        as_domain("domain", domain),
-        np.random.default_rng(rng),
-        field_names(fields),
-    )
-    data = _measurements(domain, len(names), points, values, noise)
-    residuals = list(named_residuals(domain, interior, boundary, initial))
-    model = Model(
-        domain,
-        residuals,
-        names,
-        _forms(unknowns, domain, generator),
-        data,
-        generator,
-        resolve_workers(workers),
-    )
+    problem = Problem(domain, (interior, boundary, initial), fields, MOST_STEPS, rng, workers)
+    data = _measurements(problem.domain, len(problem.names), points, values, noise)
+    model = Model(problem, _forms(unknowns, problem.domain, problem.rng), data)
     here, choice = model.at(np.zeros(model.size), guess), 0
     with progress_bar(None, "fitting") as bar:
         for iteration in range(1, as_count("max_iterations", max_iterations) + 1):
@@ -177,11 +165,8 @@ def recover(
     # The length scale is uncertain too, so the covariance is that of the mixture over all.
     chances = np.exp([law.evidence - max(other.evidence for other in laws) for law in laws])
     mode = laws[choice].mean
-    covariance = np.average(
-        [law.covariance + np.outer(law.mean - mode, law.mean - mode) for law in laws],
-        axis=0,
-        weights=chances,
-    )
+    spreads = [law.covariance + np.outer(law.mean - mode, law.mean - mode) for law in laws]
+    covariance = np.average(spreads, axis=0, weights=chances)
     misfit, count = float(here.misfits @ here.misfits), len(here.misfits)
     fitted = np.einsum("ij,ij->", here.slopes @ laws[choice].covariance, here.slopes)
     pvalue = float(chi2.sf(misfit, max(count - fitted, 1)))
@@ -237,9 +222,6 @@ def _measurements(
         raise ValueError(
             f"noise must be positive, and one number or one for each value; got {deviations}"
         )
-    rows, columns = np.nonzero(np.broadcast_to(seen, shape).reshape(len(points), -1))
-    both = (
-        np.broadcast_to(a, shape).reshape(len(points), -1)[rows, columns]
-        for a in (table, deviations)
-    )
-    return Measured(points[rows], columns, *both)
+    seen = np.broadcast_to(seen, shape)
+    rows, columns = np.nonzero(seen.reshape(len(points), -1))
+    return Measured(points[rows], columns, table[seen], np.broadcast_to(deviations, shape)[seen])

@@ -1,51 +1,53 @@
 """Calling users' residuals, for both solvers."""
 
+import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from optinfer._typing import Array
-from optinfer.pde.domains import Domain
 from optinfer.pde.fields import Field, Sites
 
 Residual: TypeAlias = Callable[..., Any]
-Residuals: TypeAlias = Residual | Sequence[Residual] | None
+#: The components of what a residual reads, by the number of the field and a name such as "dt".
+State: TypeAlias = dict[tuple[int, str], Array]
 
 # Relative step of the forward differences. Their error slows Newton's method by this factor and
 # does not enter the equations that the solution meets.
 DIFFERENCE_STEP = 1e-6
 
 
-class Named(NamedTuple):
-    name: str
-    #: "interior", "boundary" or "initial".
-    part: str
-    residual: Residual
+class Condition:
+    """A user's residual. A first call, at some `sites`, shows what it reads."""
 
+    #: Whether it may return a list of equations.
+    several = True
 
-def named_residuals(
-    domain: Domain, interior: Residuals, boundary: Residuals, initial: Residuals
-) -> Iterator[Named]:
-    """Yield each residual, having checked that the domain has the part where it holds."""
-    if initial is not None and not domain.has_time:
-        raise ValueError("initial needs a SpaceTime domain; to start the iteration, pass guess=")
-    if domain.has_time and initial is None:
-        raise ValueError("a SpaceTime domain needs initial=, such as lambda x, u: u.value - u0(x)")
-    if boundary is not None and len(domain.periodic) == domain.n_space:
-        raise ValueError("boundary must be None: the domain is periodic along every axis")
-    for part, given in {"interior": interior, "boundary": boundary, "initial": initial}.items():
-        if given is None and part != "interior":
-            continue
-        residuals = (
-            given if isinstance(given, Sequence) and (given or part != "interior") else [given]
-        )
-        for k, residual in enumerate(residuals):
-            name = part if len(residuals) == 1 else f"{part}[{k}]"
-            if not callable(residual):
-                raise TypeError(f"{name} must be a function of (x, u); got {residual!r}")
-            yield Named(name, part, residual)
+    def __init__(
+        self, name: str, part: str, residual: Residual, sites: Sites, n_fields: int = 1
+    ) -> None:
+        self.name, self.part, self.residual, self.n_fields = name, part, residual, n_fields
+        reads: State = {}
+        outputs = self.call(sites, lambda f, key: reads.setdefault((f, key), sites.zeros(key)))
+        if not reads:
+            raise ValueError(f"{name} does not use u; a condition u = g is written u.value - g(x)")
+        self.reads, self.n_outputs = sorted(reads), len(outputs)
+
+    def __call__(self, sites: Sites, state: State) -> Array:
+        def lookup(f: int, key: str) -> Array:
+            if (f, key) not in state:
+                raise ValueError(f"{self.name} must read u.{key} on every call or on none")
+            return state[f, key]
+
+        return self.call(sites, lookup)
+
+    def call(self, sites: Sites, lookup: Callable[[int, str], Array]) -> Array:
+        """Return a row for each output, where `lookup` gives the components of the fields."""
+        fields = [Field(sites, functools.partial(lookup, f)) for f in range(self.n_fields)]
+        outputs = call_residual(self.name, self.residual, sites, *fields, several=self.several)
+        return outputs if outputs.ndim == 2 else outputs[None]
 
 
 def rms(values: Array) -> float:

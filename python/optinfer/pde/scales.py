@@ -45,21 +45,18 @@ def fit_scales(solver: LinearSolver, result: Converged, sparse: bool) -> Kernel:
     def loss(place: Place) -> float:
         if not -5 <= min(place) <= max(place) <= 3:
             return np.inf
-        gram = solver.kernel.with_parameters(base * np.exp2(place))(
-            measured, workers=solver.workers
-        )
+        kernel = solver.kernel.with_parameters(base * np.exp2(place))
+        gram = kernel(measured, workers=solver.workers)
         fit = Posterior(gram, target, nugget=solver.nugget, overwrite=True, warn=False)
         misses = fit.leave_one_out().residuals / result.term_sizes[rows]
         return math.log(badness({name: rms(misses[part]) for name, part in parts.items()}) + 1e-300)
 
     d = len(base)
-    # The sparse factor loses accuracy with long scales, so only their ratios are fitted for it.
-    together = [] if sparse else [np.ones(d, dtype=int)]
     units = np.eye(d, dtype=int)
-    alone = (
-        [a - b for k, a in enumerate(units) for b in units[:k]]
-        if sparse
-        else list(units[: d * (1 < d <= 10)])
-    )
-    moves = [tuple((sign * move).tolist()) for move in together + alone for sign in (1, -1)]
+    if sparse:
+        # The sparse factor loses accuracy with long scales, so only their ratios are fitted.
+        directions = [a - b for k, a in enumerate(units) for b in units[:k]]
+    else:
+        directions = [np.ones(d, dtype=int), *(units if 1 < d <= 10 else [])]
+    moves = [tuple((sign * move).tolist()) for move in directions for sign in (1, -1)]
     return solver.kernel.with_parameters(base * np.exp2(walk_downhill(loss, (0,) * d, moves, 0.2)))

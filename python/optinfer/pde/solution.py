@@ -2,9 +2,8 @@
 
 import functools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,9 +16,6 @@ from optinfer.pde.domains import Domain, Sample
 from optinfer.pde.fields import Field, Sites
 from optinfer.pde.newton import Step
 from optinfer.pde.residuals import Residual, call_residual
-
-#: A first iterate: a constant, one for each field, or a function of the points.
-Guess: TypeAlias = ArrayLike | Callable[[Array], ArrayLike] | None
 
 
 class Function(Protocol):
@@ -94,10 +90,7 @@ class Solution:
 
     def at(self, x: ArrayLike, normals: ArrayLike | None = None) -> Field:
         """Return the solution at `x` as a residual sees it: ``.gradient``, ``.dt`` and so on."""
-        if self._fields:
-            raise ValueError(
-                f"choose a field of the system first, as solution[{self._fields[0][0]!r}]"
-            )
+        self._require_one_field(".at(x)")
         points = self.domain._as_points("x", x)
         if normals is not None:
             normals = as_array("normals", normals, ndim=2).copy()
@@ -146,11 +139,13 @@ class Solution:
         """Draw the solution; see `optinfer.plotting.pde.plot_solution`."""
         from optinfer.plotting.pde import plot_solution
 
-        if self._fields:
-            raise ValueError(
-                f"plot one field of the system, as solution[{self._fields[0][0]!r}].plot()"
-            )
+        self._require_one_field(".plot()")
         return plot_solution(self, **options)
+
+    def _require_one_field(self, call: str) -> None:
+        if self._fields:
+            example = f"solution[{self._fields[0][0]!r}]{call}"
+            raise ValueError(f"choose a field of the system first, as in {example}")
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_equations": {}}

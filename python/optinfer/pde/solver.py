@@ -3,22 +3,20 @@
 import warnings
 from collections.abc import Sequence
 
-import numpy as np
-
-from optinfer._checks import as_choice, as_count, as_positive
+from optinfer._checks import as_choice, as_positive
 from optinfer._errors import ConvergenceError
-from optinfer._resources import resolve_workers
 from optinfer._typing import Seed
 from optinfer.kernels import Kernel
 from optinfer.kernels.base import as_kernel
 from optinfer.kernels.cholesky import report_nugget
 from optinfer.pde.cells.outlines import outline_of
-from optinfer.pde.cells.solver import CellProblem, field_names
+from optinfer.pde.cells.solver import CellSolver
 from optinfer.pde.checks import ResolutionWarning
-from optinfer.pde.domains import Domain, PointCloud, as_domain
+from optinfer.pde.domains import Domain, PointCloud
 from optinfer.pde.kernel_solver import KernelOptions, solve_once, solve_to_tolerance
-from optinfer.pde.residuals import Residual, Residuals, named_residuals
-from optinfer.pde.solution import Guess, Solution
+from optinfer.pde.problem import Guess, Problem, Residuals
+from optinfer.pde.residuals import Residual
+from optinfer.pde.solution import Solution
 
 _DEFAULT_TOL, _CLOUD_TOL, _LARGE_ERROR, _NUGGET = 1e-3, 1e-2, 2e-2, 1e-12
 _LEAST_TOL = 1e-13
@@ -133,43 +131,35 @@ def solve(
     ----------
     P. Batlle, *Optimization-based Statistical Inference*, PhD thesis, Caltech (2025), chapter 6.
     """
-    domain, generator = as_domain("domain", domain), np.random.default_rng(rng)
+    problem = Problem(domain, (interior, boundary, initial), fields, max_iterations, rng, workers)
+    domain = problem.domain
     method = as_choice("method", method, ("auto", "cells", "linearize", "gauss-newton", "sparse"))
-    residuals, names = (
-        list(named_residuals(domain, interior, boundary, initial)),
-        field_names(fields),
-    )
     if tol is not None and as_positive("tol", tol) < _LEAST_TOL:
         raise ValueError(f"tol must be at least {_LEAST_TOL:g}, for double precision; got {tol}")
     counts = {"interior": n_interior, "boundary": n_boundary, "initial": n_initial}
     options = KernelOptions(
         None if kernel is None else as_kernel("kernel", kernel), counts, spread, method,
         as_positive("nugget", nugget, allow_zero=True), neighbors, guess,
-        as_positive("tolerance", tolerance), as_count("max_iterations", max_iterations), generator,
-        resolve_workers(workers),
+        as_positive("tolerance", tolerance),
     )  # fmt: skip
     cloud = isinstance(domain, PointCloud)
     fixed = cloud or any(n is not None for n in counts.values())
     if tol is None and kernel is None and (cloud or not fixed):
         tol = _CLOUD_TOL if cloud else _DEFAULT_TOL
-    untouched = (
-        kernel is None and not fixed and (spread, nugget, neighbors) == (True, _NUGGET, None)
-    )
-    if untouched and method in ("auto", "cells") and outline_of(domain):
-        problem = CellProblem(
-            domain, residuals, names, options.max_iterations, generator, options.workers
-        )
-        return problem.solution(problem.solve(guess, tol or _DEFAULT_TOL))
-    if method == "cells" or len(names) > 1 or domain.periodic:
+    chosen = kernel is not None or fixed or (spread, nugget, neighbors) != (True, _NUGGET, None)
+    if not chosen and method in ("auto", "cells") and outline_of(domain):
+        cells = CellSolver(problem, problem.residuals)
+        return cells.solution(cells.solve(guess, tol or _DEFAULT_TOL))
+    if method == "cells" or len(problem.names) > 1 or domain.periodic:
         raise ValueError(
             'systems and periodic sides need method="cells", which takes no kernel, nugget or '
             "numbers of points, and a Box, Ball or Polygon with at most four coordinates in all"
         )
 
     if tol is not None and not fixed:
-        solution, doubts = solve_to_tolerance(domain, residuals, options, tol), list[str]()
+        solution, doubts = solve_to_tolerance(problem, options, tol), list[str]()
     else:
-        solution, doubts = solve_once(domain, residuals, options)
+        solution, doubts = solve_once(problem, options)
     report_nugget(nugget, solution.nugget)
     error = f"the relative error is about {solution.error:.1e}"
     advice = "Use more points, or give a Box, Ball or Polygon with no kernel and no points"

@@ -1,7 +1,7 @@
 """Gauss-Newton steps with the sparse factor and conjugate gradients (Chen, Owhadi and Schäfer)."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -38,14 +38,10 @@ class _Constraints:
     def weights(self, target: Array, start: Array | None, tolerance: float) -> Array:
         from scipy.sparse.linalg import LinearOperator, cg
 
-        shape, unit = (len(target),) * 2, self.deviations
-        gram = LinearOperator(shape, lambda w: self.measure(self.represent(w)), dtype=float)
-        inverse = LinearOperator(
-            shape, lambda r: unit * self.preconditioner.solve(unit * r), dtype=float
-        )
-        weights, failed = cg(
-            gram, target, start, rtol=tolerance, maxiter=_MAX_ITERATIONS, M=inverse
-        )
+        operator, unit = partial(LinearOperator, (len(target),) * 2, dtype=float), self.deviations
+        gram = operator(lambda w: self.measure(self.represent(w)))
+        guide = operator(lambda r: unit * self.preconditioner.solve(unit * r))
+        weights, failed = cg(gram, target, start, rtol=tolerance, maxiter=_MAX_ITERATIONS, M=guide)
         if failed:
             raise ConvergenceError(
                 f"conjugate gradients did not converge in {_MAX_ITERATIONS} iterations; use more "
@@ -71,9 +67,10 @@ class SparseRecovered(Recovered):
         targets = Measurements.concatenate(list(sites.components(name)))
         return self.constraints.prior.predict(targets, self.state)[0].reshape(-1, len(sites)).T
 
-    def variance(self, points: Array) -> Array:
+    def std(self, points: Array) -> Array:
         errors, local = self.constraints.prior.predict(points, self._errors)
-        return np.asarray(local + np.mean(errors**2, axis=1))
+        scale = self.squared_norm / len(self.weights)
+        return np.asarray(np.sqrt(scale * (local + np.mean(errors**2, axis=1))))
 
     @cached_property
     def _errors(self) -> Array:
@@ -83,10 +80,6 @@ class SparseRecovered(Recovered):
                 errors.append(self.constraints.draw_error(rng))
                 bar.update()
         return np.stack(errors, axis=1)
-
-    @property
-    def scale(self) -> float:
-        return self.squared_norm / len(self.constraints.deviations)
 
     @property
     def nugget(self) -> float:

@@ -8,7 +8,6 @@ import numpy as np
 
 from optinfer._errors import ConvergenceError
 from optinfer._typing import Array
-from optinfer.pde.cells.conditions import Condition
 from optinfer.pde.cells.estimate import Estimate, estimate
 from optinfer.pde.cells.grid import Region
 from optinfer.pde.cells.mesh import Cell, Mesh, Piecewise
@@ -17,6 +16,8 @@ from optinfer.pde.cells.probes import probe
 from optinfer.pde.cells.refine import FIRST_DEGREE, halve, refine, resolve_waves
 from optinfer.pde.cells.system import System
 from optinfer.pde.newton import Step
+from optinfer.pde.problem import Problem
+from optinfer.pde.residuals import Condition
 
 #: From points to a row of values for each field.
 Values: TypeAlias = Callable[[Array], Array]
@@ -24,6 +25,8 @@ Values: TypeAlias = Callable[[Array], Array]
 #: The most numbers in the matrix of one mesh; its factors hold several times as many.
 MOST_ENTRIES = 8e7
 _MOST_MESHES = 80
+#: More steps than this are not worth their cost on one mesh: the next goes on from them.
+MOST_STEPS = 15
 # A solution with a larger error is a worse start than the guess.
 _USELESS = 0.3
 # Above this ratio of residuals, two more degrees gain so little that something is not smooth.
@@ -40,12 +43,16 @@ class IllPosed(ConvergenceError):
     """A failure that no shorter span of time would mend."""
 
 
-@dataclass(frozen=True)
-class Settings:
-    max_iterations: int
-    workers: int
-    rng: np.random.Generator
-    on_mesh: Callable[[], object] = lambda: None
+class Task(NamedTuple):
+    """What to solve on a region: the error must be under `tol` times the norm, or times `least`."""
+
+    problem: Problem
+    conditions: Sequence[Condition]
+    guess: Values | None
+    tol: float
+    on_mesh: Callable[[], object]
+    least: Array | float = 0.0
+    most_entries: float = MOST_ENTRIES
 
 
 class Adapted(NamedTuple):
@@ -58,23 +65,15 @@ class Adapted(NamedTuple):
 def time_splits(system: System) -> float:
     """Return how often the cell of a typical unknown was halved in time."""
     t, mesh, region = system.region.domain.n_space, system.mesh, system.region
-    halvings = np.log2((region.upper - region.lower)[t] / (mesh.high - mesh.low)[:, t])
+    halvings = np.log2((region.upper - region.lower)[t] / mesh.widths[:, t])
     return float(halvings @ mesh.sizes / mesh.sizes.sum())
 
 
-def adapt(
-    region: Region,
-    conditions: Sequence[Condition],
-    guess: Values | None,
-    tol: float,
-    settings: Settings,
-    *,
-    least: Array | float = 0.0,
-    cells: list[Cell] | None = None,
-    most_entries: float = MOST_ENTRIES,
-) -> Adapted:
-    """Return a fit whose error is under `tol`, relative to the larger of its norm and `least`."""
+def adapt(region: Region, task: Task, cells: list[Cell] | None = None) -> Adapted:
+    """Return a fit that meets the task's tolerance, starting from these `cells` or from one."""
+    problem, tol, least = task.problem, task.tol, task.least
     d, steady = region.domain.dimension, not region.domain.has_time
+    max_steps = min(problem.max_iterations, MOST_STEPS)
     if cells is None:
         root = region.cell(region.lower, region.upper, (FIRST_DEGREE[d],) * d)
         assert root is not None
@@ -82,20 +81,20 @@ def adapt(
     start: Piecewise | None = None
     # A solution that seemed good enough, and by how much the last such was found to be worse.
     suspect, correction = None, 1.0
-    sizes, history, progress = None, list[Step](), _Progress(tol, most_entries)
+    sizes, history, progress = None, list[Step](), _Progress(tol, task.most_entries)
     while True:
-        system = System(region, Mesh(cells), conditions, settings.workers)
+        system = System(region, Mesh(cells), task.conditions, problem.workers)
         progress.begin(system)
-        settings.on_mesh()
+        task.on_mesh()
         coefficients = np.zeros((len(system.mesh.modes), system.n_fields))
         if start is not None:
             coefficients = system.transfer(start)
-        elif guess is not None:
-            coefficients = system.project(guess(system.inside.sites.points))
+        elif task.guess is not None:
+            coefficients = system.project(task.guess(system.inside.sites.points))
         if sizes is None and coefficients.any():
             norms = system.norms(coefficients)
             sizes, least = np.where(norms > 0, norms, norms.max()), np.maximum(least, 1e-9 * norms)
-        fit = gauss_newton(system, coefficients, sizes, least, tol, settings.max_iterations)
+        fit = gauss_newton(system, coefficients, sizes, least, tol, max_steps)
         found, sizes, history = estimate(fit), fit.sizes, history + fit.history
         if suspect is not None:
             found, correction = _compare(fit, found, suspect, correction)
@@ -113,11 +112,9 @@ def adapt(
                 cells = resolve_waves(region, fit.linearized, tol)
             if cells == system.mesh.cells:
                 cells = refine(region, fit, found, tol)
-        elif (probed := probe(fit, tol, settings.rng)).missed.any():
+        elif (probed := probe(fit, tol, problem.rng)).missed.any():
             pairs, every = zip(cells, probed.missed, strict=True), np.ones(d, dtype=bool)
-            cells = [
-                new for old, miss in pairs for new in (halve(region, old, every) if miss else [old])
-            ]
+            cells = [new for c, miss in pairs for new in (halve(region, c, every) if miss else [c])]
         elif checked or found.error < 1e-4 * tol or (found.ratio <= _SLOW and probed.typical):
             if (unseen := unseen if first else fit.linearized.undetermined()) > _UNDETERMINED:
                 raise ConvergenceError(_NOT_UNIQUE)
@@ -127,7 +124,7 @@ def adapt(
         else:
             # Rough data are sampled with an error that the rival shares. Other points show it.
             suspect = u
-            cells = [cell._replace(degrees=tuple(p + 1 for p in cell.degrees)) for cell in cells]
+            cells = [cell.with_degrees(np.add(cell.degrees, 1)) for cell in cells]
         if cells == system.mesh.cells:
             raise progress.failure("the cells are as small as double precision allows")
         del fit  # so that two factors are never held
@@ -137,16 +134,15 @@ def _compare(
     fit: Fit, found: Estimate, suspect: Piecewise, correction: float
 ) -> tuple[Estimate, float]:
     """Raise an estimate to what the difference from a solution on other points shows."""
-    system = fit.linearized.system
+    system = fit.system
     apart = fit.linearized.centered(fit.coefficients - system.transfer(suspect))
     gaps = 2 * system.norms(apart) / fit.sizes
     # The two may agree by chance, so an earlier disagreement is not wholly forgotten.
     kept = np.sqrt(correction)
     if gaps.max() <= kept * found.error:
         return found.scaled(kept), kept
-    raised = Estimate(
-        np.maximum(gaps, found.errors), 2 * apart, estimate(fit, apart).shares, found.ratios
-    )
+    shares = estimate(fit, apart).shares
+    raised = Estimate(np.maximum(gaps, found.errors), 2 * apart, shares, found.ratios)
     return raised, min(gaps.max() / (found.error + 1e-300), 10)
 
 
@@ -170,7 +166,7 @@ class _Progress:
             raise self.failure(f"refinement hit its limit at {len(system.mesh)} cells")
 
     def end(self, fit: Fit, found: Estimate) -> None:
-        system, has_time = fit.linearized.system, fit.linearized.system.region.domain.has_time
+        system, has_time = fit.system, fit.system.region.domain.has_time
         self.best = min(self.best, found.error)
         self.unconverged = 0 if fit.converged else self.unconverged + 1
         self.unhelped = self.unhelped + 1 if found.ratio > 0.9995 else 0

@@ -45,7 +45,7 @@ def estimate(fit: Fit, difference: Array | None = None) -> Estimate:
     That difference is a known error with a known residual, and the adjoint problem tells how much
     of it each cell causes. The fit's own residuals are turned into an error at the same rates.
     """
-    linearized, system = fit.linearized, fit.linearized.system
+    linearized, system = fit.linearized, fit.system
     if difference is None:
         tail = fit.coefficients * system.mesh.tail[:, None]
         difference = tail - linearized.solve(linearized.times(tail) - fit.residuals, rival=True)
@@ -60,7 +60,7 @@ def estimate(fit: Fit, difference: Array | None = None) -> Estimate:
     shares = influence * own
     # Near a resonance the rival is damped more than the fit, and so understates its error.
     if (gap := np.linalg.norm(system.norms(difference) / linearized.sizes)) > 0:
-        bound = shares.sum() / gap / np.max(fit.sizes / linearized.sizes)
+        bound = shares.sum() / gap / fit.growth
         raised = max(_OF_BOUND * bound / adjoint.max(), 1)
         factor, adjoint = raised * factor, raised * adjoint
     layers = _boundary_layers(fit)
@@ -73,9 +73,9 @@ def estimate(fit: Fit, difference: Array | None = None) -> Estimate:
 
 def _boundary_layers(fit: Fit) -> Array:
     """Return each cell's squared error if its boundary residual marks an unresolved layer."""
-    system = fit.linearized.system
+    system = fit.system
     squares = np.zeros(len(system.mesh))
-    for condition, part, misses in zip(system.conditions, system.parts, fit.misses(), strict=True):
+    for (condition, part), misses in zip(system.pairs, fit.misses(), strict=True):
         if condition.part != "interior":
             squares += np.bincount(part.cells, part.weights * (misses**2).sum(axis=0), len(squares))
     return np.asarray(squares * system.volumes / (2 * system.mesh.degrees.min(axis=1)) ** 2)

@@ -7,7 +7,7 @@ import numpy as np
 
 from optinfer._typing import Array
 from optinfer.pde.cells.mesh import Cell, Mesh
-from optinfer.pde.cells.outlines import BoxOutline, Counts, Rule, flattened, in_box, product
+from optinfer.pde.cells.outlines import Counts, Rule, flattened, in_box, outline_of, product
 from optinfer.pde.domains import Domain, Sample
 from optinfer.pde.fields import Sites
 
@@ -38,7 +38,9 @@ class Faces(NamedTuple):
 class Region:
     """A domain, or a span of its time, that cells are cut from. It remembers their points."""
 
-    def __init__(self, domain: Domain, outline: BoxOutline, lower: Array, upper: Array) -> None:
+    def __init__(self, domain: Domain, lower: Array, upper: Array) -> None:
+        outline = outline_of(domain)
+        assert outline is not None
         self.domain, self.outline, self.lower, self.upper = domain, outline, lower, upper
         self._rule, self._face = functools.cache(self._new_rule), functools.cache(self._new_face)
 
@@ -69,9 +71,8 @@ class Region:
         rules = [(k, rule) for k, cell in enumerate(mesh.cells) if (rule := self._rule(cell, name))]
         points, weights, normals = zip(*(rule for _, rule in rules), strict=True)
         cells = np.repeat([k for k, _ in rules], [len(w) for w in weights])
-        sample = Sample(
-            np.concatenate(points), np.concatenate(normals) if name == "boundary" else None
-        )
+        outward = np.concatenate(normals) if name == "boundary" else None
+        sample = Sample(np.concatenate(points), outward)
         return Part(Sites(self.domain, sample), cells, np.concatenate(weights))
 
     def faces(self, mesh: Mesh) -> Faces:
@@ -84,9 +85,7 @@ class Region:
             a, b = np.nonzero(tops[:, None] == low[:, axis])
             overlap = np.maximum(low[a], low[b]) < np.minimum(high[a], high[b])
             touch = overlap.sum(axis=1) - overlap[:, axis] == d - 1
-            pairs += [
-                (i, j, axis) for i, j in zip(a[touch].tolist(), b[touch].tolist(), strict=True)
-            ]
+            pairs += [(i, j, axis) for i, j in zip(a[touch], b[touch], strict=True)]
         rules = [self._face(mesh.cells[i], mesh.cells[j], axis) for i, j, axis in pairs]
         counts = [len(rule.weights) for rule in rules]
         cells, partners, axes = np.array(pairs, dtype=int).reshape(-1, 3).T.repeat(counts, axis=1)
@@ -123,10 +122,8 @@ class Region:
     def _new_face(self, a: Cell, b: Cell, axis: int) -> Rule:
         low, high = np.maximum(a.low, b.low), np.minimum(a.high, b.high)
         low[axis] = high[axis] = a.high[axis]
-        counts = flattened(
-            tuple(max(p) + _SPARE for p in zip(a.degrees, b.degrees, strict=True)), axis
-        )
-        rule = self._fill(low, high, counts, a.whole and b.whole)
+        counts = tuple((np.maximum(a.degrees, b.degrees) + _SPARE).tolist())
+        rule = self._fill(low, high, flattened(counts, axis), a.whole and b.whole)
         shares = (high - low) ** 2 / np.subtract(a.high, a.low) / np.subtract(b.high, b.low)
         shares[axis] = 1
         return Rule(rule.points, rule.weights * np.sqrt(shares.prod()))

@@ -1,7 +1,8 @@
 """The Jacobian of a system: how its rows are weighted, and solves with its factor."""
 
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -21,16 +22,18 @@ class Linearized:
     """The Jacobian of a system, factored. Its unknowns are coefficients over the fields' sizes."""
 
     def __init__(self, system: System, slopes: list[Slopes], sizes: Array) -> None:
-        self.system, self.slopes, self.sizes = system, slopes, sizes
+        self.system, self.sizes = system, sizes
         orders, n = system.orders, len(system.cells)
         weights, start = np.zeros((system.n_fields, len(orders), n)), 0
         #: For each condition, the size of the terms of each output at each point.
         self.terms: list[Array] = []
-        for condition, part, slope in zip(system.conditions, system.parts, slopes, strict=True):
-            terms = np.sum(
-                [abs(s) * (sizes[f] * system.rates[o][part.cells]) for (f, o), s in slope.items()],
-                axis=0,
-            )
+        #: The slopes and the terms of the equations inside.
+        self.inner: list[tuple[Slopes, Array]] = []
+        for (condition, part), slope in zip(system.pairs, slopes, strict=True):
+            each = [
+                abs(s) * (sizes[f] * system.rates[o])[part.cells] for (f, o), s in slope.items()
+            ]
+            terms = np.sum(each, axis=0)
             require_finite(condition.name, part.sites, terms, derivative=True)
             for row in terms:
                 if condition.part == "interior":
@@ -38,10 +41,11 @@ class Linearized:
                     np.maximum(row, 0.5 * means[part.cells], out=row)
                 row[row == 0] = row.max() or 1.0
             self.terms.append(terms)
+            if condition.part == "interior":
+                self.inner.append((slope, terms))
+            rows = slice(start, start + terms.size)
             for (f, order), s in slope.items():
-                weights[f, orders.index(order), start : start + s.size] = (
-                    s / terms
-                ).ravel() * sizes[f]
+                weights[f, orders.index(order), rows] = (s / terms).ravel() * sizes[f]
             start += terms.size
         #: The fields that the equations fix only up to a constant.
         self.floating = ~weights[:, 0].any(axis=1)
@@ -50,40 +54,41 @@ class Linearized:
         a, b = system.cells[start:], system.partners[start:]
         self.outflow = self._outflow()
         self.row_weights = system.row_weights * own[system.cells[:start]]
-        self.row_weights *= np.concatenate([rows.ravel() for rows in self.outflow])
+        self.row_weights *= np.concatenate(self.outflow, axis=None)
         weights[..., :start] *= self.row_weights
         jumps = system.jump_weights * np.sqrt(own[a] * own[b])
         weights[system.jump_fields, system.jump_orders, np.arange(start, n)] = jumps
-        rows = (
-            np.array(orders),
-            weights.reshape(-1, n),
-            system.points,
-            system.partner_points,
-            system.cells,
-            system.partners,
+        job = f"a solve on {len(system.mesh)} cells"
+        require_memory(16 * system.entries, job, "raise tol")
+        places = system.points, system.partner_points, system.cells, system.partners
+        self.matrix = _core.pde.LeastSquares(
+            system.mesh.basis, np.array(orders), weights.reshape(-1, n), *places, system.workers
         )
-        require_memory(16 * system.entries, f"a solve on {len(system.mesh)} cells", "raise tol")
-        self.matrix = _core.pde.LeastSquares(system.mesh.basis, *rows, system.workers)
         self.factor = self.matrix.plan(system.mesh.sizes)
-        require_memory(
-            16 * self.factor.entries, f"a solve on {len(system.mesh)} cells", "raise tol"
-        )
+        require_memory(16 * self.factor.entries, job, "raise tol")
         self.ridge = self.matrix.factor(self.factor, system.workers)
 
     def _stiffness(self) -> Array:
         """Return how much larger the terms are on each cell's scale than on the domain's."""
         system, n = self.system, len(self.system.mesh)
         rates, ratios = 1 / (system.region.upper - system.region.lower), np.ones(n)
-        for condition, slope, terms in zip(system.conditions, self.slopes, self.terms, strict=True):
-            if condition.part == "interior":
-                whole = sum(
-                    abs(s) * (self.sizes[f] * np.prod(rates**o)) for (f, o), s in slope.items()
-                )
-                for row in whole / terms:
-                    mean = np.bincount(system.inside.cells, row, n)
-                    counts = np.bincount(system.inside.cells, minlength=n)
-                    ratios = np.maximum(ratios, counts / np.where(mean > 0, mean, np.inf))
+        counts = np.bincount(system.inside.cells, minlength=n)
+        for slope, terms in self.inner:
+            whole = sum(abs(s) * (self.sizes[f] * np.prod(rates**o)) for (f, o), s in slope.items())
+            for sums in map(system.cell_sums, whole / terms):
+                ratios = np.maximum(ratios, counts / np.where(sums > 0, sums, np.inf))
         return ratios
+
+    def beside_curvature(self, degree: int) -> Iterator[tuple[int, Array, Array]]:
+        """Yield an axis, and the slopes by the derivatives of this `degree` and of degree two.
+
+        There is one for each equation, field and axis that has both.
+        """
+        d = self.system.region.domain.dimension
+        for (slope, _), f, j in itertools.product(self.inner, range(len(self.sizes)), range(d)):
+            lower, second = (slope.get((f, order_of(d, *[j] * k))) for k in (degree, 2))
+            if lower is not None and second is not None:
+                yield j, lower, second
 
     def _outflow(self) -> list[Array]:
         """Return weights for each condition's rows: small where a fast flow leaves the domain.
@@ -91,33 +96,21 @@ class Linearized:
         Until the layer there is resolved, a solution should miss its boundary condition. Else least
         squares would spread the miss over the whole domain, and hide where the layer is.
         """
-        system, inside = self.system, self.system.inside
-        n, d = system.mesh.low.shape
-        # Speed over diffusivity, in each cell and along each axis of space.
-        drift = np.zeros((n, system.region.domain.n_space))
-        for condition, slope in zip(system.conditions, self.slopes, strict=True):
-            for f, j in np.ndindex(
-                system.n_fields * (condition.part == "interior"), drift.shape[1]
-            ):
-                first, second = (slope.get((f, order_of(d, *[j] * k))) for k in (1, 2))
-                if first is not None and second is not None:
-                    unit = abs(second).max() or 1.0
-                    sums = [
-                        np.bincount(inside.cells, (s / unit * (second / unit)).sum(axis=0), n)
-                        for s in (first, second)
-                    ]
-                    found = -sums[0] / np.where(sums[1] > 0, sums[1], np.inf)
-                    drift[:, j] = np.where(abs(found) > abs(drift[:, j]), found, drift[:, j])
+        system, d = self.system, self.system.region.domain.n_space
+        # Speed over diffusivity, in each cell and along each axis.
+        drift = np.zeros(system.mesh.low.shape)
+        for j, first, second in self.beside_curvature(1):
+            unit = abs(second).max() or 1.0
+            products = ((s / unit * (second / unit)).sum(axis=0) for s in (first, second))
+            flow, diffusion = map(system.cell_sums, products)
+            found = -flow / np.where(diffusion > 0, diffusion, np.inf)
+            drift[:, j] = np.where(abs(found) > abs(drift[:, j]), found, drift[:, j])
         weights = [np.ones(terms.shape) for terms in self.terms]
-        for condition, part, rows in zip(system.conditions, system.parts, weights, strict=True):
+        for (condition, part), rows in zip(system.pairs, weights, strict=True):
             if condition.part == "boundary" and drift.any():
-                normals, widths = (
-                    part.sites.normals(),
-                    (system.mesh.high - system.mesh.low)[part.cells, : drift.shape[1]],
-                )
-                peclet = (drift[part.cells] * normals).sum(axis=1) / (abs(normals) / widths).sum(
-                    axis=1
-                )
+                normals = part.sites.normals()
+                outward = (drift[part.cells, :d] * normals).sum(axis=1)
+                peclet = outward / (abs(normals) / system.mesh.widths[part.cells, :d]).sum(axis=1)
                 rows /= np.maximum(peclet / _FAST_FLOW, 1)
         return weights
 
@@ -130,10 +123,8 @@ class Linearized:
     def weigh(self, outputs: Sequence[Array]) -> Array:
         """Return the conditions' outputs as weighted rows, with zeros for the jumps."""
         rows = np.zeros(len(self.system.cells))
-        scaled = [
-            (output / terms).ravel() for output, terms in zip(outputs, self.terms, strict=True)
-        ]
-        rows[: self.system.n_own] = np.concatenate(scaled) * self.row_weights
+        scaled = [output / terms for output, terms in zip(outputs, self.terms, strict=True)]
+        rows[: self.system.n_own] = np.concatenate(scaled, axis=None) * self.row_weights
         return rows
 
     def residuals(self, coefficients: Array, at: Evaluation) -> Array:

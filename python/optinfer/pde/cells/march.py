@@ -8,14 +8,13 @@ import numpy as np
 
 from optinfer._errors import ConvergenceError
 from optinfer._typing import Array
-from optinfer.pde.cells.adapt import MOST_ENTRIES, IllPosed, Settings, Values, adapt, time_splits
-from optinfer.pde.cells.conditions import Condition
+from optinfer.pde.cells.adapt import MOST_ENTRIES, IllPosed, Task, adapt, time_splits
 from optinfer.pde.cells.grid import Region
 from optinfer.pde.cells.mesh import Cell, Piecewise, order_of
-from optinfer.pde.cells.outlines import BoxOutline
 from optinfer.pde.cells.spans import Nudges, Span, overall, summarize
 from optinfer.pde.domains import Domain
 from optinfer.pde.fields import Field, Sites
+from optinfer.pde.residuals import Condition
 
 # The degree in time at which a span starts, by the dimension of space.
 _TIME_DEGREE = {1: 8, 2: 6, 3: 5}
@@ -36,7 +35,7 @@ class _Handover:
         )
         self._known: tuple[Array, Array] | None = None
         sites = Sites(domain, domain.sample(3, "initial", rng=0))
-        own = Condition("handover", "initial", self, conditions[0].n_fields, sites)
+        own = Condition("handover", "initial", self, sites, conditions[0].n_fields)
         self.conditions = [*(c for c in conditions if c.part != "initial"), own]
 
     def of(self, u: Piecewise, x: Array) -> Array:
@@ -54,9 +53,7 @@ class _Handover:
         x[:, self.time] = self.last.function.mesh.high[:, self.time].max()
         return self.last.function.values(x)
 
-    def cells(
-        self, region: Region, tol: float, least: Array, settings: Settings
-    ) -> list[Cell] | None:
+    def cells(self, region: Region, task: Task) -> list[Cell] | None:
         """Return cells as long as the span that resolve its start: a fit in space alone."""
         space, end = region.outline.space, region.lower[self.time :]
         if region.domain.dimension > self.time + 1:
@@ -70,40 +67,22 @@ class _Handover:
         def match(x: Array, *fields: Field) -> Any:
             return list(np.array([u.value for u in fields]) - values(x.tobytes()))
 
-        condition = Condition(
-            "interior", "interior", match, len(least), Sites(space, space.sample(3, rng=0))
-        )
-        within = Region(space, region.outline, space.lower, space.upper)
+        sites = Sites(space, space.sample(3, rng=0))
+        condition = Condition("interior", "interior", match, sites, len(task.problem.names))
+        task = task._replace(conditions=[condition], guess=None, most_entries=MOST_ENTRIES)
         try:
-            mesh = adapt(
-                within, [condition], None, tol, settings, least=least
-            ).fit.linearized.system.mesh
+            cells = adapt(Region(space, space.lower, space.upper), task).fit.system.mesh.cells
         except ConvergenceError:
             return None
-        return [
-            Cell(
-                (*c.low, end[0]),
-                (*c.high, region.upper[-1]),
-                (*c.degrees, _TIME_DEGREE[self.time]),
-                c.whole,
-            )
-            for c in mesh.cells
-        ]
+        stop, degree = region.upper[-1], _TIME_DEGREE[self.time]
+        return [Cell((*c.low, *end), (*c.high, stop), (*c.degrees, degree), c.whole) for c in cells]
 
 
-def march(
-    domain: Domain,
-    outline: BoxOutline,
-    conditions: Sequence[Condition],
-    guess: Values | None,
-    tol: float,
-    settings: Settings,
-    nudges: Nudges | None,
-) -> list[Span]:
+def march(task: Task, nudges: Nudges | None) -> list[Span]:
     """Return spans whose error over all time is under `tol`. If errors grow, it starts again."""
-    local, share = tol, 1.0
+    local, share, tol = task.tol, 1.0, task.tol
     for _ in range(_MOST_MARCHES):
-        spans = _march_once(domain, outline, conditions, guess, local, share, settings, nudges)
+        spans = _march_once(task._replace(tol=local), share, nudges)
         if (error := np.max(overall(spans, "errors") / overall(spans, "sizes"))) <= tol:
             return spans
         local, share = local * max(0.3 * tol / error, 1e-3), spans[0].share
@@ -113,16 +92,8 @@ def march(
     )
 
 
-def _march_once(
-    domain: Domain,
-    outline: BoxOutline,
-    conditions: Sequence[Condition],
-    guess: Values | None,
-    tol: float,
-    share: float,
-    settings: Settings,
-    nudges: Nudges | None,
-) -> list[Span]:
+def _march_once(task: Task, share: float, nudges: Nudges | None) -> list[Span]:
+    domain = task.problem.domain
     t, budget = domain.n_space, _SPAN_ENTRIES[domain.dimension - 1]
     spans, done = list[Span](), 0.0
     while done < 1:
@@ -135,19 +106,14 @@ def _march_once(
         if done + share < 1:
             upper[t] = domain.lower[t] + (done + share) * domain.extents[t]
         # The errors of several spans add up.
-        region, aim = Region(domain, outline, lower, upper), tol if share == 1 else 0.2 * tol
-        before = None
+        own = task._replace(tol=task.tol if share == 1 else 0.2 * task.tol, most_entries=budget)
+        region, cells, before = Region(domain, lower, upper), None, None
+        if spans:
+            handover, least = _Handover(spans[-1], task.conditions, domain), overall(spans, "sizes")
+            own = own._replace(conditions=handover.conditions, guess=handover.guess, least=least)
+            cells = handover.cells(region, own)
         try:
-            if spans:
-                handover, least = _Handover(spans[-1], conditions, domain), overall(spans, "sizes")
-                adapted = adapt(
-                    region, handover.conditions, handover.guess, aim, settings, least=least,
-                    cells=handover.cells(region, aim, least, settings), most_entries=budget,
-                )  # fmt: skip
-                x = adapted.fit.linearized.system.parts[-1].sites.points
-                before = spans[-1], functools.partial(handover.of, x=x)
-            else:
-                adapted = adapt(region, conditions, guess, aim, settings, most_entries=budget)
+            adapted = adapt(region, own, cells)
         except IllPosed:
             raise
         except ConvergenceError as error:
@@ -155,7 +121,10 @@ def _march_once(
             if share < _SHORTEST_SPAN:
                 raise ConvergenceError(f"{error}. That was at time {lower[t]:g}") from None
             continue
+        if spans:
+            x = adapted.fit.system.parts[-1].sites.points
+            before = spans[-1], functools.partial(handover.of, x=x)
         spans.append(summarize(adapted, nudges, share, before))
-        done, splits = done + share, time_splits(adapted.fit.linearized.system)
+        done, splits = done + share, time_splits(adapted.fit.system)
         share *= 2 if splits < 0.1 else 0.5 if splits > 1 and before else 1
     return spans

@@ -29,6 +29,9 @@ class Cell(NamedTuple):
     #: Whether the domain fills it.
     whole: bool
 
+    def with_degrees(self, degrees: Array) -> "Cell":
+        return self._replace(degrees=tuple(degrees.astype(int).tolist()))
+
 
 @functools.lru_cache(512)
 def modes_of(degrees: Counts) -> tuple[Array, int]:
@@ -44,6 +47,7 @@ class Mesh:
     def __init__(self, cells: Sequence[Cell]) -> None:
         self.cells = list(cells)
         self.low, self.high, self.degrees, _ = map(np.array, zip(*cells, strict=True))
+        self.widths = self.high - self.low
         tables, rivals = zip(*(modes_of(cell.degrees) for cell in cells), strict=True)
         self.modes, self.rival_sizes = np.concatenate(tables), np.array(rivals)
         self.sizes = np.array([len(table) for table in tables])

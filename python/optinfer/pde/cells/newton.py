@@ -27,11 +27,19 @@ class Fit(NamedTuple):
     linear: bool
     history: list[Step]
 
+    @property
+    def system(self) -> System:
+        return self.linearized.system
+
+    @property
+    def growth(self) -> float:
+        """How much larger the fields are than when the rows were weighted."""
+        return float(np.max(self.sizes / self.linearized.sizes))
+
     def misses(self) -> list[Array]:
         """Return the outputs of each condition, relative to the size of their terms."""
-        linearized, terms = self.linearized, self.linearized.terms
-        rows = self.residuals[: linearized.system.n_own] / linearized.row_weights
-        rows /= np.max(self.sizes / linearized.sizes)
+        terms = self.linearized.terms
+        rows = self.residuals[: self.system.n_own] / self.linearized.row_weights / self.growth
         parts = np.split(rows, np.cumsum([t.size for t in terms])[:-1])
         return [part.reshape(t.shape) for part, t in zip(parts, terms, strict=True)]
 
@@ -48,25 +56,25 @@ def gauss_newton(
 
     `sizes` are those of the fields, if known; none is taken to be under `least`.
     """
-    at, history, linear = system.evaluate(coefficients), list[Step](), True
-    for condition, part, outputs in zip(system.conditions, system.parts, at.outputs, strict=True):
+    at, history, linear = system.evaluate(coefficients), list[Step](), False
+    for (condition, part), outputs in zip(system.pairs, at.outputs, strict=True):
         require_finite(condition.name, part.sites, outputs)
     sizes = _first_sizes(system, at) if sizes is None else sizes
-    linearized = Linearized(system, system.slopes(at, sizes), sizes)
-    residuals = linearized.residuals(coefficients, at)
-    step, fresh, size, taken, converged = linearized.solve(-residuals), True, np.inf, 0.0, False
+    reuse, size, taken = False, np.inf, 0.0
     while True:
+        if fresh := not reuse:
+            linearized = Linearized(system, system.slopes(at, sizes), sizes)
+            residuals = linearized.residuals(coefficients, at)
+            step, converged = linearized.solve(-residuals), False
         found = _search(linearized, coefficients, residuals, step, _SHORTEST_STEP if fresh else 1)
         if found is None and (fresh or converged):
             break
         reuse = False
         if found is not None:
             length, coefficients, at, reached = found
-            miss = rms(reached - residuals - length * linearized.times(step)) / (
-                rms(residuals) or 1
-            )
-            history.append(Step(length, miss))
-            linear, residuals = linear and (miss < 1e-8 or len(history) > 1), reached
+            promised = residuals + length * linearized.times(step)
+            history.append(Step(length, rms(reached - promised) / (rms(residuals) or 1)))
+            linear, residuals = history[0].error < 1e-8, reached
             sizes = _field_sizes(linearized, np.maximum(system.norms(coefficients), least))
             taken = length * np.max(system.norms(step) / sizes)
             step = linearized.solve(-residuals)
@@ -82,29 +90,18 @@ def gauss_newton(
             reuse = bool(sound and (size < 0.15 * taken or (linear and not converged)))
             if len(history) >= max_steps or (converged and not (reuse and size**2 > floor * taken)):
                 break
-        if fresh := not reuse:
-            del linearized
-            linearized = Linearized(system, system.slopes(at, sizes), sizes)
-            residuals = linearized.residuals(coefficients, at)
-            step, converged = linearized.solve(-residuals), False
+        if not reuse:
+            del linearized  # so that two factors are never held
     if found is None and fresh:
         # No step lowers the residual: it is at its least, to rounding, unless the step is large.
-        size = taken = np.max(system.norms(step) / sizes)
+        size = np.max(system.norms(step) / sizes)
         converged = bool(size <= 0.02 * tol)
     elif converged:
         # This step is free, and leaves an error that is smaller at about the rate just seen.
         coefficients, residuals = coefficients + step, residuals + linearized.times(step)
         size *= min(1.0, 2 * size / (taken or 1.0))
-    return Fit(
-        linearized,
-        coefficients,
-        residuals,
-        sizes,
-        float(size),
-        converged,
-        bool(linear and converged and history),
-        history,
-    )
+    linear = linear and converged
+    return Fit(linearized, coefficients, residuals, sizes, float(size), converged, linear, history)
 
 
 def _search(
@@ -147,10 +144,7 @@ def _first_sizes(system: System, at: Evaluation) -> Array:
 def _field_sizes(linearized: Linearized, norms: Array) -> Array:
     """Return the norms, raised for a field that is nearly zero beside the others."""
     if len(norms) > 1:
-        pairs = zip(linearized.system.conditions, linearized.slopes, strict=True)
-        terms = np.concatenate(
-            [_smooth_terms(linearized.system, s) for c, s in pairs if c.part == "interior"]
-        )
+        terms = np.concatenate([_smooth_terms(linearized.system, s) for s, _ in linearized.inner])
         others = (terms * norms) @ (1 - np.eye(len(norms)))
         coupled = (terms > 0) & (others > 0)
         matters = np.where(coupled, others / np.where(coupled, terms, 1), np.inf).min(axis=0)

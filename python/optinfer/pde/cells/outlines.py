@@ -28,8 +28,6 @@ class Rule(NamedTuple):
 @functools.lru_cache(512)
 def gauss(counts: Counts) -> Rule:
     """Return the product Gauss rule on the unit cube."""
-    if not counts:
-        return Rule(np.empty((1, 0)), np.ones(1))
     if len(counts) > 1:
         return product(gauss(counts[:1]), gauss(counts[1:]))
     nodes, weights = np.polynomial.legendre.leggauss(counts[0])
@@ -147,13 +145,8 @@ class PolygonOutline(BoxOutline):
         if ((starts == ends) & ((starts == low) | (starts == high))).any(axis=1).all():
             return (low, high, True) if self.space._contains((low + high)[None] / 2)[0] else None
         corners = np.array([low, high, [low[0], high[1]], [high[0], low[1]]])
-        held = np.concatenate(
-            [
-                starts,
-                ends,
-                corners[self.space._contains(corners + 1e-5 * ((low + high) / 2 - corners))],
-            ]
-        )
+        inside = self.space._contains(corners + 1e-5 * ((low + high) / 2 - corners))
+        held = np.concatenate([starts, ends, corners[inside]])
         return held.min(axis=0), held.max(axis=0), False
 
     def middle(self, low: Array, high: Array, axis: int) -> float:
@@ -168,10 +161,8 @@ class PolygonOutline(BoxOutline):
         for start, end, normal in zip(*self._pieces(low, high), strict=True):
             shares = abs(end - start) / (high - low)
             unit = gauss((max(int(np.ceil(np.sqrt(shares) @ counts)), 2),))
-            points, normals = (
-                start + unit.points * (end - start),
-                np.ones_like(unit.points) * normal,
-            )
+            points = start + unit.points * (end - start)
+            normals = np.full(points.shape, normal)
             rules.append(Rule(points, unit.weights * np.hypot(*shares), normals))
         return join(rules, 2)
 

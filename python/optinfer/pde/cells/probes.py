@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from optinfer._typing import Array
+from optinfer.pde.cells.conditions import state_of
 from optinfer.pde.cells.newton import Fit
 from optinfer.pde.cells.system import System
 from optinfer.pde.domains import Sample, take
@@ -26,12 +27,12 @@ class Probed(NamedTuple):
 
 
 def probe(fit: Fit, tol: float, rng: np.random.Generator) -> Probed:
-    linearized, system = fit.linearized, fit.linearized.system
+    system = fit.system
     u, n = system.function(fit.coefficients), len(system.mesh)
-    growth, degrees = np.max(fit.sizes / linearized.sizes), system.mesh.degrees.max(axis=1)
+    degrees = system.mesh.degrees.max(axis=1)
     seen, found, typical, worst = np.zeros(n), np.zeros(n), True, 0.0
-    rows = zip(system.conditions, system.parts, fit.misses(), linearized.terms, strict=True)
-    for condition, part, known, terms in rows:
+    rows = zip(system.pairs, fit.misses(), fit.linearized.terms, strict=True)
+    for (condition, part), known, terms in rows:
         if condition.part not in _COUNTS:
             continue
         # Residuals are put in units of the field by the largest terms of their cell.
@@ -41,8 +42,8 @@ def probe(fit: Fit, tol: float, rng: np.random.Generator) -> Probed:
             sizes[sizes == 0] = row.max()
         own = (abs(known) * terms / largest[:, part.cells]).max(axis=0)
         sites, cells = _sites(system, condition.part, rng)
-        misses = abs(condition(sites, condition.state(u, sites, cells))) / largest[:, cells]
-        misses = np.nan_to_num(misses, posinf=0).max(axis=0) / growth
+        misses = abs(condition(sites, state_of(condition, u, sites, cells))) / largest[:, cells]
+        misses = np.nan_to_num(misses, posinf=0).max(axis=0) / fit.growth
         worst = max(worst, rms(misses))
         if condition.part == "interior":
             own, misses = own / degrees[part.cells], misses / degrees[cells]
@@ -66,7 +67,7 @@ def _sites(system: System, part: str, rng: np.random.Generator) -> tuple[Sites, 
         # Gauss points keep away from the faces, so a jump of the data can hide beside one.
         sides = (faces.points, faces.cells, -1e-6), (faces.partner_points, faces.partners, 1e-6)
         along = np.eye(domain.dimension)[faces.axes]
-        beside = np.concatenate([x + s * along * (mesh.high - mesh.low)[c] for x, c, s in sides])
+        beside = np.concatenate([x + s * along * mesh.widths[c] for x, c, s in sides])
         points = np.concatenate([points, beside])
     cells = mesh.basis.locate(points)
     order = np.argsort(cells, kind="stable")

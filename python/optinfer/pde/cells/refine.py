@@ -6,7 +6,7 @@ from optinfer._typing import Array
 from optinfer.pde.cells.estimate import Estimate
 from optinfer.pde.cells.grid import Region
 from optinfer.pde.cells.linearized import Linearized
-from optinfer.pde.cells.mesh import GAP, Cell, Mesh, modes_of, order_of
+from optinfer.pde.cells.mesh import GAP, Cell, Mesh, modes_of
 from optinfer.pde.cells.newton import Fit
 
 # Two more degrees must cut a cell's residual by this ratio, or it is halved.
@@ -37,10 +37,9 @@ def halve(region: Region, cell: Cell, axes: Array) -> list[Cell]:
     low, high, least = np.array(cell.low), np.array(cell.high), _HALVED_DEGREE[len(axes)]
     # Points must stay apart in double precision.
     axes = axes & (high - low > 1e3 * np.spacing(np.maximum(abs(low), abs(high))))
-    degrees = np.where(
-        axes, np.maximum(least, np.multiply(0.6, cell.degrees).astype(int)), cell.degrees
-    )
-    cells = [cell._replace(degrees=tuple(degrees.tolist()))] if axes.any() else [cell]
+    lowered = np.maximum(least, np.multiply(0.6, cell.degrees).astype(int))
+    degrees = np.where(axes, lowered, cell.degrees)
+    cells = [cell.with_degrees(degrees)] if axes.any() else [cell]
     for axis in np.flatnonzero(axes).tolist():
         cells = [half for whole in cells for half in region.split(whole, axis)]
     return cells
@@ -53,13 +52,9 @@ def resolve_waves(region: Region, linearized: Linearized, tol: float) -> list[Ce
     """
     system, d = linearized.system, region.domain.dimension
     mesh, numbers = system.mesh, np.zeros(system.mesh.low.shape)
-    for condition, slope in zip(system.conditions, linearized.slopes, strict=True):
-        for f, j in np.ndindex(system.n_fields * (condition.part == "interior"), d):
-            if (f, order_of(d)) in slope and (
-                second := slope.get((f, order_of(d, j, j)))
-            ) is not None:
-                squares = slope[f, order_of(d)] / np.where(second, second, np.inf)
-                np.maximum.at(numbers[:, j], system.inside.cells, squares.max(axis=0))
+    for j, value, second in linearized.beside_curvature(0):
+        squares = value / np.where(second, second, np.inf)
+        np.maximum.at(numbers[:, j], system.inside.cells, squares.max(axis=0))
     cells, waiting = list[Cell](), list(zip(mesh.cells, np.sqrt(numbers), strict=True))
     while waiting and len(cells) < 10_000:
         cell, number = waiting.pop()
@@ -70,7 +65,7 @@ def resolve_waves(region: Region, linearized: Linearized, tol: float) -> list[Ce
         margin = 1.1 * np.log(1 / min(tol, 1e-3)) ** (2 / 3)
         degrees = np.maximum(np.ceil(phases + margin * np.cbrt(phases)), cell.degrees)
         if (degrees == cell.degrees).all() or degrees.prod() < 1.5 * most[d]:
-            cells.append(cell._replace(degrees=tuple(degrees.astype(int).tolist())))
+            cells.append(cell.with_degrees(degrees))
         else:
             waiting += [(half, number) for half in halve(region, cell, phases > 0.6 * phases.max())]
     return cells + [cell for cell, _ in waiting]
@@ -78,7 +73,7 @@ def resolve_waves(region: Region, linearized: Linearized, tol: float) -> list[Ce
 
 def _outflow_layers(fit: Fit) -> Array:
     """Return how far each cell misses a weakened outflow condition, across each axis."""
-    system = fit.linearized.system
+    system = fit.system
     across = np.zeros(system.mesh.low.shape)
     for part, misses, weights in zip(
         system.parts, fit.misses(), fit.linearized.outflow, strict=True
@@ -92,7 +87,7 @@ def _outflow_layers(fit: Fit) -> Array:
 
 def refine(region: Region, fit: Fit, found: Estimate, tol: float) -> list[Cell]:
     """Return the cells of a finer mesh."""
-    mesh, coefficients = fit.linearized.system.mesh, fit.coefficients / fit.sizes
+    mesh, coefficients = fit.system.mesh, fit.coefficients / fit.sizes
     cells, roughness, d = [], _roughness(mesh, coefficients), mesh.low.shape[1]
     # A cell that hardly tries to hold its layer has no modes to show where that lies.
     layers = _outflow_layers(fit)
@@ -112,9 +107,8 @@ def refine(region: Region, fit: Fit, found: Estimate, tol: float) -> list[Cell]:
         size, most = len(modes_of(cell.degrees)[0]), room * (2 if ratio < 0.2 else 1)
         # One cell is cheap, and a wave shows no convergence until it is nearly resolved.
         smooth = ratio < _SMOOTH or (len(mesh) == 1 and size < 0.2 * most)
-        needed = (
-            GAP * np.log(np.maximum(1.3 * excess * rough, 1)) / -np.log(np.clip(ratio, 1e-3, 0.5))
-        )
+        rate = -np.log(np.clip(ratio, 1e-3, 0.5))
+        needed = GAP * np.log(np.maximum(1.3 * excess * rough, 1)) / rate
         # Convergence tends to speed up, so a long way is gone only in part.
         reach = np.clip(0.65 * needed * (len(mesh) == 1 and ratio < 0.3), 0.7 * degrees, degrees)
         raised = np.minimum(np.ceil(needed), np.round(reach)) * (rough > 0.03)
@@ -124,8 +118,8 @@ def refine(region: Region, fit: Fit, found: Estimate, tol: float) -> list[Cell]:
         ) and raised.any():
             raised = np.maximum(raised - 1, 0)
         if smooth and raised[axes].max() >= GAP:
-            cells.append(cell._replace(degrees=tuple((degrees + raised).tolist())))
+            cells.append(cell.with_degrees(degrees + raised))
         else:
             degrees = np.where(rough < 1e-2, np.maximum(degrees - GAP, 4), degrees)
-            cells += halve(region, cell._replace(degrees=tuple(degrees.tolist())), axes)
+            cells += halve(region, cell.with_degrees(degrees), axes)
     return cells

@@ -6,32 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optinfer._checks import as_array, as_count
 from optinfer._resources import progress_bar
 from optinfer._typing import Array
 from optinfer.kernels.threads import serial_blas
-from optinfer.pde.cells.adapt import Settings, Values, adapt
-from optinfer.pde.cells.conditions import Condition
+from optinfer.pde.cells.adapt import Task, adapt
 from optinfer.pde.cells.grid import Region
 from optinfer.pde.cells.march import march
 from optinfer.pde.cells.mesh import Piecewise, stencil, wrapped
-from optinfer.pde.cells.outlines import outline_of
 from optinfer.pde.cells.spans import Nudges, Span, joined, overall, summarize
 from optinfer.pde.domains import Domain
 from optinfer.pde.fields import Sites
-from optinfer.pde.residuals import Named
-from optinfer.pde.solution import Guess, Solution
-
-# More steps than this are not worth their cost on one mesh: the next goes on from them.
-_MOST_STEPS = 15
-
-
-def field_names(fields: int | Sequence[str]) -> list[str]:
-    if isinstance(fields, str) or not isinstance(fields, Sequence):
-        return [f"u{k}" for k in range(as_count("fields", fields))]
-    if not fields or len(set(fields)) < len(fields) or not all(isinstance(n, str) for n in fields):
-        raise ValueError(f"fields must be a number or different names; got {fields!r}")
-    return list(fields)
+from optinfer.pde.problem import Guess, Named, Problem
+from optinfer.pde.residuals import Condition
+from optinfer.pde.solution import Solution
 
 
 @dataclass(frozen=True)
@@ -47,27 +34,18 @@ class CellFunction:
         return self.function.field(self.index, stencil(name, sites), points)
 
     def std(self, points: Array) -> Array:
-        return np.asarray(
-            self.errors[self.function.mesh.basis.locate(wrapped(self.domain, points))]
-        )
+        cells = self.function.mesh.basis.locate(wrapped(self.domain, points))
+        return np.asarray(self.errors[cells])
 
 
-class CellProblem:
-    def __init__(
-        self,
-        domain: Domain,
-        residuals: Sequence[Named],
-        names: list[str],
-        max_iterations: int,
-        rng: np.random.Generator,
-        workers: int,
-    ) -> None:
-        outline = outline_of(domain)
-        assert outline is not None
-        self.domain, self.outline, self.names, self.residuals = domain, outline, names, residuals
-        self.settings = functools.partial(Settings, min(max_iterations, _MOST_STEPS), workers, rng)
-        sites = functools.cache(lambda part: Sites(domain, domain.sample(7, part, rng=rng)))
-        self.conditions = [Condition(*named, len(names), sites(named.part)) for named in residuals]
+class CellSolver:
+    """Solves a problem on cells. Its `residuals` are those of the problem, or stand for them."""
+
+    def __init__(self, problem: Problem, residuals: Sequence[Named]) -> None:
+        self.problem, self.residuals = problem, residuals
+        domain, names = problem.domain, problem.names
+        sites = functools.cache(lambda part: Sites(domain, domain.sample(7, part, rng=problem.rng)))
+        self.conditions = [Condition(*named, sites(named.part), len(names)) for named in residuals]
         inner = [c for c in self.conditions if c.part == "interior"]
         if (count := sum(c.n_outputs for c in inner)) < len(names):
             raise ValueError(
@@ -81,63 +59,36 @@ class CellProblem:
         # A field read only by its slopes, like a pressure, is free by a constant at each time.
         held = {f for c in self.conditions for f, name in c.reads if name in ("value", "dt", "dtt")}
         if (free := sorted(set(range(len(names))) - held)) and domain.dimension > domain.n_space:
-            anchor = Condition(
-                "anchor",
-                "anchor",
-                lambda x, *u: [u[f].value for f in free],
-                len(names),
-                sites("interior"),
-            )
-            self.conditions.append(anchor)
+            anchor = Named("anchor", "anchor", lambda x, *u: [u[f].value for f in free])
+            self.conditions.append(Condition(*anchor, sites("interior"), len(names)))
 
     def solve(self, guess: Guess, tol: float, nudges: Nudges | None = None) -> list[Span]:
-        domain, start = self.domain, self._as_values(guess)
+        domain = self.problem.domain
+        start = None if guess is None else functools.partial(self.problem.guessed, guess)
         with progress_bar(None, "refining") as bar, serial_blas():
-            settings = self.settings(bar.update)
+            task = Task(self.problem, self.conditions, start, tol, bar.update)
             if domain.has_time:
-                return march(domain, self.outline, self.conditions, start, tol, settings, nudges)
-            region = Region(domain, self.outline, domain.lower, domain.upper)
-            return [summarize(adapt(region, self.conditions, start, tol, settings), nudges)]
+                return march(task, nudges)
+            return [summarize(adapt(Region(domain, domain.lower, domain.upper), task), nudges)]
 
     def solution(self, spans: list[Span]) -> Solution:
-        u, errors = (
-            joined([span.function for span in spans]),
-            overall(spans, "errors") / overall(spans, "sizes"),
-        )
+        domain, u = self.problem.domain, joined([span.function for span in spans])
+        errors = overall(spans, "errors") / overall(spans, "sizes")
         local = np.concatenate([span.cell_errors for span in spans])
         fields = tuple(
-            (name, CellFunction(self.domain, u, f, local[:, f]), float(errors[f]))
-            for f, name in enumerate(self.names)
+            (name, CellFunction(domain, u, f, local[:, f]), float(errors[f]))
+            for f, name in enumerate(self.problem.names)
         )
+        # Only the first span has the user's initial conditions.
         points = {
-            name: np.concatenate(
-                [span.points[name] for span in spans[: 1 if part == "initial" else None]]
-            )
-            for name, part, _ in self.residuals
+            name: np.concatenate([span.points[name] for span in spans if name in span.points])
+            for name, _, _ in self.residuals
         }
         return Solution(
-            self.domain, None, "cells", max(span.ridge for span in spans), points,
+            domain, None, "cells", max(span.ridge for span in spans), points,
             tuple(step for span in spans for step in span.history),
             max(span.collocation_residual for span in spans),
             max(span.fresh_residual for span in spans), fields[0][1],
             {name: residual for name, _, residual in self.residuals}, float(errors.max()),
             np.stack([u.mesh.low, u.mesh.high], axis=1), fields if len(fields) > 1 else (),
         )  # fmt: skip
-
-    def _as_values(self, guess: Guess) -> Values | None:
-        if guess is None:
-            return None
-        count = len(self.names)
-
-        def values(points: Array) -> Array:
-            if not callable(guess):
-                levels = as_array("guess", guess, ndim=(0, 1) if count > 1 else 0)
-                if levels.size not in (1, count):
-                    raise ValueError(f"guess must be 1 or {count} numbers; got {levels.size}")
-                return np.asarray(levels.reshape(-1, 1) * np.ones((count, len(points))))
-            found = as_array("guess(x)", guess(points))
-            if found.shape != (shape := (len(points), count)[: 1 + (count > 1)]):
-                raise ValueError(f"guess(x) must have shape {shape}; got {found.shape}")
-            return found.reshape(len(points), count).T
-
-        return values

@@ -45,7 +45,7 @@ def summarize(
 ) -> Span:
     """Keep a solve. If a span came `before`, the last condition is the handover from it."""
     fit, shape = adapted.fit, adapted.estimate.shape
-    linearized, system = fit.linearized, fit.linearized.system
+    linearized, system = fit.linearized, fit.system
     # What the shape does not account for is taken to be spread evenly.
     rest = np.maximum(adapted.estimate.errors * fit.sizes - system.norms(shape), 0)
     tangents = []
@@ -59,13 +59,10 @@ def summarize(
         # The sign of the new error is unknown; take the one that adds.
         agreement = system.values(shape / fit.sizes) * system.values(inherited / fit.sizes)
         shape = inherited + np.copysign(1, (agreement @ system.quadrature).sum()) * shape
-    cells, n = system.inside.cells, len(system.mesh)
-    squares = [
-        np.bincount(cells, row, n)
-        for row in system.values(shape / fit.sizes) ** 2 * system.quadrature
-    ]
-    local = np.sqrt(np.array(squares) / (np.bincount(cells, system.quadrature, n) + 1e-300)).T
-    points = {c.name: p.sites.points for c, p in zip(system.conditions, system.parts, strict=True)}
+    squares = system.values(shape / fit.sizes) ** 2 * system.quadrature
+    volumes = system.cell_sums(system.quadrature) + 1e-300
+    local = np.sqrt([system.cell_sums(row) / volumes for row in squares]).T
+    points = {condition.name: part.sites.points for condition, part in system.pairs}
     return Span(
         system.function(fit.coefficients), system.function(shape), tangents, fit.sizes,
         system.norms(shape) + rest, local * fit.sizes + rest, share, points, adapted.history,
@@ -84,6 +81,5 @@ def joined(functions: Sequence[Piecewise], mesh: Mesh | None = None) -> Piecewis
     if len(functions) == 1:
         return functions[0]
     mesh = mesh or Mesh([cell for u in functions for cell in u.mesh.cells])
-    return Piecewise(
-        mesh, np.concatenate([u.coefficients for u in functions]), functions[0].workers
-    )
+    coefficients = np.concatenate([u.coefficients for u in functions])
+    return Piecewise(mesh, coefficients, functions[0].workers)

@@ -7,10 +7,10 @@ import numpy as np
 
 from optinfer import _core
 from optinfer._typing import Array
-from optinfer.pde.cells.conditions import Condition, Slopes, State
+from optinfer.pde.cells.conditions import Slopes, orders_of, slopes_of, state_of
 from optinfer.pde.cells.grid import Region
 from optinfer.pde.cells.mesh import Mesh, Piecewise, order_of
-from optinfer.pde.residuals import rms
+from optinfer.pde.residuals import Condition, State, rms
 
 # The squared weights of rows beside those inside. A weak boundary keeps a singular corner from
 # polluting the rest; a strong start keeps later times from bending earlier ones.
@@ -35,25 +35,22 @@ class System:
         parts = {name: region.part(mesh, name) for name in {c.part for c in conditions}}
         self.inside, self.parts = parts["interior"], [parts[c.part] for c in conditions]
         self.faces = faces = region.faces(mesh)
-        read = {key for c in conditions for key in c.orders}
-        self.orders = sorted(
-            {o for _, o in read} | {order_of(d), *(order_of(d, j) for j in range(d))}
-        )
+        #: Each condition with its points.
+        self.pairs = list(zip(conditions, self.parts, strict=True))
+        read = {o for c, part in self.pairs for _, o in orders_of(c, part.sites)}
+        self.orders = sorted(read | {order_of(d), *(order_of(d, j) for j in range(d))})
 
-        widths = mesh.high - mesh.low
-        shares = widths / (region.upper - region.lower)
-        self.volumes = shares.prod(axis=1)
+        self.volumes = (mesh.widths / (region.upper - region.lower)).prod(axis=1)
         self.quadrature = self.inside.weights * self.volumes[self.inside.cells]
         self.quadrature /= self.quadrature.sum()
         # The size of each derivative for a function that varies by one over a cell.
-        rates = 1 / widths
-        self.rates = dict(
-            zip(self.orders, (rates[:, None] ** self.orders).prod(axis=2).T, strict=True)
-        )
+        rates = 1 / mesh.widths
+        self.rates = {order: (rates**order).prod(axis=1) for order in self.orders}
 
         # A field is continuous, and so is each derivative below the highest in the equations.
         highest = np.zeros((self.n_fields, d), dtype=int)
-        for f, order in (key for c in conditions if c.part == "interior" for key in c.orders):
+        inner = (orders_of(c, part.sites) for c, part in self.pairs if c.part == "interior")
+        for f, order in set().union(*inner):
             highest[f] = np.maximum(highest[f], np.multiply(np.sign(order), sum(order)))
         face, self.jump_fields, slope = np.nonzero(highest.T[faces.axes, :, None] > np.arange(2))
         a, b, axes = faces.cells[face], faces.partners[face], faces.axes[face]
@@ -62,14 +59,9 @@ class System:
         self.jump_weights = np.sqrt(faces.weights[face])
         self.jump_weights /= np.sqrt(rates[a, axes] * rates[b, axes]) ** slope
 
-        rows = [
-            (c, part)
-            for c, part in zip(conditions, self.parts, strict=True)
-            for _ in range(c.n_outputs)
-        ]
-        self.row_weights = np.sqrt(np.concatenate([
-            part.weights * _WEIGHTS[c.part] for c, part in rows
-        ]))  # fmt: skip
+        rows = [(c, part) for c, part in self.pairs for _ in range(c.n_outputs)]
+        squares = [part.weights * _WEIGHTS[c.part] for c, part in rows]
+        self.row_weights = np.sqrt(np.concatenate(squares))
         self.n_own = len(self.row_weights)
         points = [part.sites.points for _, part in rows]
         self.cells = np.concatenate([*(part.cells for _, part in rows), a])
@@ -93,15 +85,14 @@ class System:
         return np.asarray(scale * np.sqrt(self.values(coefficients / scale) ** 2 @ self.quadrature))
 
     def evaluate(self, coefficients: Array) -> Evaluation:
-        u, pairs = self.function(coefficients), list(zip(self.conditions, self.parts, strict=True))
-        states = [c.state(u, part.sites, part.cells) for c, part in pairs]
-        return Evaluation(
-            states, [c(part.sites, s) for (c, part), s in zip(pairs, states, strict=True)]
-        )
+        u = self.function(coefficients)
+        states = [state_of(c, u, part.sites, part.cells) for c, part in self.pairs]
+        outputs = [c(part.sites, s) for (c, part), s in zip(self.pairs, states, strict=True)]
+        return Evaluation(states, outputs)
 
     def slopes(self, at: Evaluation, sizes: Array) -> list[Slopes]:
-        rows = zip(self.conditions, self.parts, *at, strict=True)
-        return [c.slopes(part.sites, state, base, sizes) for c, part, state, base in rows]
+        rows = zip(self.pairs, *at, strict=True)
+        return [slopes_of(c, part.sites, state, base, sizes) for (c, part), state, base in rows]
 
     def transfer(self, u: Piecewise) -> Array:
         """Return the coefficients of a function on another mesh."""
@@ -125,12 +116,13 @@ class System:
         rows = value, weights[None], points, points, cells, np.full(len(cells), -1)
         matrix = _core.pde.LeastSquares(self.mesh.basis, *rows, self.workers)
         matrix.factor(factor := matrix.plan(self.mesh.sizes), self.workers)
-        scales = [rms(row) or 1.0 for row in values]
-        columns = [
-            s * matrix.solve(factor, weights * (row / s))
-            for s, row in zip(scales, values, strict=True)
-        ]
-        return np.stack(columns, axis=1)
+        scales = np.array([rms(row) or 1.0 for row in values])
+        columns = [matrix.solve(factor, weights * row) for row in values / scales[:, None]]
+        return np.asarray(np.stack(columns, axis=1) * scales)
+
+    def cell_sums(self, values: Array) -> Array:
+        """Return the sum over each cell of values at the inner points."""
+        return np.bincount(self.inside.cells, values, len(self.mesh))
 
     def by_cell(self, rows: Array) -> Array:
         """Return the norm of each cell's rows; two cells share those of their face."""
