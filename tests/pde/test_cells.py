@@ -249,3 +249,21 @@ def test_a_problem_with_many_solutions_is_refused(interior, boundary, in_time):
         }
     with pytest.raises(ConvergenceError, match="do not single out one solution"):
         pde.solve(interior, boundary, rng=0, **where)
+
+
+def test_a_system_checks_its_guess_and_asks_for_one_field():
+    arguments = {
+        "interior": lambda x, u, v: [u.value**2 - 1, v.value**2 - 4],
+        "boundary": None,
+        "domain": pde.Box(0, 1),
+        "fields": ("u", "v"),
+        "rng": 0,
+    }
+    solution = pde.solve(**arguments, guess=[0.8, -1.5])
+    assert np.allclose(solution([0.3]), [[1, -2]], atol=1e-3)
+    with pytest.raises(ValueError, match="guess must be 1 or 2 numbers"):
+        pde.solve(**arguments, guess=[1, 2, 3])
+    with pytest.raises(ValueError, match=r"guess\(x\) must have shape"):
+        pde.solve(**arguments, guess=lambda x: x[:, 0])
+    with pytest.raises(ValueError, match=r"solution\['u'\].plot\(\)"):
+        solution.plot()

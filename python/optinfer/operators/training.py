@@ -1,5 +1,6 @@
 """From pairs to a fitted model: align, merge repeats, tune, compress, fit and validate."""
 
+import functools
 import warnings
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -78,15 +79,18 @@ def train(inputs: Array, outputs: Array, groups: Array | None, plan: Plan) -> Mo
         # More data can reverse a close ranking, but does not rescue a linear model far behind.
         limit = 2 * objective(candidates[0])
         candidates = [s for s in candidates if s.kernel != LINEAR or objective(s) <= limit]
-    truths = fitter.truths + pairs.posed(INPUT, fitter.held) if plan.increments else fitter.truths
+    truths = fitter.truths
+    if plan.increments:
+        truths = truths + pairs.posed(INPUT, fitter.held) / unit
 
     def fit(settings: Settings) -> tuple[float, Model]:
         patches = split(count, meshes, (inputs.ndim - 1, outputs.ndim - 1))
         if plan.patches is None and count > 1 and not objective.gains_from(patches, settings):
             patches = [WHOLE]
         fits = (fitter.fit(patch, settings) for patch in patches)
-        experts, residuals, variances = zip(*fits, strict=True)
-        residual = sum(residuals[1:], residuals[0])
+        experts, guesses, variances = zip(*fits, strict=True)
+        # Against the pairs as given, so that neither merging nor compression hides an error.
+        residual = functools.reduce(np.subtract, guesses, fitter.truths - fitter.mean)
         errors = (residual.T / np.sqrt(sum(variances))).T
         if pairs.groups is not None:
             errors *= _TUNING_ALLOWANCE * widening(fitter.holdout.n_groups)
@@ -99,7 +103,7 @@ def train(inputs: Array, outputs: Array, groups: Array | None, plan: Plan) -> Mo
             fitter.mean * unit,
             unit,
             errors,
-            cv_error=float(row_norms(residual) @ error_weights(truths / unit)),
+            cv_error=float(row_norms(residual) @ error_weights(truths)),
             n_groups=None if pairs.groups is None else int(pairs.groups.max()) + 1,
             increments=plan.increments,
         )
@@ -126,7 +130,7 @@ class _Fitter:
         self.holdout = pairs.held_out(plan.n_inducing)
         self.mean = pairs.mean_output(unit)
         self.held = pairs.distinct[self.holdout.rows // pairs.n_poses]
-        self.truths = pairs.posed(OUTPUT, self.held)
+        self.truths = pairs.posed(OUTPUT, self.held) / unit
         self._channels = channels = plan.channels[OUTPUT]
         self._scale = channel_units(outputs, channels) if channels else np.array(1.0)
 
@@ -138,21 +142,21 @@ class _Fitter:
 
     def loss(self, residuals: Array) -> float:
         """Return the mean relative error of the held-out pairs, with the channels balanced."""
-        weights = error_weights(self.balanced(self.truths / self._unit))
+        weights = error_weights(self.balanced(self.truths))
         return float(row_norms(residuals / self._scale) @ weights)
 
     def fit(self, patch: Patch, settings: Settings) -> tuple[Expert, Array, Array]:
-        """Return the expert, its term in the held-out residuals, and their variances."""
+        """Return the expert, its term in the centred held-out predictions, and its variance."""
         pairs, plan = self._pairs, self._plan
 
-        def shares(outputs: Array) -> Array:
-            centred = outputs / self._unit
+        def shares(rows: Array | slice) -> Array:
+            centred = pairs.rows(OUTPUT, rows) / self._unit
             centred -= self.mean
             if patch is not WHOLE:
                 centred *= patch.share
-            return centred.reshape(len(outputs), -1)
+            return centred.reshape(len(centred), -1)
 
-        basis, targets, missed = self._compress(lambda rows: shares(pairs.rows(OUTPUT, rows)))
+        basis, targets, missed = self._compress(shares)
         targets = pairs.merge(targets)
         feature_map = self._sample.within(patch).features(settings.preconditioner)[0]
         feature_basis, features, _ = compress(
@@ -173,10 +177,9 @@ class _Fitter:
             workers=plan.workers,
         )
         residuals, variances = regression.leave_out(holdout, features, targets)
-        # Against the pairs as given, so that neither merging nor compression hides an error.
-        residuals = shares(self.truths) - basis.decode(targets[holdout.rows] - residuals)
+        guesses = basis.decode(targets[holdout.rows] - residuals).reshape(self.truths.shape)
         expert = Expert(feature_map, feature_basis, regression, basis, missed, patch.share)
-        return expert, residuals.reshape(self.truths.shape) * patch.share, variances
+        return expert, guesses if patch is WHOLE else guesses * patch.share, variances
 
     def _compress(self, take: Callable[[Array | slice], Array]) -> tuple[Basis, Array, float]:
         """Compress the outputs, without losing a channel that is small only in its units."""

@@ -71,7 +71,7 @@ def error_weights(outputs: Array) -> Array:
     The floor keeps outputs near zero from ruling it.
     """
     norms = row_norms(outputs)
-    return np.asarray(1 / (len(norms) * np.maximum(norms, 0.1 * norms.mean() or 1.0)))
+    return np.asarray(1 / np.maximum(len(norms) * norms, 0.1 * norms.sum() or len(norms)))
 
 
 class Objective:
