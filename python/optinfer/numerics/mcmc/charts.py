@@ -25,8 +25,6 @@ def _times(rows: Array, matrices: Array) -> Array:
     """Multiply each row by its own matrix, or all by one."""
     if matrices.ndim == 2:
         return np.asarray(rows @ matrices)
-    if matrices.shape[1] * matrices.shape[2] < 100:
-        return np.asarray(np.einsum("ni,nij->nj", rows, matrices))
     return np.asarray((rows[:, None] @ matrices)[:, 0])
 
 
@@ -40,7 +38,8 @@ class Charts(Batch):
     V: Array
 
     @staticmethod
-    def at(z: Array, residual: Array, jacobian: Array) -> "Charts":
+    def at(target: Target, z: Array, residual: Array, *, precise: bool = False) -> "Charts":
+        jacobian = target.jacobian(z, precise=precise)
         # Any finite matrix gives a chart, so a probe that overflowed need not stop the run.
         jacobian = np.where(np.abs(jacobian) < 1e150, jacobian, 0.0)
         # LAPACK is faster on tall matrices.

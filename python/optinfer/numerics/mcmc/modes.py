@@ -1,5 +1,7 @@
 """A search for the modes of the target. It only informs proposals, which Metropolis corrects."""
 
+import math
+
 import numpy as np
 
 from optinfer._typing import Array
@@ -25,7 +27,7 @@ def approach(target: Target, z: Array, width: float) -> Array:
         rows = rows[misfit[rows] > width**2 / 4]
         if not len(rows):
             break
-        charts = Charts.at(z[rows], residual[rows], target.jacobian(z[rows]))
+        charts = Charts.at(target, z[rows], residual[rows])
         along = np.einsum("nk,nkr->nr", charts.residual, charts.U)
         before = misfit[rows]
         # Damping by μ|r| bounds the step by 1/2μ standard deviations of the prior.
@@ -49,7 +51,7 @@ def descend(target: Target, z: Array, width: float) -> Array:
     for _ in range(40):
         if not len(rows):
             break
-        charts = Charts.at(z[rows], residual[rows], target.jacobian(z[rows]))
+        charts = Charts.at(target, z[rows], residual[rows])
         widths = np.full((len(rows), 1), width)
         here = charts.coordinates(charts.z, charts.residual, widths)
         far = squared_norm(here) > 0.05**2
@@ -81,13 +83,12 @@ def distinct_modes(target: Target, z: Array, width: float, slack: float = 0.0) -
     kept: list[Charts] = []
     while len(rows) and len(kept) < MAX_MODES:
         best, rows = rows[:1], rows[1:]
-        jacobian = target.jacobian(z[best], precise=True)
-        chart = Charts.at(z[best], residual[best], jacobian)
+        chart = Charts.at(target, z[best], residual[best], precise=True)
         kept.append(chart)
         gaps = chart[0].coordinates(z[rows] - z[best], residual[rows] - residual[best], width)
         near = np.flatnonzero(squared_norm(gaps) < 1)
         covered = np.zeros(len(rows), bool)
-        for block in blocks(len(near), jacobian.size):
+        for block in blocks(len(near), math.prod(target.shape)):
             others = rows[near[block]]
             copies, widths = chart[np.zeros_like(others)], np.full((len(others), 1), width)
             covered[near[block]] = copies.reaches(target, z[others], residual[others], widths)
@@ -98,6 +99,6 @@ def distinct_modes(target: Target, z: Array, width: float, slack: float = 0.0) -
 
 
 def find_modes(target: Target, starts: Array, width: float, slack: float = 0.0) -> Charts:
-    parts = blocks(len(starts), target.shape[0] * target.shape[1] // 8 + 1)
+    parts = blocks(len(starts), math.prod(target.shape) // 8 + 1)
     ends = [descend(target, approach(target, starts[part], width), width) for part in parts]
     return distinct_modes(target, np.concatenate(ends), width, slack)

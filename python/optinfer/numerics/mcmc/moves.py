@@ -27,12 +27,6 @@ def adapted(step: float, acceptance: float) -> float:
     return float(np.clip(step * np.exp(2.5 * (acceptance - 0.4)), 1e-12, 1.0))
 
 
-def _log_sum(logs: Array) -> Array:
-    # SciPy's logsumexp costs more than a whole move of a small batch.
-    top = logs.max(axis=0)
-    return np.asarray(top + np.log(np.exp(logs - top).sum(axis=0)))
-
-
 @dataclass
 class Mover:
     target: Target
@@ -73,7 +67,7 @@ class Mover:
         fits = [self.modes[j].gaussian(widths[:, None]) for j in range(len(self.modes))]
         masses = np.array([mass for _, mass in fits])
         # A share is spread evenly, in case the Gaussians misjudge the masses.
-        weights = 0.9 * np.exp(masses - _log_sum(masses)) + 0.1 / len(masses)
+        weights = 0.9 * np.exp(masses - np.logaddexp.reduce(masses)) + 0.1 / len(masses)
         return [mean[rung.ravel()] for mean, _ in fits], np.log(weights)[:, rung.ravel()]
 
     def _pcn(self, old: States, delta: Array, step: Array) -> tuple[States, Array]:
@@ -102,7 +96,8 @@ class Mover:
         for j, mode in enumerate(modes):
             rows = chosen == j
             z[rows] = means[j][rows] + mode.stretch(z[rows], cosines[j, rows])
-        return self.target.states(z, probing=True), _log_sum(old_logs) - _log_sum(whiten(z)[1])
+        log_ratio = np.logaddexp.reduce(old_logs) - np.logaddexp.reduce(whiten(z)[1])
+        return self.target.states(z, probing=True), log_ratio
 
     def _jump(self, old: States, delta: Array, step: Array) -> tuple[States, Array]:
         """A fresh draw in the chart of a mode, whose surface may curve, or else from the prior."""
@@ -161,14 +156,14 @@ class Mover:
             volume = start.log_volume(width) + np.log(spread).sum(axis=1)
             return np.asarray(-squared_norm(noise / step) / 2 - volume)
 
-        here = Charts.at(old.z, target.residual(old.z), target.jacobian(old.z))
+        here = Charts.at(target, old.z, target.residual(old.z))
         kept, spread = kept_and_spread(here, width, step)
         goal = kept + step * here.stretch(self.rng.standard_normal(kept.shape), spread)
         z, residual, found = here.locate(target, goal, width)
         log_ratio = np.full(len(old), -np.inf)
         if found.any():
             here, width, step = here[found], width[found], step[found]
-            there = Charts.at(z[found], residual[found], target.jacobian(z[found]))
+            there = Charts.at(target, z[found], residual[found])
             ratio = log_proposal(there, here, width, step) - log_proposal(here, there, width, step)
             reversible = there.reaches(target, here.z, here.residual, width)
             log_ratio[found] = np.where(reversible, ratio, -np.inf)
