@@ -40,6 +40,9 @@ CALLS = {
     "unlabelled prior": lambda turn: (
         numerics.BayesianMethod(numerics.GaussianPrior([0, 1], 1), MATRIX, turn(STD))(DATA).mean
     ),
+    "points on a line": lambda turn: (
+        numerics.BayesianMethod(kernels.Matern(0.5), POINTS.a, 0.5)(turn(POINTS.b)).mean
+    ),
     "finite prior": finite,
     "integral": lambda turn: (
         numerics.BayesianMethod(kernels.Matern(), turn(POINTS), numerics.Integral((0 * STD, STD)))(

@@ -113,7 +113,7 @@ class BayesianMethod:
 
     def __init__(self, prior: Any, information: Any, quantity: Any) -> None:
         self.prior, self.information, self.quantity = prior, information, quantity
-        self._labels = labels_of(information, 0) if labels_of(information, 1) else None
+        self._labels = labels_of(information, 0)
         self._conditional: Conditional | None = None
         named = {"information": information, "quantity": quantity}
         linear, operators = read_operators(prior, named)

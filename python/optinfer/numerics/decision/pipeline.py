@@ -114,7 +114,7 @@ class Pipeline:
     ) -> None:
         self.prior, self.graph = prior, _ordered(nodes, parents)
         self.sources = tuple(name for name, inputs in self.graph.items() if not inputs)
-        self._labels = {n: labels_of(nodes[n], 0) for n in nodes if labels_of(nodes[n], 1)}
+        self._labels = {name: labels_of(nodes[name], 0) for name in self.sources}
         self._linear, operators = read_operators(prior, {repr(n): nodes[n] for n in self.graph})
         if self._linear:
             joined = Functionals.join(operators)
@@ -161,7 +161,7 @@ class Pipeline:
         for name in self.sources:
             columns = self._columns[name]
             label = f"observed[{name!r}]"
-            given = aligned(label, observed[name], self._labels.get(name), 0)
+            given = aligned(label, observed[name], self._labels[name], 0)
             values[columns] = as_observed(label, given, len(columns))
         if self._linear:
             return self._propagate(values)
