@@ -1,6 +1,8 @@
 """The result of a coverage study."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -22,26 +24,37 @@ class Failure(NamedTuple):
     message: str
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class CoverageStudy:
     """The result of `coverage_study`. Print it for a table, or call `plot`.
 
     Each figure is a number if the study had one method, one truth and one functional. Otherwise it
     is an array, with an axis for each of the three that was given as several, in that order. Values
     for each replicate have one more axis at the end.
-
-    Attributes
-    ----------
-    methods, truths, functionals : tuple of str
-        The names along those three axes.
-    confidence_level : float
-        The nominal level.
     """
 
-    def __init__(self, layout: Layout, records: Records) -> None:
-        self._layout, self._records = layout, records
-        self.methods, self.truths = layout.methods, layout.truths
-        self.functionals, self.confidence_level = layout.functionals, layout.confidence_level
-        self._done = records.outcome.shape[-1] - self._count(PENDING)
+    _layout: Layout
+    _records: Records
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        """The names of the methods."""
+        return self._layout.methods
+
+    @property
+    def truths(self) -> tuple[str, ...]:
+        """The names of the truths."""
+        return self._layout.truths
+
+    @property
+    def functionals(self) -> tuple[str, ...]:
+        """The names of the functionals."""
+        return self._layout.functionals
+
+    @property
+    def confidence_level(self) -> float:
+        """The nominal level."""
+        return self._layout.confidence_level
 
     @property
     def true_value(self) -> Any:
@@ -174,6 +187,10 @@ class CoverageStudy:
         """Drop the axes that the user gave as one item."""
         kept = values[tuple(slice(None) if several else 0 for several in self._layout.axes)]
         return kept.item() if kept.ndim == 0 else kept
+
+    @cached_property
+    def _done(self) -> Array:
+        return np.asarray(self._records.outcome.shape[-1] - self._count(PENDING))
 
     def _count(self, outcome: int) -> Array:
         return np.asarray(np.count_nonzero(self._records.outcome == outcome, axis=-1))
