@@ -57,9 +57,7 @@ def check_request(request: Request, method: Method) -> None:
 
 def reduced(request: Request, method: Method) -> Request:
     """Return the request in a window around all the functionals, if the model is large."""
-    H = request.h.matrix
-    assert H is not None
-    wanted = getattr(method, "reduce", not is_simulable(request))
+    H, wanted = request.h.weights, getattr(method, "reduce", not is_simulable(request))
     if request.is_classical or not wanted:
         return request
     # Two parameters have equal weights in this generic mixture only if they do in every row.

@@ -191,9 +191,8 @@ class Ascent:
                 if not np.array_equal(z, trail[0]):
                     trail.append(z.copy())
                 self._move(z)
-                return (
-                    height - (self._height if self._usable else -1e3 * abs(self._height))
-                ) / unit
+                reached = self._height if self._usable else -1e3 * abs(self._height)
+                return (height - reached) / unit
 
             inside = {"type": "ineq", "fun": self._room, "jac": self._room_jacobian}
             options = {"ftol": tolerance, "maxiter": 40 + 4 * len(first)}

@@ -1,7 +1,7 @@
 """The likelihood region of one observation, and the searches that every region offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,6 +68,17 @@ class Region(ABC):
 def ranked(objective: Objective, points: Points) -> Points:
     """Return the points, those with the largest objective first."""
     return points[np.argsort(-objective(points)[0], kind="stable")]
+
+
+def apart(z: Array, gap: float, count: int, taken: Iterable[Array] = ()) -> Array:
+    """Return the first `count` rows that keep `gap` from each other and from the points `taken`."""
+    free, chosen = np.ones(len(z), dtype=bool), list[int]()
+    for point in taken:
+        free &= np.linalg.norm(z - point, axis=1) > gap
+    while free.any() and len(chosen) < count:
+        chosen.append(int(free.argmax()))
+        free &= np.linalg.norm(z - z[chosen[-1]], axis=1) > gap
+    return np.array(chosen, dtype=int)
 
 
 def unbounded_error(detail: str) -> ValueError:

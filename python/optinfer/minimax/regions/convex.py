@@ -8,6 +8,7 @@ from optinfer.minimax.regions.base import (
     Objective,
     Points,
     Region,
+    apart,
     ranked,
     unbounded_error,
 )
@@ -15,10 +16,8 @@ from optinfer.minimax.regions.base import (
 _AXES = 256
 _STEPS = 400
 _GENERATIONS = 20
-# With this many local maxima near the best, others may still be unknown, so random starts are
-# tried.
-_MANY_MAXIMA = 8
-_STARTS_PER_MAXIMUM, _MOST_STARTS, _SURVIVORS = 100, 6000, 50
+# Maxima are the same if their gradients differ by less than this share.
+_SAME_MAXIMUM = 0.1
 
 
 class ConvexRegion(Region):
@@ -28,17 +27,12 @@ class ConvexRegion(Region):
     lowers it. On an ellipsoid these steps are the power method.
     """
 
-    @property
-    def _matrix(self) -> Array:
-        assert self.quantity.matrix is not None
-        return self.quantity.matrix
-
     def outline(self) -> Points:
         k = self.quantity.size
         if k <= _AXES:
             axes = np.eye(k)
         else:
-            mixtures = self._matrix @ self.rng.normal(size=(self.space.size, _AXES))
+            mixtures = self.quantity.weights @ self.rng.normal(size=(self.space.size, _AXES))
             axes = np.linalg.qr(mixtures)[0].T[: self.space.size]
         low, high = self._extreme_pairs(axes)
         # For an ellipsoid this product is its matrix, whose leading axis is the whole answer.
@@ -62,34 +56,17 @@ class ConvexRegion(Region):
         maxima = self._climb(objective, points, record)
         # A genetic search, which runs for longer the more local maxima lie near the best.
         for generation in range(int(_GENERATIONS * self.effort) + 1):
+            maxima = ranked(objective, maxima)
             heights, slopes, _ = objective(maxima)
-            near = np.flatnonzero(heights > record - 0.2 * abs(record))
-            near = near[fitting.distinct_rows(np.round(slopes[near] / np.abs(slopes).max(), 2))[0]]
-            if heights.max() > record + 1e-8 * abs(record):
-                return maxima
-            if len(near) <= 2 + generation:
+            # Climbs that were dropped on their way to one maximum must count as one.
+            near = slopes[heights > record - 0.2 * abs(record)]
+            gap = _SAME_MAXIMUM * float(np.linalg.norm(slopes[0]))
+            best = apart(near, gap, max(count, 3 + generation))
+            if heights[0] > record + 1e-8 * abs(record) or len(best) <= 2 + generation:
                 break
-            parents = slopes[near[np.argsort(-heights[near])[:count]]]
-            children = self._extreme_points(_crossover(parents, 2 * count, self.rng))
-            maxima = Points.join(maxima, self._climb(objective, children, record))
-        if len(near) < _MANY_MAXIMA:
-            return maxima
-        count = int(min(_STARTS_PER_MAXIMUM * len(near), _MOST_STARTS) * self.effort) + 1
-        starts = self._best_of_random_starts(objective, count)
-        return Points.join(maxima, self._climb(objective, starts, record))
-
-    def _best_of_random_starts(self, objective: Objective, count: int) -> Points:
-        """Climb from many random starts, and drop the lower half after every step.
-
-        A box has a local maximum toward each corner, and the highest may attract only one start in
-        a thousand.
-        """
-        points = self._extreme_points(self.rng.choice([-1.0, 1.0], (count, self.quantity.size)))
-        while len(points) > _SURVIVORS:
-            points = ranked(objective, points[fitting.distinct_rows(points.values)[0]])
-            points = points[: len(points) // 2 + 1]
-            points = self._extreme_points(objective(points)[1])
-        return points
+            children = self._extreme_points(_crossover(slopes[best], 3 * count, self.rng))
+            maxima = Points.join(maxima[best], self._climb(objective, children, record))
+        return maxima
 
     def _climb(self, objective: Objective, points: Points, record: float) -> Points:
         points = points[fitting.distinct_rows(points.values)[0]]
@@ -133,7 +110,9 @@ class ConvexRegion(Region):
         return points, False
 
     def ends(self) -> tuple[Array, Array]:
-        low, high = self.problem.extremes(self._matrix, self.threshold, points=False).values[0].T
+        low, high = (
+            self.problem.extremes(self.quantity.weights, self.threshold, points=False).values[0].T
+        )
         return low, high
 
     def _extreme_pairs(self, directions: Array) -> tuple[Points, Points]:
@@ -146,7 +125,7 @@ class ConvexRegion(Region):
 
     def _extremes(self, directions: Array, levels: Array | float) -> Array:
         lengths = np.linalg.norm(directions, axis=1, keepdims=True)
-        rows = directions / np.where(lengths > 0, lengths, 1) @ self._matrix
+        rows = directions / np.where(lengths > 0, lengths, 1) @ self.quantity.weights
         found = self.problem.extremes(rows, levels)
         endless = np.isinf(found.values[0]).any(axis=1)
         if endless.any():
@@ -166,6 +145,9 @@ def _crossover(parents: Array, count: int, rng: np.random.Generator) -> Array:
     children = np.where((ends[0] <= np.arange(k)) & (np.arange(k) < ends[1]), second, first)
     shares = np.square(children) / np.square(children).sum(axis=1, keepdims=True).clip(1e-300)
     children[rng.random(shares.shape) < np.sqrt(shares) / 3] = 0
+    # A box has a local maximum toward each corner, so every other child has some signs flipped.
+    flipped = children[::2]
+    flipped[rng.random(flipped.shape) < rng.uniform(0, 0.5, (len(flipped), 1))] *= -1
     spikes = rng.normal(size=count) * np.linalg.norm(first, axis=1) / 3
     children[np.arange(count), rng.integers(k, size=count)] += spikes
     return np.asarray(children)

@@ -7,7 +7,7 @@ import numpy as np
 from optinfer._typing import Array
 from optinfer.minimax.problem import Problem
 from optinfer.minimax.regions.ascent import Ascent, Terrain, climb
-from optinfer.minimax.regions.base import Objective, Points, ranked, unbounded_error
+from optinfer.minimax.regions.base import Objective, Points, apart, ranked, unbounded_error
 from optinfer.models.fitting.ends import walk_to_edge
 from optinfer.models.functional import Quantity
 from optinfer.models.starts import make_feasible
@@ -58,7 +58,7 @@ class GeneralRegion(Terrain):
             return known[:0]
         fresh = self._random_neighbours(known)
         points = ranked(objective, Points.join(known, fresh))
-        white = _whitener(points.x, self.spread)
+        z, white = self._whitened(points.x)
         metric = np.hstack([white, np.linalg.pinv(self._ellipse, 0).T])
         maxima, parts = peaks.x, [fresh]
 
@@ -70,7 +70,7 @@ class GeneralRegion(Terrain):
         nearest = np.linalg.norm(towards / self.spread, axis=2).argmin(axis=1)
         inward = towards[np.arange(len(peaks)), nearest]
         beside = self._try(peaks.x, 0.05 * (self._jitter(len(peaks)) + inward))[0]
-        starts = Points.join(beside, points[_apart(points.x, peaks.x, white, 0.3, 200)])
+        starts = Points.join(beside, points[apart(z, 0.3, 200, (peaks.x - points.x[0]) @ white)])
         for i in range(len(starts)):
             # The more maxima there are, the longer the search for further ones goes on.
             if i >= self.effort * (min(self._size, 10) + 3 * max(len(maxima), 2)):
@@ -88,7 +88,9 @@ class GeneralRegion(Terrain):
 
     def ends(self) -> tuple[Array, Array]:
         known = self.outline()
-        white = _whitener(known.x, self.spread)
+        if self._isolated:
+            return known.values.min(axis=0), known.values.max(axis=0)
+        z = self._whitened(known.x)[0]
         # Both rows are to be maximised: minus the least values, and the greatest.
         best = (_SIGNS[:, None, None] * known.values).max(axis=1)
         tasks = []
@@ -96,12 +98,11 @@ class GeneralRegion(Terrain):
             gaps = best[side, j] - _SIGNS[side] * known.values[:, j]
             # Another part of the region gets an ascent too if it is nearly as far out.
             near = np.argsort(gaps, kind="stable")[: np.sum(gaps <= 0.1 * gaps.max())]
-            chosen = _apart(known.x[near], known.x[:0], white, 1.0, 3 * self._pieces)
-            tasks += [(side, j, i) for i in near[chosen]]
+            tasks += [(side, j, i) for i in near[apart(z[near], 1.0, 3 * self._pieces)]]
         p = self.space.size
         size = max(_BATCH_ENTRIES // (p * (p + self.quantity.size + len(self.problem.y))), 1)
-        for begin in range(0, 0 if self._isolated else len(tasks), size):
-            sides, components, rows = (batch := np.array(tasks[begin : begin + size])).T
+        for batch in np.array_split(tasks, -(-len(tasks) // size)):
+            sides, components, rows = batch.T
             found = self._walk(known.x[rows], components, _SIGNS[sides])
             np.fmax.at(best, (sides, components), found)
             for side, j, i in batch[np.isnan(found)]:
@@ -115,7 +116,7 @@ class GeneralRegion(Terrain):
     def spread_out(self, count: int) -> Array:
         """Return the best fit, and then each time the known point farthest from those chosen."""
         x = self.outline().x
-        z = (x - x[0]) @ _whitener(x, self.spread)
+        z = self._whitened(x)[0]
         chosen, distances = [0], np.linalg.norm(z, axis=1)
         while len(chosen) < count and distances.max() > 0:
             chosen.append(int(distances.argmax()))
@@ -210,15 +211,22 @@ class GeneralRegion(Terrain):
             steps = steps[~inside] / 3
         return Points.join(*parts)
 
+    def _whitened(self, x: Array) -> tuple[Array, Array]:
+        """Return ``(x - x[0]) @ white``, which has unit spread in every direction, and `white`."""
+        scale = np.ptp(x, axis=0) + 1e-6 * self.spread[0]
+        offsets = (x - x.mean(axis=0)) / scale
+        values, vectors = np.linalg.eigh(offsets.T @ offsets / len(x))
+        white = vectors / np.sqrt(np.maximum(values, 1e-12)) / scale[:, None]
+        return (x - x[0]) @ white, white
+
     def _chart_at(self, x: Array) -> Array:
         return self.chart(x, self.slopes(x[None], *self.measure(x[None]))[1][0])
 
     def _random_neighbours(self, known: Points) -> Points:
         """Return new points of the region, by random steps away from thinly covered places."""
         count = int(12 * min(self._size, 20) * self._pieces * self.effort) + 1
-        white = _whitener(known.x, self.spread)
-        distinct = self.rng.permutation(known.x)
-        distinct = distinct[_apart(distinct, distinct[:0], white, 0.3, 4 * count)]
+        x = self.rng.permutation(known.x)
+        distinct = x[apart(self._whitened(x)[0], 0.3, 4 * count)]
         origins, first, second = distinct[self.rng.integers(len(distinct), size=(3, count))]
         # Differences of known points follow a long valley, but would overshoot a small piece.
         leaps = (first - second) * (self.rng.random((count, 1)) < 0.6)
@@ -245,24 +253,3 @@ def _component(index: int, sign: float, origin: float) -> Objective:
         return sign * (points.values[:, index] - origin), gradient, np.zeros(len(points))
 
     return objective
-
-
-def _whitener(x: Array, spread: Array) -> Array:
-    """Return the map under which the points have unit spread in every direction."""
-    scale = np.ptp(x, axis=0) + 1e-6 * spread[0]
-    offsets = (x - x.mean(axis=0)) / scale
-    values, vectors = np.linalg.eigh(offsets.T @ offsets / len(x))
-    return np.asarray(vectors / np.sqrt(np.maximum(values, 1e-12)) / scale[:, None])
-
-
-def _apart(x: Array, taken: Array, white: Array, gap: float, count: int) -> Array:
-    """Return the first `count` rows that keep `gap` from each other and from those `taken`."""
-    z = (x - x[0]) @ white
-    free = np.ones(len(x), dtype=bool)
-    for point in (taken - x[0]) @ white:
-        free &= np.linalg.norm(z - point, axis=1) > gap
-    chosen: list[int] = []
-    while free.any() and len(chosen) < count:
-        chosen.append(int(free.argmax()))
-        free &= np.linalg.norm(z - z[chosen[-1]], axis=1) > gap
-    return np.array(chosen, dtype=int)

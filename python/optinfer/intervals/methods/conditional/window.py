@@ -24,15 +24,14 @@ _LOSS = 0.015
 
 def window_for(request: Request, j: int) -> Part:
     """Return the request that stands in for functional `j`."""
-    whole, h, scales = request.structure, request.h.matrix, request.structure.noise.pooling_scales
-    assert h is not None
+    whole, scales = request.structure, request.structure.noise.pooling_scales
     if not request.solver.compiled:
         return part_for(request, j)
     if scales is None or request.solver.tail.dof < _LEAST_RANK:
         return part_in(request, j, None)
     if "windows" not in whole.memo:
         whole.memo["windows"] = _Windows(whole, scales)
-    return part_in(request, j, whole.memo["windows"].reduce(h[j]))
+    return part_in(request, j, whole.memo["windows"].reduce(request.h.weights[j]))
 
 
 class _Windows(Chooser):

@@ -14,8 +14,7 @@ class Construction(ABC):
     """A Neyman construction for the signal ``gain * x``, of which each functional is a multiple."""
 
     def __init__(self, request: Request, gain: float = 1.0) -> None:
-        assert request.h.matrix is not None
-        self.request, self._multiples = request, request.h.matrix[:, 0] / gain
+        self.request, self._multiples = request, request.h.weights[:, 0] / gain
         #: The request's side for each functional, in terms of the signal.
         self.sides: list[int] = (request.side * np.sign(self._multiples)).astype(int).tolist()
         #: By Chernoff's bound no larger LLR is accepted.
