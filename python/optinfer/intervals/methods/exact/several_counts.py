@@ -16,7 +16,6 @@ from optinfer.intervals.methods.exact.base import Construction, bisect
 from optinfer.models import LinearPoisson
 from optinfer.models.functional import Quantity
 from optinfer.models.linear_programs import functional_range
-from optinfer.models.noise.tails import log_peak
 
 #: With more unlike bins a pool would not fit in memory, and the LLR is smooth in any case.
 MOST_BINS = 1000
@@ -73,9 +72,18 @@ class _Outcomes:
         self.listed = np.log(last - first + 1).sum() <= np.log(_MOST_LISTED)
         if self.listed:
             counts = first + np.indices((last - first + 1).astype(int)).reshape(len(y), -1).T
-            self._weigh(counts, y, log_peak(counts).sum(axis=1) - self._saturated(counts))
+            log_weights = -scipy.special.gammaln(counts + 1).sum(axis=1)
+            # Most corners of the box are too unlikely at every value to matter.
+            means = self._means(np.linspace(self._range[0], self._range[1], 16))
+            chances = _log_likelihoods(counts, means).max(axis=1) + log_weights
+            kept = chances > np.log(1e-3 * self._miss / len(counts))
+            counts, self._log_weights = counts[kept], log_weights[kept]
         else:
-            self._pool(y, reach, np.random.default_rng(request.seeds()[i]), x)
+            rng = np.random.default_rng(request.seeds()[i])
+            counts, self._log_weights = self._pool(y, reach, rng, x)
+        self._counts = counts = np.vstack([counts, y])
+        fit, saturated = self._solver.fit(counts), scipy.special.xlogy(counts, counts) - counts
+        self._estimates, self._best = fit.x[:, 0], saturated.sum(axis=1) - fit.deviance / 2
 
     def pvalue(self, x: float) -> float:
         check_stop()
@@ -103,35 +111,26 @@ class _Outcomes:
     def _accepts(self, x: float) -> bool:
         return self.pvalue(x) > self._miss
 
-    def _pool(self, y: Array, reach: float, rng: np.random.Generator, x: float | None) -> None:
+    def _pool(
+        self, y: Array, reach: float, rng: np.random.Generator, x: float | None
+    ) -> tuple[Array, Array]:
+        """Return simulated outcomes, and the logs of their weights."""
         # Outcomes as far beyond a value as the observation is before it count too.
         if x is None:
             span = self._crossings(y, 3 * reach)
         else:
             observed = min(self._solver.profile(y[None], self._x, self._range[0]).llr[0], 200)
             span = self._crossings(self._means(self._range)[0], observed + 2)
-        means = self._means(np.linspace(span[0], span[1], _POOL_VALUES)).clip(1e-300)
+        means = self._means(np.linspace(span[0], span[1], _POOL_VALUES))
         each = min(_POOL if x is None else _POOL // 4, _POOL_ENTRIES // len(y)) // _POOL_VALUES
         pool = rng.poisson(means, (each, *means.shape)).reshape(-1, len(y)).astype(float)
         first, position = fitting.distinct_rows(pool)
-        mixture = scipy.special.logsumexp(pool[first] @ np.log(means).T - means.sum(axis=1), axis=1)
+        mixture = scipy.special.logsumexp(_log_likelihoods(pool[first], means), axis=1)
         self._size = len(pool)
-        self._weigh(pool[first], y, np.log(np.bincount(position)) - mixture)
-
-    def _weigh(self, counts: Array, y: Array, log_weights: Array) -> None:
-        if self.listed:
-            # Most corners of the listed box are too unlikely at every value to matter.
-            means = self._means(np.linspace(self._range[0], self._range[1], 16)).clip(1e-300)
-            chances = (counts @ np.log(means).T - means.sum(axis=1)).max(axis=1) + log_weights
-            kept = chances > np.log(1e-3 * self._miss / len(counts))
-            counts, log_weights = counts[kept], log_weights[kept]
-        self._counts, self._log_weights = np.vstack([counts, y]), log_weights
-        fit = self._solver.fit(self._counts)
-        self._estimates, self._best = fit.x[:, 0], self._saturated(self._counts) - fit.deviance / 2
+        return pool[first], np.log(np.bincount(position)) - mixture
 
     def _llr(self, x: float) -> tuple[Array, Array]:
-        means = self._means(np.array([x]))[0].clip(1e-300)
-        log_likelihood = self._counts @ np.log(means) - means.sum()
+        log_likelihood = _log_likelihoods(self._counts, self._means(np.array([x]))[0])
         llr = 2 * np.maximum(self._best - log_likelihood, 0)
         return log_likelihood, np.where(self._side * (x - self._estimates) < 0, 0, llr)
 
@@ -142,7 +141,8 @@ class _Outcomes:
     def _means(self, x: Array) -> Array:
         return np.asarray(np.maximum(np.outer(x, self._gains) + self._offsets, 0))
 
-    @staticmethod
-    def _saturated(counts: Array) -> Array:
-        """The log-likelihood of a perfect fit, without the factorials."""
-        return np.asarray((scipy.special.xlogy(counts, counts) - counts).sum(axis=1))
+
+def _log_likelihoods(counts: Array, means: Array) -> Array:
+    """Return that of each row of `counts` at each row of `means`, without the factorials."""
+    means = means.clip(1e-300)
+    return np.asarray(counts @ np.log(means).T - means.sum(axis=-1))
