@@ -3,12 +3,14 @@
 import math
 import numbers
 from collections.abc import Collection
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from optinfer._histograms import histogram_values, is_histogram
 from optinfer._typing import Array
+
+Given = TypeVar("Given")
 
 
 def as_array(
@@ -54,6 +56,53 @@ def as_array(
         expected = "must not hold NaN" if allow_inf else "must be finite"
         raise ValueError(f"{name} {expected}; got {np.atleast_1d(array)[index]}{place}")
     return array
+
+
+def as_shaped(
+    name: str, value: Any, shape: tuple[Any, ...], reason: str = "", **options: Any
+) -> Array:
+    """Return `as_array`, after checking its `shape`. `reason` says where that shape comes from.
+
+    In `shape`, a name such as "n" stands for any length, and a leading ``...`` for any more axes.
+    """
+    array = as_array(name, value, **options)
+    if array.shape == shape:
+        return array
+    wanted, found = (
+        (shape[1:], array.shape[1 - len(shape) :]) if ... in shape else (shape, array.shape)
+    )
+    if len(found) != len(wanted) or any(
+        not isinstance(size, str) and size != got for size, got in zip(wanted, found, strict=True)
+    ):
+        sizes = ", ".join("..." if size is ... else str(size) for size in shape) + "," * (
+            len(shape) == 1
+        )
+        raise ValueError(
+            f"{name} must have shape ({sizes}){reason and ', ' + reason}; got {array.shape}"
+        )
+    return array
+
+
+def all_positive(name: str, values: Array, *, allow_zero: bool = False) -> Array:
+    """Return `values`, or raise an error that points to the least of them."""
+    if (least := values.min()) < 0 or (least == 0 and not allow_zero):
+        expected = "not be negative" if allow_zero else "be positive"
+        place = f" at index {values.argmin()}" if values.ndim == 1 else ""
+        raise ValueError(f"{name} must {expected}; got {least:g}{place}")
+    return values
+
+
+def as_instance(name: str, value: Given, kinds: Any, description: str) -> Given:
+    """Return `value` if it is of one of the classes `kinds`, which `description` names."""
+    if not isinstance(value, kinds):
+        raise TypeError(f"{name} must be {description}; got {value!r:.60}")
+    return value
+
+
+def as_callable(name: str, value: Given, *, optional: bool = False) -> Given:
+    if not (callable(value) or (optional and value is None)):
+        raise TypeError(f"{name} must be callable{' or None' * optional}; got {value!r:.60}")
+    return value
 
 
 def as_real(name: str, value: Any) -> float:

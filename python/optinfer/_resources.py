@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from optinfer._checks import as_count
+from optinfer._checks import as_count, as_instance
 
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
@@ -27,11 +27,8 @@ def resolve_workers(workers: int | None) -> int:
 
 def workers_beside(executor: Any, workers: int | None) -> int:
     """Check `executor`, and return the number of threads: by default one in each of its tasks."""
-    if executor is not None and not isinstance(executor, Executor):
-        raise TypeError(
-            "executor must be a concurrent.futures.Executor, such as Dask's client.get_executor(); "
-            f"got {type(executor).__name__}"
-        )
+    kind = "a concurrent.futures.Executor, such as Dask's client.get_executor()"
+    as_instance("executor", executor, Executor | None, kind)
     return 1 if executor is not None and workers is None else resolve_workers(workers)
 
 

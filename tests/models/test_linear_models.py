@@ -14,7 +14,7 @@ EYE = np.eye(2)
     [
         ({"sigma": None}, ValueError, "either sigma or cov; neither"),
         ({"cov": EYE}, ValueError, "either sigma or cov; both"),
-        ({"sigma": [1, 0]}, ValueError, "sigma must be positive; got 0.0 at index 1"),
+        ({"sigma": [1, 0]}, ValueError, "sigma must be positive; got 0 at index 1"),
         ({"sigma": [1, 1, 1]}, ValueError, r"sigma must .* shape \(2,\)"),
         ({"sigma": None, "cov": [[1, 2], [2, 1]]}, ValueError, "cov must be positive definite"),
         ({"sigma": None, "cov": [[1, 0.5], [0, 1]]}, ValueError, "cov must be symmetric"),

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from optinfer._checks import as_array
+from optinfer._checks import as_array, as_instance
 from optinfer._errors import require
 from optinfer._files import write_text
 from optinfer._typing import Array
@@ -70,8 +70,7 @@ def hepdata_table(
     ['E', 'Flux']
     """
     hepdata_lib = library()
-    if not isinstance(result, ConfidenceInterval):
-        raise TypeError(f"result must be a ConfidenceInterval; got {type(result).__name__}")
+    as_instance("result", result, ConfidenceInterval, "a ConfidenceInterval")
     if np.ndim(result.iterations):
         raise ValueError("a HEPData table holds the intervals of one observation; got several")
     estimate, low, high = (np.ravel(v) for v in (result.estimate, result.low, result.high))

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optinfer import _core
-from optinfer._checks import as_array
+from optinfer._checks import all_positive, as_array
 from optinfer._typing import Array
 
 
@@ -34,9 +34,7 @@ def as_levels(name: str, value: ArrayLike | None, count: int) -> Array | None:
     levels = as_array(name, value, ndim=(0, 1))
     if levels.ndim and len(levels) != count:
         raise ValueError(f"{name} must be one number or {count}, one a row; got {len(levels)}")
-    if levels.min() < 0:
-        raise ValueError(f"{name} must not be negative; got {levels.min()}")
-    return np.full(count, levels)
+    return np.full(count, all_positive(name, levels, allow_zero=True))
 
 
 def mirror_lower(matrix: Array) -> Array:

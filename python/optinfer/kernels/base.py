@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optinfer import _core
-from optinfer._checks import as_array, as_choice, as_positive
+from optinfer._checks import as_array, as_choice, as_instance, as_positive
 from optinfer._labels import aligned, labels_of
 from optinfer._resources import require_memory, resolve_workers
 from optinfer._typing import Array
@@ -173,9 +173,8 @@ def _weighted(X: Any, Y: Any, weights: Any, ndim: tuple[int, ...]) -> tuple[Meas
 
 
 def as_kernel(name: str, value: Any) -> Kernel:
-    if not isinstance(value, Kernel):
-        raise TypeError(f"{name} must be a kernel of optinfer.kernels; got {value!r}")
-    return value
+    kernel: Kernel = as_instance(name, value, Kernel, "a kernel of optinfer.kernels")
+    return kernel
 
 
 def compile_node(

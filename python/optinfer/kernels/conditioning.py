@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optinfer._checks import as_array, as_positive
+from optinfer._checks import as_array, as_positive, as_shaped
 from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.kernels.arrays import as_floats, as_rows
@@ -140,11 +140,7 @@ class Conditioning:
     def covariance(self, cross: ArrayLike, prior_covariance: ArrayLike) -> Array:
         """Return the posterior covariance, of shape (m, m), from the prior one."""
         cross = self._as_cross(cross)
-        prior = as_array("prior_covariance", prior_covariance, ndim=2)
-        if prior.shape != (shape := cross.shape[:1] * 2):
-            raise ValueError(
-                f"prior_covariance must have shape {shape}, to match cross; got {prior.shape}"
-            )
+        prior = as_shaped("prior_covariance", prior_covariance, (len(cross),) * 2, "to match cross")
         return self.project(cross.T.copy()).covariance(prior.copy())
 
     def _as_cross(self, cross: ArrayLike) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optinfer import _core
-from optinfer._checks import as_array, as_count, as_positive, as_real
+from optinfer._checks import all_positive, as_array, as_count, as_positive, as_real
 from optinfer._labels import aligned, labels_of
 from optinfer._resources import resolve_workers
 from optinfer._typing import Array
@@ -82,9 +82,7 @@ class _Scaled(_Leaf):
         given = vars(self)["length_scale"]
         if type(given) is float and 0 < given < math.inf:
             return
-        scales = as_array("length_scale", given, ndim=(0, 1))
-        if scales.min() <= 0:
-            raise ValueError(f"length_scale must be positive; got {scales}")
+        scales = all_positive("length_scale", as_array("length_scale", given, ndim=(0, 1)))
         vars(self)["length_scale"] = tuple(scales.tolist()) if scales.ndim else float(scales)
 
     def _check(self, measurements: Measurements, order: int, least: float, most: float) -> None:

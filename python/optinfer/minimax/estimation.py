@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from optinfer._checks import as_array, as_probability, as_real
+from optinfer._checks import as_array, as_callable, as_probability, as_real
 from optinfer._typing import Array, Seed
 from optinfer.minimax.games import ConvexLoss, Saddle, SquaredLoss
 from optinfer.minimax.levels.relations import asymptotic_law, choose_calibration, make_relation
@@ -231,9 +231,8 @@ class _Job:
     n_draws: int | None
 
     def __post_init__(self) -> None:
-        for name, function in (("loss", self.loss), ("rarity", self.rarity)):
-            if function is not None and not callable(function):
-                raise TypeError(f"{name} must be callable or None; got {function!r}")
+        as_callable("loss", self.loss, optional=True)
+        as_callable("rarity", self.rarity, optional=True)
         self.calibration = choose_calibration(self.problem, self.calibration, self.n_draws)
         self.wilks = asymptotic_law(self.problem.structure)
 

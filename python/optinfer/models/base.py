@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from optinfer._checks import as_array, as_count
+from optinfer._checks import as_array, as_count, as_instance
 from optinfer._histograms import is_histogram, refuse_weighted, require_same_bins
 from optinfer._labels import Labels, aligned
 from optinfer._resources import require_memory
@@ -229,11 +229,9 @@ class StructuredModel(Model):
         return self._structure
 
 
-def structure_of(model: Any) -> Structure:
+def structure_of(model: Model) -> Structure:
     """Check a user's `model`, and return it as the fitting code sees it."""
-    if not isinstance(model, Model):
-        got = type(model).__name__
-        raise TypeError(f"model must be a model such as models.LinearGaussian; got {got}")
+    model = as_instance("model", model, Model, "a model such as models.LinearGaussian")
     return model._parts()
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from optinfer._checks import as_callable
 from optinfer._core import fitting
 from optinfer._typing import Array
 from optinfer.models.calls import (
@@ -35,12 +36,9 @@ class BatchFunction:
         vectorized: bool = False,
         guess: Array | None = None,
     ) -> None:
-        if not callable(function):
-            raise TypeError(f"{name} must be callable; got {type(function).__name__}")
-        if jacobian is not None and not callable(jacobian):
-            raise TypeError(f"jacobian must be callable or None; got {type(jacobian).__name__}")
-        self.name, self.function, self.space = name, function, space
-        self.derivative, self.vectorized = jacobian, vectorized
+        self.name, self.function, self.space = name, as_callable(name, function), space
+        self.derivative = as_callable("jacobian", jacobian, optional=True)
+        self.vectorized = vectorized
         points, self.shape = self._probe(guess)
         self.size = int(np.prod(self.shape))
         self._broadcasts = not vectorized and broadcasts(function, self.size, points)

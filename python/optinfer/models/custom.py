@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from optinfer._checks import as_array
+from optinfer._checks import as_array, as_callable
 from optinfer._typing import Array
 from optinfer.models.base import Model, as_vectors
 from optinfer.models.callables import relative_noise
@@ -65,10 +65,8 @@ class Likelihood(Model):
         vectorized: bool = False,
         names: Any = None,
     ) -> None:
-        for name, function in (("log_likelihood", log_likelihood), ("simulate", simulate)):
-            if not callable(function):
-                raise TypeError(f"{name} must be callable; got {type(function).__name__}")
-        self.log_likelihood, self.simulator, self.vectorized = log_likelihood, simulate, vectorized
+        self.log_likelihood = as_callable("log_likelihood", log_likelihood)
+        self.simulator, self.vectorized = as_callable("simulate", simulate), vectorized
         self.space, self.guess = ParameterSpace.with_guess(guess, bounds, constraints, names)
         x, y = self._probe()
         self.n_data = len(y)

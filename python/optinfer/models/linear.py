@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from optinfer._checks import all_positive
 from optinfer._histograms import histogram_variances, is_histogram, require_same_bins
 from optinfer._labels import Labels, aligned, first_labels
 from optinfer._typing import Array
@@ -276,11 +277,6 @@ def _errors(
 
 def _above_floor(space: ParameterSpace, mean: LinearMean) -> ParameterSpace:
     """Add constraints that keep expected counts non-negative, where the bounds do not already."""
-    room = mean.offset - mean.floor
-    if room.min() < 0:
-        raise ValueError(
-            f"background must not be negative; got {mean.offset[room.argmin()]} "
-            f"at index {room.argmin()}"
-        )
+    room = all_positive("background", mean.offset - mean.floor, allow_zero=True)
     risky = functional_range(space.box, mean.matrix)[:, 0] + room < 0
     return space.with_rows(mean.matrix[risky], -room[risky], np.full(risky.sum(), np.inf))

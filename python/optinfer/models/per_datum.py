@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from optinfer._checks import as_array
+from optinfer._checks import all_positive, as_array
 from optinfer._labels import Labels, aligned
 from optinfer._typing import Array
 
@@ -25,6 +25,4 @@ def one_or_each(
 def per_bin(name: str, value: Any, size: int, labels: Labels, *, signed: bool = False) -> Array:
     """Return one value for each datum. Unless `signed`, none may be negative."""
     values = one_or_each(name, value, size, labels)
-    if not signed and values.min() < 0:
-        raise ValueError(f"{name} must not be negative; got {values.min():g}")
-    return np.full(size, values)
+    return np.full(size, values if signed else all_positive(name, values, allow_zero=True))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from optinfer._checks import as_array, as_positive
+from optinfer._checks import all_positive, as_array, as_positive, as_shaped
 from optinfer._histograms import (
     bin_edges,
     flow_bins,
@@ -14,6 +14,7 @@ from optinfer._histograms import (
 )
 from optinfer._labels import Labels, aligned, labels_of
 from optinfer._typing import Array
+from optinfer.models.per_datum import one_or_each
 
 
 class SimulatedResponse:
@@ -130,12 +131,8 @@ def _sums(name: str, histogram: Any, squares_name: str, squares: Any, ndim: int)
                 f"{squares_name}, the sums of squared weights"
             )
         squares = sums
-    squares = as_array(squares_name, squares)
-    if squares.shape != sums.shape:
-        raise ValueError(f"{squares_name} must have shape {sums.shape}; got {squares.shape}")
-    if squares.min() < 0:
-        raise ValueError(f"{squares_name} must not be negative; got {squares.min():g}")
-    return np.stack([sums, squares])
+    squares = as_shaped(squares_name, squares, sums.shape)
+    return np.stack([sums, all_positive(squares_name, squares, allow_zero=True)])
 
 
 def _outside(events: Any, shape: tuple[int, ...]) -> Array:
@@ -182,11 +179,8 @@ def _generated(generated: Any, sums: Array) -> Array:
 
 
 def _from_efficiency(efficiency: Any, events: Array) -> Array:
-    shares, measured = as_array("efficiency", efficiency, ndim=(0, 1)), events.sum(axis=0)
-    if shares.ndim and shares.shape != measured.shape:
-        raise ValueError(
-            f"efficiency must be a scalar or have shape {measured.shape}; got {shares.shape}"
-        )
+    measured = events.sum(axis=0)
+    shares = one_or_each("efficiency", efficiency, len(measured), each="true bin")
     for value in shares[(shares <= 0) | (shares > 1)][:1]:
         raise ValueError(f"efficiency must lie in (0, 1]; got {value:g}")
     for j in np.flatnonzero(measured <= 0)[:1]:

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 
-from optinfer._checks import as_array
+from optinfer._checks import as_array, as_shaped
 from optinfer._core import lsq
 from optinfer._display import format_value
 from optinfer._labels import aligned
@@ -186,8 +186,7 @@ class ParameterSpace:
                 )
             x = by_name(name, x, self.names, None)
         point = np.atleast_1d(as_array(name, aligned(name, x, self.given_names), ndim=(0, 1)))
-        if len(point) != self.size:
-            raise ValueError(f"{name} must have shape ({self.size},); got shape {np.shape(x)}")
+        as_shaped(name, point, (self.size,))
         size = np.minimum(np.abs(point), 1e4 * (self.upper - self.lower) + 1e-8 * np.abs(point))
         slack = 1e-7 * size + 1e-12 * size.max()
         tolerances = slack, abs(self.rows) @ slack

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from optinfer._checks import as_array
+from optinfer._checks import as_array, as_instance
 from optinfer._labels import Labels, aligned
 from optinfer._resources import require_memory
 from optinfer._typing import Array
@@ -170,11 +170,10 @@ def uncertain_structure(
     return template_structure(whole, samples, noise, measurements, guess, len(names))
 
 
-def as_systematics(systematics: Any) -> Mapping[str, Variation]:
+def as_systematics(systematics: Mapping[str, Variation] | None) -> Mapping[str, Variation]:
     if systematics is None:
         return {}
-    if not isinstance(systematics, Mapping):
-        raise TypeError(f"systematics must be a dict {{name: Variation}}; got {systematics!r:.60}")
+    as_instance("systematics", systematics, Mapping, "a dict {name: Variation}")
     for name, variation in systematics.items():
         if not isinstance(name, str) or not isinstance(variation, Variation):
             raise TypeError(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from optinfer._checks import as_array, as_count
+from optinfer._checks import as_array, as_callable, as_count
 from optinfer._histograms import is_histogram
 from optinfer._typing import Array, Seed
 from optinfer.models.base import StructuredModel, as_vectors
@@ -74,10 +74,8 @@ class Unbinned(StructuredModel):
         guess: Any = None,
         names: Any = None,
     ) -> None:
-        if not callable(intensity):
-            raise TypeError(f"intensity must be callable; got {type(intensity).__name__}")
-        if not (integral is None or callable(integral)):
-            raise TypeError(f"integral must be callable or None; got {type(integral).__name__}")
+        as_callable("intensity", intensity)
+        as_callable("integral", integral, optional=True)
         self.support = as_array("support", support).copy()
         if self.support.shape != (2,) or self.support[0] >= self.support[1]:
             raise ValueError(f"support must be (low, high), with low < high; got {support!r:.60}")

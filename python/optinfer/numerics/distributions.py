@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from optinfer._checks import as_array, as_probability
+from optinfer._checks import all_positive, as_array, as_probability, as_shaped
 from optinfer._display import format_fields
 from optinfer._labels import aligned, labels_of
 from optinfer._typing import Array, Seed
@@ -49,11 +49,8 @@ class Normal:
 
     def __post_init__(self) -> None:
         cov = aligned("cov", self.cov, labels_of(self.mean, 0) or labels_of(self.cov, 0), 0, 1)
-        mean, cov = as_array("mean", self.mean, ndim=(0, 1)), as_array("cov", cov)
-        if cov.shape != mean.shape * 2:
-            raise ValueError(
-                f"cov must have shape {mean.shape * 2}, to match mean; got {cov.shape}"
-            )
+        mean = as_array("mean", self.mean, ndim=(0, 1))
+        cov = as_shaped("cov", cov, mean.shape * 2, "to match mean")
         if (least := np.atleast_2d(cov).diagonal().min()) < 0:
             raise ValueError(f"cov must not hold a negative variance; got {least}")
         vars(self).update(mean=mean.copy()[()], cov=cov.copy()[()])
@@ -176,9 +173,7 @@ def hellinger_distance(
     if logs[0].shape != logs[1].shape:
         raise ValueError(f"p and q must have one shape; got {logs[0].shape} and {logs[1].shape}")
     if weights is not None:
-        mass = as_array("weights", weights)
-        if mass.shape != logs[0].shape or mass.min() <= 0:
-            raise ValueError(f"weights must be positive, with shape {logs[0].shape}")
+        mass = all_positive("weights", as_shaped("weights", weights, logs[0].shape))
         logs = [log + np.log(mass) for log in logs]
     first, second = (_unit_root(log.ravel()) for log in logs)
     first -= second

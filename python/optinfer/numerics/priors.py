@@ -11,7 +11,7 @@ from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from optinfer._checks import as_array, as_count, as_positive
+from optinfer._checks import all_positive, as_array, as_count, as_instance, as_positive, as_shaped
 from optinfer._labels import Labels, aligned, labels_of
 from optinfer._resources import require_memory
 from optinfer._typing import Array, Seed
@@ -64,10 +64,8 @@ class Prior(abc.ABC):
         return f"{type(self).__name__}({self.dimension} coordinates)"
 
 
-def as_prior(value: object) -> Prior:
-    if not isinstance(value, Prior):
-        raise TypeError(f"prior must be a GaussianPrior, CauchyPrior or other Prior; got {value!r}")
-    return value
+def as_prior(value: Prior) -> Prior:
+    return as_instance("prior", value, Prior, "a GaussianPrior, CauchyPrior or other Prior")
 
 
 def _location_and_scale(**arguments: ArrayLike) -> tuple[Array, Array]:
@@ -76,9 +74,7 @@ def _location_and_scale(**arguments: ArrayLike) -> tuple[Array, Array]:
     if len({len(location), len(scale)} - {1}) > 1:
         got = f"{len(location)} and {len(scale)}"
         raise ValueError(f"{names[0]} and {names[1]} must have the same length; got {got}")
-    if scale.min() <= 0:
-        raise ValueError(f"{names[1]} must be positive; got {scale.min()}")
-    location, scale = np.broadcast_arrays(location, scale)
+    location, scale = np.broadcast_arrays(location, all_positive(names[1], scale))
     return location.copy(), scale.copy()
 
 
@@ -216,9 +212,7 @@ class ChebyshevSeries:
 
     def __call__(self, coefficients: ArrayLike, t: ArrayLike, *, derivative: int = 0) -> Array:
         """Return the functions with these `coefficients`, of shape (..., n_terms), at `t`."""
-        rows = as_array("coefficients", coefficients, ndim=(1, 2))
-        if rows.shape[-1] != self.n_terms:
-            raise ValueError(f"coefficients must have {self.n_terms} columns; got {rows.shape}")
+        rows = as_shaped("coefficients", coefficients, (..., self.n_terms), ndim=(1, 2))
         return self._evaluate(rows, t, derivative)
 
     def _evaluate(self, rows: Array | None, t: ArrayLike, derivative: int) -> Array:

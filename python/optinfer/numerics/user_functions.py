@@ -11,13 +11,6 @@ from optinfer._typing import Array
 Operator = Callable[[Array], Any]
 
 
-def as_callable(name: str, value: Any) -> Callable[..., Any]:
-    if not callable(value):
-        raise TypeError(f"{name} must be a function; got {type(value).__name__}")
-    function: Callable[..., Any] = value
-    return function
-
-
 def as_rows(
     name: str, output: Any, states: Array, width: int | None = None, *, allow_nan: bool = False
 ) -> Array:

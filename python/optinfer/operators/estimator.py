@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from optinfer._checks import as_array, as_choice, as_count, as_positive
+from optinfer._checks import as_array, as_choice, as_count, as_positive, as_shaped
 from optinfer._display import format_fields
 from optinfer._labels import Labels, aligned, labels_of
 from optinfer._resources import progress_bar, require_memory, resolve_workers
@@ -388,10 +388,9 @@ class KernelOperator(NestedEstimator):
         """Return batches of inputs and of true outputs, on the training meshes."""
         inputs, single = self._inputs(U, None)
         V = in_training_order("V", V, self._model.output.labels)
-        truth = as_array("V", V if single else aligned("V", V, labels_of(U, 0), 0))
         shape = len(inputs), *self._model.output.shape
-        if truth.shape != shape[single:]:
-            raise ValueError(f"V must have shape {shape[single:]}, to match U; got {truth.shape}")
+        ordered = V if single else aligned("V", V, labels_of(U, 0), 0)
+        truth = as_shaped("V", ordered, shape[single:], "to match U")
         return inputs, truth.reshape(shape)
 
     def _inputs(self, U: ArrayLike, mesh: Any) -> tuple[Array, bool]:

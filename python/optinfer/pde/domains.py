@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optinfer._checks import as_array, as_count, as_positive
+from optinfer._checks import as_array, as_count, as_positive, as_shaped
 from optinfer._resources import require_memory
 from optinfer._typing import Array, Seed
 from optinfer.kernels.measurements import as_points
@@ -246,10 +246,7 @@ class PointCloud(Domain):
             as_points("interior", interior).copy(),
             as_points("boundary", boundary).copy(),
         )
-        if inside.shape[1] != edge.shape[1]:
-            raise ValueError(
-                f"boundary must have {inside.shape[1]} columns, as interior has; got {edge.shape}"
-            )
+        as_shaped("boundary", edge, ("n", inside.shape[1]), "to match interior")
         unit = None
         if normals is not None:
             unit = as_points("normals", normals)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optinfer._checks import as_array, as_count, as_positive
+from optinfer._checks import as_array, as_count, as_positive, as_shaped
 from optinfer._display import format_fields
 from optinfer._errors import ConvergenceError
 from optinfer._resources import progress_bar, require_memory, resolve_workers
@@ -131,9 +131,7 @@ def solve_hjb(
 
     # The paths after the first n are never fitted.
     x = start + math.sqrt(variance * n_steps) * generator.standard_normal((n + n // 2, len(start)))
-    ends = as_array("terminal(x)", terminal(x.copy()))
-    if ends.shape != (len(x),):
-        raise ValueError(f"terminal(x) must have shape ({len(x)},); got {ends.shape}")
+    ends = as_shaped("terminal(x)", terminal(x.copy()), (len(x),))
     values, checks, gradients = ends[:n], ends[n:], np.zeros((n, len(start)))
     iterations, largest_nugget = 0, 0.0
     with progress_bar(n_steps, "time steps") as bar:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optinfer._checks import as_array
+from optinfer._checks import as_shaped
 from optinfer._typing import Array
 from optinfer.pde.domains import Domain, Sample
 
@@ -108,9 +108,7 @@ def _turn(a: Array, b: Array) -> Array:
 
 
 def _ring(name: str, value: ArrayLike, clockwise: bool) -> Array:
-    ring = as_array(name, value, ndim=2)
-    if ring.shape[1] != 2:
-        raise ValueError(f"{name} must have shape (n, 2); got {ring.shape}")
+    ring = as_shaped(name, value, ("n", 2))
     ring = ring[(ring != np.roll(ring, -1, axis=0)).any(axis=1)]
     spokes = ring - ring[:1]
     if len(ring) < 3 or not (turns := _turn(spokes[:-1], spokes[1:])).any():

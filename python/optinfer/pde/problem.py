@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optinfer._checks import as_array, as_count
+from optinfer._checks import as_array, as_count, as_shaped
 from optinfer._resources import resolve_workers
 from optinfer._typing import Array, Seed
 from optinfer.pde.domains import Domain, as_domain
@@ -50,9 +50,7 @@ class Problem:
             if levels.size not in (1, count):
                 raise ValueError(f"guess must be 1 or {count} numbers; got {levels.size}")
             return np.full((count, len(points)), levels.reshape(-1, 1))
-        found = as_array("guess(x)", guess(points))
-        if found.shape != (shape := (len(points), count)[: 1 + (count > 1)]):
-            raise ValueError(f"guess(x) must have shape {shape}; got {found.shape}")
+        found = as_shaped("guess(x)", guess(points), (len(points), count)[: 1 + (count > 1)])
         return found.reshape(len(points), count).T
 
 

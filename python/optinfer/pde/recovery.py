@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optinfer._checks import as_array, as_count
+from optinfer._checks import as_array, as_choice, as_count
 from optinfer._display import format_fields
 from optinfer._errors import ConvergenceError
 from optinfer._resources import progress_bar
@@ -67,9 +67,7 @@ class Recovery:
         return float(values[0]) if x is None else values
 
     def _at(self, name: str, x: ArrayLike | None) -> tuple[Number | Surface, Array]:
-        if name not in self._unknowns:
-            raise ValueError(f"name must be one of {list(self._unknowns)}; got {name!r}")
-        form = self._unknowns[name][0]
+        form = self._unknowns[as_choice("name", name, self._unknowns)][0]
         if x is None and isinstance(form, Surface):
             raise ValueError(f"{name} is a function: give the points x at which to evaluate it")
         space = factors(self.solution.domain)[0]

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optinfer._checks import as_array
+from optinfer._checks import as_shaped
 from optinfer._display import format_fields
 from optinfer._typing import Array
 from optinfer.kernels import Kernel
@@ -93,11 +93,8 @@ class Solution:
         self._require_one_field(".at(x)")
         points = self.domain._as_points("x", x)
         if normals is not None:
-            normals = as_array("normals", normals, ndim=2).copy()
-            if normals.shape != (shape := (len(points), self.domain.n_space)):
-                raise ValueError(
-                    f"normals must have shape {shape}, to match x; got {normals.shape}"
-                )
+            shape = len(points), self.domain.n_space
+            normals = as_shaped("normals", normals, shape, "to match x").copy()
         sites = Sites(self.domain, Sample(points.copy(), normals))
         return Field(sites, functools.cache(functools.partial(self._recovered.evaluate, sites)))
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from optinfer._checks import as_array
+from optinfer._checks import as_shaped
 from optinfer._typing import Array
 from optinfer.plotting._axes import subplots
 
@@ -13,9 +13,7 @@ def plot_fit(
     y: Array, expected: Array, residuals: Array, title: str, positions: Any = None, axes: Any = None
 ) -> Any:
     """Draw data and their fitted mean, above the residuals. Returns the two axes."""
-    t = np.arange(len(y)) if positions is None else as_array("positions", positions, ndim=1)
-    if len(t) != len(y):
-        raise ValueError(f"positions must have one entry for each of {len(y)} data; got {len(t)}")
+    t = np.arange(len(y)) if positions is None else as_shaped("positions", positions, y.shape)
     if axes is None:
         axes = subplots(2, 1, sharex=True, height_ratios=[3, 1], figsize=(6.4, 4.8))[1]
     (top, bottom), order = axes, np.argsort(t, kind="stable")

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 import scipy.special
 
-from optinfer._checks import as_array
+from optinfer._checks import as_array, as_shaped
 from optinfer._typing import Array
 from optinfer.plotting._axes import get_axes, legend_above, name_ticks
 
@@ -34,9 +34,8 @@ def plot_spectrum(ci: Intervals, ax: Any = None, *, truth: Any = None, edges: An
         raise ValueError(
             f"a plot shows one observation or one functional; got intervals of shape {low.shape}"
         )
-    bins = np.arange(len(low) + 1) - 0.5 if edges is None else as_array("edges", edges, ndim=1)
-    if len(bins) != len(low) + 1:
-        raise ValueError(f"edges must have {len(low) + 1} entries; got {len(bins)}")
+    bins = np.arange(len(low) + 1) - 0.5
+    bins = bins if edges is None else as_shaped("edges", edges, bins.shape)
     ax = get_axes(ax)
     centres = (bins[1:] + bins[:-1]) / 2
     true = np.empty(0) if truth is None else np.full(len(low), as_array("truth", truth))

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optinfer._checks import as_array, as_count
+from optinfer._checks import as_array, as_count, as_shaped
 from optinfer.plotting._axes import get_axes
 
 
@@ -48,10 +48,8 @@ def plot_regression(
     >>> y = np.sin(X[:, 0])
     >>> ax = plot_regression(kernels.KernelRegressor().fit(X[::6], y[::6]), X, y)
     """
-    points, values = as_array("X", X, ndim=2), as_array("y", y, ndim=(1, 2))
     mean, std = model.predict(X, return_std=True)
-    if values.shape != mean.shape:
-        raise ValueError(f"y must have shape {mean.shape}; got {values.shape}")
+    points, values = as_array("X", X, ndim=2), as_shaped("y", y, mean.shape)
     if as_count("output", output, minimum=0) >= (count := mean[0].size):
         raise ValueError(f"output must be below {count}; got {output}")
     order, ax = np.argsort(points[:, 0]), get_axes(ax)

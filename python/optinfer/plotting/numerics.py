@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optinfer._checks import as_array, as_count
+from optinfer._checks import as_array, as_count, as_shaped
 from optinfer._typing import Array
 from optinfer.plotting._axes import get_axes, legend_above
 
@@ -58,9 +58,8 @@ def plot_paths(t: ArrayLike, paths: ArrayLike, ax: Any = None, *, n_paths: int =
     >>> t = np.linspace(0, 1, 50)
     >>> ax = plot_paths(t, np.outer([0.9, 1.0, 1.2], t**2))
     """
-    t, paths = as_array("t", t, ndim=1), as_array("paths", paths, ndim=2)
-    if paths.shape[1] != len(t):
-        raise ValueError(f"paths must have {len(t)} columns, one for each t; got {paths.shape}")
+    t = as_array("t", t, ndim=1)
+    paths = as_shaped("paths", paths, ("n", len(t)), "a column for each t")
     count = min(as_count("n_paths", n_paths), len(paths))
     rows = np.linspace(0, len(paths) - 1, count).astype(int)
     ax = get_axes(ax)

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optinfer._checks import as_array, as_choice
+from optinfer._checks import as_array, as_choice, as_shaped
 from optinfer._typing import Array
 from optinfer.plotting._axes import get_axes
 
@@ -78,9 +78,8 @@ def plot_solution(
     free = list(range(min(dimension, 2)) if axes is None else axes)
     if len(free) not in (1, 2) or len(set(free) & set(range(dimension))) < len(free):
         raise ValueError(f"axes must be one or two of the {dimension} coordinates; got {axes}")
-    centre = (domain.lower + domain.upper) / 2 if through is None else as_array("through", through)
-    if centre.shape != (dimension,):
-        raise ValueError(f"through must have shape ({dimension},); got {centre.shape}")
+    centre = (domain.lower + domain.upper) / 2
+    centre = centre if through is None else as_shaped("through", through, (dimension,))
     count = 400 if len(free) == 1 else 120
     lines = [np.linspace(domain.lower[k], domain.upper[k], count) for k in free]
     grid = np.meshgrid(*lines)

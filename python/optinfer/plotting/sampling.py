@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from optinfer._checks import as_array
+from optinfer._checks import as_shaped
 from optinfer._typing import Array
 from optinfer.plotting._axes import get_axes
 
@@ -32,9 +32,7 @@ def plot_trace(samples: Chains, h: Any = None, ax: Any = None) -> Any:
         worst = samples.effective_sample_size.argmin()
         weights, label = (np.arange(size) == worst).astype(float), f"x[{worst}]"
     else:
-        weights, label = as_array("h", h, ndim=1), "h·x"
-        if len(weights) != size:
-            raise ValueError(f"h must have shape ({size},); got {weights.shape}")
+        weights, label = as_shaped("h", h, (size,)), "h·x"
     shown = np.arange(0, n, 1 + n // _MOST_POINTS)
     ax = get_axes(ax)
     ax.plot(shown, (samples.points[..., shown, :] @ weights).T, linewidth=0.7)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from optinfer._checks import as_array, as_count
+from optinfer._checks import as_array, as_count, as_shaped
 from optinfer._core import lsq
 from optinfer._errors import ConvergenceError
 from optinfer._labels import aligned, labels_of
@@ -195,9 +195,8 @@ def chain_starts(center: Any, ends: Any, n_chains: int = 14) -> Array:
     array([-1.,  2., -2.,  4.])
     """
     ends = aligned("ends", ends, labels_of(center, 0))
-    center, ends = as_array("center", center, ndim=1), as_array("ends", ends, ndim=2)
-    if ends.shape != (2, len(center)):
-        raise ValueError(f"ends must have shape (2, {len(center)}); got {ends.shape}")
+    center = as_array("center", center, ndim=1)
+    ends = as_shaped("ends", ends, (2, len(center)))
     if as_count("n_chains", n_chains) % 2:
         raise ValueError(f"n_chains must be even; got {n_chains}")
     require_memory(16.0 * n_chains * len(center), "keeping the starts", "lower n_chains")

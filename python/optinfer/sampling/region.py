@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from optinfer._checks import as_array, as_positive
+from optinfer._checks import as_array, as_instance, as_positive, as_shaped
 from optinfer._labels import Labels, aligned, labels_of, only_count
 from optinfer._resources import require_memory
 from optinfer._typing import Array
@@ -43,24 +43,20 @@ class Ellipsoid:
 
     def __post_init__(self) -> None:
         y, labels = aligned("y", self.y, labels_of(self.K, 0)), labels_of(self.K, 1)
-        K, y = as_array("K", self.K, ndim=2), as_array("y", y, ndim=1)
-        if len(y) != len(K):
-            raise ValueError(f"y must have shape ({len(K)},), one for each row of K; got {y.shape}")
+        K = as_array("K", self.K, ndim=2)
+        y = as_shaped("y", y, (len(K),), "one for each row of K")
         radius = as_positive("radius", self.radius)
         vars(self).update(K=K.copy(), y=y.copy(), radius=radius, _labels=labels)
 
     def contains(self, points: Any) -> Any:
         """Return whether each of the `points` (..., d) lies in the set."""
-        array = as_array("points", aligned("points", points, self._labels))
-        if array.shape[-1:] != self.K.shape[1:]:
-            raise ValueError(f"points must have shape (..., {self.K.shape[1]}); got {array.shape}")
+        points = aligned("points", points, self._labels)
+        array = as_shaped("points", points, (..., self.K.shape[1]))
         return np.linalg.norm(array @ self.K.T - self.y, axis=-1) <= self.radius
 
 
-def as_ellipsoid(value: Any) -> Ellipsoid:
-    if not isinstance(value, Ellipsoid):
-        raise TypeError(f"ellipsoid must be an Ellipsoid; got {type(value).__name__}")
-    return value
+def as_ellipsoid(value: Ellipsoid) -> Ellipsoid:
+    return as_instance("ellipsoid", value, Ellipsoid, "an Ellipsoid")
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +89,7 @@ class Region:
         A, b = _as_rows("", A, b, labels, optional=ellipsoid is not None)
         if A_eq is not None or b_eq is not None:
             A_eq, b_eq = _as_rows("_eq", A_eq, b_eq, labels, optional=True)
-            if A_eq.shape[1] != A.shape[1]:
-                raise ValueError(f"A_eq must have {A.shape[1]} columns; got shape {A_eq.shape}")
+            as_shaped("A_eq", A_eq, ("k", A.shape[1]), "to match A", allow_empty=True)
             A, b = np.vstack([A, A_eq, -A_eq]), np.concatenate([b, b_eq, -b_eq])
         constant = ~A.any(axis=1)
         impossible = (b == -np.inf) | (constant & (b < 0))
@@ -181,11 +176,8 @@ def _as_rows(suffix: str, A: Any, b: Any, labels: Labels, *, optional: bool) -> 
         require_memory(64.0 * A.shape[0] * A.shape[1], "sampling", "use a smaller polytope")
         A = A.toarray()
     A = as_array(f"A{suffix}", A, ndim=2, allow_empty=optional)
-    b = as_array(f"b{suffix}", b, ndim=1, allow_inf=not suffix, allow_empty=optional)
-    if len(b) != len(A):
-        raise ValueError(
-            f"b{suffix} must have shape ({len(A)},), one for each row of A{suffix}; got {b.shape}"
-        )
+    reason = f"one for each row of A{suffix}"
+    b = as_shaped(f"b{suffix}", b, (len(A),), reason, allow_inf=not suffix, allow_empty=optional)
     return A, b
 
 
@@ -200,8 +192,7 @@ def _reduce(ellipsoid: Ellipsoid | None, size: int) -> tuple[Array, Array, float
     if ellipsoid is None:
         return np.empty((0, size)), np.empty(0), np.inf
     K, y, radius = ellipsoid.K, ellipsoid.y, ellipsoid.radius
-    if K.shape[1] != size:
-        raise ValueError(f"the ellipsoid's K must have {size} columns, as A has; got {K.shape}")
+    as_shaped("the ellipsoid's K", K, ("m", size), "to match A")
     if len(K) <= size:
         return K, y, radius
     triangle = np.asarray(np.linalg.qr(np.column_stack([K, y]), mode="r"))

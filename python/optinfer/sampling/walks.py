@@ -10,7 +10,7 @@ import numpy as np
 import scipy.linalg
 
 from optinfer import _core
-from optinfer._checks import as_array, as_count, as_positive
+from optinfer._checks import as_count, as_instance, as_positive, as_shaped
 from optinfer._labels import aligned
 from optinfer._resources import draw_seed, progress_bar, require_memory, resolve_workers
 from optinfer._stopping import check_stop
@@ -151,8 +151,7 @@ def hit_and_run(
     [0.3, 0.3, 0.3]
     """
     region = Region.parse(A, b, ellipsoid, A_eq, b_eq)
-    if weight is not None and not isinstance(weight, BoundaryWeight):
-        raise TypeError(f"weight must be a BoundaryWeight; got {type(weight).__name__}")
+    as_instance("weight", weight, BoundaryWeight | None, "a BoundaryWeight")
     chains = _Chains(region, x0, n_steps, thin, burn_in, reweightings=_REWEIGHTINGS)
     rate, order = (0.0, 1.0) if weight is None else (weight.rate, weight.order)
     lower, upper = region.coordinate_bounds()
@@ -227,11 +226,7 @@ class _Chains:
             raise ValueError(f"n_steps + burn_in must be at most 1e15; got {total}")
         size, self.n_kept = region.size, n_steps // self.thin
         x0 = aligned("x0", x0, region.labels)
-        starts = np.zeros(size) if x0 is None else as_array("x0", x0, ndim=(1, 2))
-        if starts.shape[-1] != size:
-            raise ValueError(
-                f"x0 must have shape ({size},) or (n_chains, {size}); got {starts.shape}"
-            )
+        starts = np.zeros(size) if x0 is None else as_shaped("x0", x0, (..., size), ndim=(1, 2))
         require_memory(8.0 * starts.size * self.n_kept, "keeping the points", "raise thin")
         guess = np.atleast_2d(starts)[0]
         with np.errstate(all="ignore"):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optinfer._checks import as_array
+from optinfer._checks import as_array, as_instance
 from optinfer._display import format_table, listed
 from optinfer._labels import aligned
 from optinfer._typing import Array
@@ -173,8 +173,7 @@ def complete(
 
 
 def _fill_in(guess: Mapping[Name, ArrayLike], names: list[Name], z: Array, table: Any) -> None:
-    if not isinstance(guess, Mapping):
-        raise TypeError(f"guess must be a dict from names to values; got {type(guess).__name__}")
+    as_instance("guess", guess, Mapping, "a dict from names to values")
     for name, value in guess.items():
         if name not in names:
             raise ValueError(f"guess names {name!r}, but the variables are {listed(names)}")

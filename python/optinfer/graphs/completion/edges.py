@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from optinfer._checks import as_callable
 from optinfer._typing import Array
 from optinfer.graphs.table import Name, as_names
 from optinfer.kernels import Kernel
@@ -62,8 +63,7 @@ class Known(_Edge):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not callable(self.function):
-            raise TypeError(f"function must be callable; got {self.function!r}")
+        as_callable("function", self.function)
 
     def __call__(self, x: Array) -> Array:
         # A trial step may leave the function's domain; the search then turns back.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from optinfer._checks import as_array
+from optinfer._checks import as_array, as_shaped
 from optinfer._display import Tabular
 from optinfer._labels import aligned
 from optinfer._typing import Array, Seed
@@ -120,9 +120,7 @@ class ConfidenceRegion(Tabular):
 
     def _points(self, values: Any, name: str = "values") -> Array:
         points = np.atleast_1d(as_array(name, aligned(name, values, self.names)))
-        if points.shape[-1] != (k := len(self.estimate)):
-            raise ValueError(f"{name} must have shape ({k},) or (..., {k}); got {points.shape}")
-        return points
+        return as_shaped(name, points, (..., len(self.estimate)))
 
     def _table(self) -> tuple[str, list[str], list[list[Any]]]:
         labels = self.names or map(str, range(len(self.estimate)))

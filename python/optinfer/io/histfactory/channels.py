@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from optinfer._checks import all_positive
 from optinfer._display import listed
 from optinfer._typing import Array
 from optinfer.io.histfactory.document import by_name, entries, fields, number, text, vector, within
@@ -78,10 +79,7 @@ def _modifier_data(kind: str, data: Any, size: int) -> Any:
             raise ValueError(f"lo and hi are factors, and must be positive; got {down} and {up}")
         return float(down), float(up)
     if kind in ("shapesys", "staterror"):
-        errors = vector("data", data, size)
-        if errors.min() < 0:
-            raise ValueError(f"its uncertainties must not be negative; got {errors.min():g}")
-        return errors
+        return all_positive("its uncertainties", vector("data", data, size), allow_zero=True)
     if data is not None:
         raise ValueError(f"a {kind} takes no data; got {data!r:.60}")
     return None

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from optinfer._checks import all_positive
 from optinfer._typing import Array
 from optinfer.io.histfactory.channels import KINDS, Process
 from optinfer.io.histfactory.document import entries, fields, vector, within
@@ -102,8 +103,7 @@ def _configured(defaults: Parameters, setting: Any) -> Parameters:
         key: vector(key, setting[key], size) for key in usable if key in setting
     }
     for key in changes.keys() & {"sigmas", "factors"}:
-        if changes[key].min() <= 0:
-            raise ValueError(f"{key} must be positive; got {changes[key].min():g}")
+        all_positive(key, changes[key])
     if "bounds" in setting:
         pairs = entries("bounds", setting["bounds"])
         changes["bounds"] = np.array(

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from optinfer._checks import all_positive, as_instance
 from optinfer._display import listed
 from optinfer._typing import Array
 from optinfer.io.histfactory.channels import Process, parse_channels
@@ -132,8 +133,7 @@ def _observations(observations: Any, channels: Mapping[str, slice]) -> Array:
         with within(f"observation {channel!r}"):
             data = fields(given[channel], "name", "data")[1]
             counts.append(vector("data", data, bins.stop - bins.start))
-            if counts[-1].min() < 0:
-                raise ValueError(f"counts must not be negative; got {counts[-1].min():g}")
+            all_positive("counts", counts[-1], allow_zero=True)
     return np.concatenate(counts)
 
 
@@ -155,8 +155,7 @@ def _space(
     fixed = np.concatenate([group.fixed for group in parameters.values()])
     limits = np.concatenate([group.bounds for group in parameters.values()])
     limits[fixed] = inits[fixed, None]
-    if not isinstance(bounds, Mapping):
-        raise TypeError(f"bounds must be a dict {{name: (low, high)}}; got {bounds!r:.60}")
+    as_instance("bounds", bounds, Mapping, "a dict {name: (low, high)}")
     pairs = dict(zip(names, map(tuple, limits), strict=True))
     return ParameterSpace.parse(len(names), {**pairs, **bounds}, None, names)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from optinfer._checks import as_real
+from optinfer._checks import as_callable, as_real
 from optinfer._typing import Array
 from optinfer.io.ogip.observation import Companion, Observation, read_observation
 from optinfer.models import LinearPoisson, ParameterSpace
@@ -47,8 +47,7 @@ class SpectralModel(StructuredModel):
         self.channels, self.channel_energies = observation.channels, observation.channel_energies
         self.background_counts = counts = observation.background_counts
         self.background_scale = scale = observation.background_scale
-        if not (spectrum is None or callable(spectrum)):
-            raise TypeError(f"spectrum must be callable or None; got {type(spectrum).__name__}")
+        as_callable("spectrum", spectrum, optional=True)
         # Unlike a closure, a partial function pickles.
         self._photons = None if spectrum is None else partial(_photons, spectrum, self.edges)
         if self._photons is None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from optinfer._checks import as_instance
 from optinfer._labels import Labels
 from optinfer._typing import Array
 from optinfer.models.noise.tails import Tail
@@ -197,9 +198,6 @@ def stack_data(batches: Sequence[Array]) -> Array:
     return np.concatenate(batches)
 
 
-def as_noise(noise: Any) -> NoiseChoice:
-    if not isinstance(noise, NoiseChoice):
-        raise TypeError(
-            f"noise must be a distribution such as models.NegativeBinomial(0.1); got {noise!r:.60}"
-        )
-    return noise
+def as_noise(noise: NoiseChoice) -> NoiseChoice:
+    kind = "a distribution such as models.NegativeBinomial(0.1)"
+    return as_instance("noise", noise, NoiseChoice, kind)

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
+from optinfer._checks import all_positive
 from optinfer._labels import Labels
 from optinfer._typing import Array
 from optinfer.models.noise.base import FromScores, Means, Noise, NoiseChoice
@@ -82,8 +83,7 @@ class CountNoise(Noise, NoiseChoice):
         return np.asarray(np.sqrt(np.abs(mean).sum(axis=-1)))
 
     def check_data(self, y: Array) -> None:
-        if y.min() < 0:
-            raise ValueError(f"the counts y must not be negative; got {y.min():g}")
+        all_positive("the counts y", y, allow_zero=True)
 
     def failure(self, mean: Array, y: Array) -> str | None:
         if mean.min() < 0:

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 from scipy.linalg import block_diag, lapack
 
-from optinfer._checks import as_array
+from optinfer._checks import all_positive, as_array, as_shaped
 from optinfer._core import fitting
 from optinfer._labels import Labels, aligned, labels_of
 from optinfer._resources import require_memory
@@ -57,7 +57,10 @@ class GaussianNoise(Noise):
         self._whitener: Array | None = None
         # Combinations of the data that neither noise nor parameters change, and their values.
         self._constants: tuple[Array, Array] | None = None
-        self.factor = _check_sigma(sigma, size) if cov is None else self._root(cov, size, means)
+        if cov is None:
+            self.factor = all_positive("sigma", one_or_each("sigma", sigma, size)).copy()
+        else:
+            self.factor = self._root(cov, size, means)
         self.size = size or len(np.atleast_1d(self.factor))
 
     @property
@@ -197,23 +200,13 @@ def _split(directions: Array, means: Array, rounding: float) -> tuple[Array, Arr
     return directions @ turn[:count].T, directions @ turn[count:].T
 
 
-def _check_sigma(sigma: Any, size: int | None) -> Array:
-    values = one_or_each("sigma", sigma, size).copy()
-    if values.min() <= 0:
-        place = f" at index {values.argmin()}" if values.ndim else ""
-        raise ValueError(f"sigma must be positive; got {values.min()}{place}")
-    return values
-
-
 def _check_cov(cov: Any, size: int | None) -> tuple[Array, Array]:
     """Return the standard deviations (a zero becomes the smallest other) and the correlations."""
     if scipy.sparse.issparse(cov):
         advice = "if the bins are independent, give sigma instead"
         require_memory(40 * cov.shape[0] ** 2, f"a full covariance of shape {cov.shape}", advice)
     matrix = as_array("cov", cov.toarray() if scipy.sparse.issparse(cov) else cov, ndim=2)
-    size = len(matrix) if size is None else size
-    if matrix.shape != (size, size):
-        raise ValueError(f"cov must have shape ({size}, {size}); got {matrix.shape}")
+    as_shaped("cov", matrix, (size or len(matrix),) * 2)
     variances = np.diag(matrix)
     if variances.min() < 0 or not variances.any():
         raise ValueError(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from optinfer import kernels
-from optinfer._checks import as_array
+from optinfer._checks import as_shaped
 from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.kernels.conditioning import Conditioning
@@ -89,9 +89,7 @@ def _are_values(part: Any) -> bool:
 
 def as_functionals(name: str, value: Any, prior: kernels.Kernel | GaussianPrior) -> Functionals:
     if isinstance(prior, GaussianPrior):
-        matrix = as_array(name, value, ndim=(1, 2))
-        if matrix.shape[-1] != prior.dimension:
-            raise ValueError(f"{name} must have {prior.dimension} columns; got {matrix.shape}")
+        matrix = as_shaped(name, value, (..., prior.dimension), ndim=(1, 2))
         return Functionals(prior, (np.array(matrix, ndmin=2),), matrix.ndim == 1)
     part = Integral | kernels.Measurements
     if isinstance(value, part):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from optinfer import _core
-from optinfer._checks import as_array, as_choice, as_count
+from optinfer._checks import as_array, as_callable, as_choice, as_count, as_instance
 from optinfer._display import format_table
 from optinfer._resources import require_memory, resolve_workers
 from optinfer._tasks import map_on_threads
@@ -18,7 +18,7 @@ from optinfer.numerics.decision.finite import Discrete, as_states, cells, merged
 from optinfer.numerics.decision.method import BayesianMethod
 from optinfer.numerics.distributions import Normal
 from optinfer.numerics.sizes import blocks
-from optinfer.numerics.user_functions import Operator, as_callable, as_rows, evaluate
+from optinfer.numerics.user_functions import Operator, as_rows, evaluate
 
 Loss = Callable[[Array, Array], Any]
 
@@ -130,8 +130,7 @@ def information_loss(
     >>> [round(numerics.information_loss(m, "zero-one").bayesian, 3) for m in methods]
     [0.25, 0.333]
     """
-    if not isinstance(method, BayesianMethod):
-        raise TypeError(f"method must be a BayesianMethod; got {type(method).__name__}")
+    as_instance("method", method, BayesianMethod, "a BayesianMethod")
     function = loss if callable(loss) else _LOSSES[as_choice("loss", loss, _LOSSES)]
     if decisions is not None:
         # A loss of the user's may compare its own labels with the quantity.

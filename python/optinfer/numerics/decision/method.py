@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optinfer import kernels
-from optinfer._checks import as_array
+from optinfer._checks import as_array, as_instance
 from optinfer._display import format_value
 from optinfer._labels import aligned, labels_of, only_count
 from optinfer._typing import Array
@@ -28,8 +28,8 @@ def read_operators(prior: Any, given: Mapping[str, Any]) -> tuple[bool, list[Any
     They are then `Functionals`, and otherwise functions. Labelled coordinates are put in the order
     of the prior's, or else of an integral's domain, or else of the first operator's.
     """
-    if not isinstance(prior, kernels.Kernel | Prior | Discrete):
-        raise TypeError(f"prior must be a kernel, a Prior or a Discrete; got {prior!r}")
+    kinds = kernels.Kernel, Prior, Discrete
+    as_instance("prior", prior, kinds, "a kernel, a Prior or a Discrete")
     # A Series holds points on a line for a process, and one row of a matrix otherwise.
     axis, values = 1 if isinstance(prior, kernels.Kernel) else -1, given.values()
     found = [getattr(prior, "labels", None)]

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from optinfer._checks import as_positive
+from optinfer._checks import as_callable, as_positive
 from optinfer._display import format_fields, format_table
 from optinfer._errors import ConvergenceError
 from optinfer._typing import Array
 from optinfer.numerics.distributions import Sampled
-from optinfer.numerics.user_functions import Operator, as_callable, evaluate
+from optinfer.numerics.user_functions import Operator, evaluate
 
 
 class Estimate(NamedTuple):

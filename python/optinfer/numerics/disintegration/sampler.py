@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optinfer._checks import as_array, as_choice, as_count, as_positive
+from optinfer._checks import as_array, as_callable, as_choice, as_count, as_positive
 from optinfer._resources import require_memory
 from optinfer._typing import Array, Seed
 from optinfer.numerics.disintegration.ladder import log_increments, next_delta, plan_ladder
@@ -20,7 +20,7 @@ from optinfer.numerics.mcmc.moves import MOVES, PROJECTED, Mover
 from optinfer.numerics.mcmc.target import States, Target
 from optinfer.numerics.priors import Prior, as_prior
 from optinfer.numerics.sizes import as_size
-from optinfer.numerics.user_functions import Operator, as_callable
+from optinfer.numerics.user_functions import Operator
 
 _PILOT_SIZE = 256
 _CHAINS_PER_RUN = 8

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from optinfer import kernels
+from optinfer._checks import as_callable
 from optinfer._resources import draw_seed
 from optinfer._typing import Array
 from optinfer.models.noise import GaussianNoise
@@ -15,7 +16,7 @@ from optinfer.numerics.distributions import Normal
 from optinfer.numerics.inverse.sketches import Sketch
 from optinfer.numerics.mcmc.charts import Charts
 from optinfer.numerics.mcmc.target import Target, squared_norm
-from optinfer.numerics.user_functions import as_callable, as_rows
+from optinfer.numerics.user_functions import as_rows
 
 Residual = Callable[[Array], Array]
 

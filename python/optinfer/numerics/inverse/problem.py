@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
-from optinfer._checks import as_array, as_choice, as_count
+from optinfer._checks import as_array, as_choice, as_count, as_instance, as_shaped
 from optinfer._display import format_fields, format_value
 from optinfer._errors import OptinferWarning
 from optinfer._labels import aligned, labels_of
@@ -140,11 +140,8 @@ class InverseProblem:
         self.data = np.array(as_array("data", data, ndim=(0, 1)), ndmin=1)
         self._solver = isinstance(forward, ProbabilisticSolver)
         if not (callable(forward) or self._solver):
-            forward = as_array("forward", forward, ndim=2).copy()
-            if forward.shape != (shape := (len(self.data), prior.dimension)):
-                raise ValueError(
-                    f"forward must have shape {shape}, to match data and prior; got {forward.shape}"
-                )
+            shape = len(self.data), prior.dimension
+            forward = as_shaped("forward", forward, shape, "to match data and prior").copy()
         noise = GaussianNoise(sigma, cov, len(self.data))
         self._misfit = Misfit(forward, self.data, noise, rowwise)
 
@@ -154,9 +151,7 @@ class InverseProblem:
         With a `sketch` or a probabilistic solver, one draw of the random misfit serves all rows.
         """
         u = aligned("u", u, self.prior.labels, -1)
-        states = as_array("u", u, ndim=(1, 2))
-        if states.shape[-1] != self.prior.dimension:
-            raise ValueError(f"u must have {self.prior.dimension} columns; got {states.shape}")
+        states = as_shaped("u", u, (..., self.prior.dimension), ndim=(1, 2))
         self._check(sketch)
         target, rows = self._realise(sketch, np.random.default_rng(rng)), np.array(states, ndmin=2)
         parts = blocks(len(rows), sum(target.shape))
@@ -259,8 +254,7 @@ class InverseProblem:
         )
 
     def _check(self, sketch: Sketch | None) -> None:
-        if not isinstance(sketch, Sketch | None):
-            raise TypeError(f"sketch must be a GaussianSketch or a SparseSketch; got {sketch!r}")
+        as_instance("sketch", sketch, Sketch | None, "a GaussianSketch or a SparseSketch")
         if self._solver and sketch is not None:
             raise ValueError("sketch cannot be combined with a probabilistic solver")
 
