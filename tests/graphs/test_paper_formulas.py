@@ -68,7 +68,9 @@ def test_eigenvalue_rule_maximises_their_variance(kernel):
     x, y = standardised(12 if kernel == "quadratic" else 4)
     values = np.linalg.eigvalsh(gram(kernel, x))
     best = optimize.minimize_scalar(lambda t: -np.var(1 / (1 + values / np.exp(t))), bounds=(-9, 9))
-    assert relation(x, y, kernel).curve.gamma[0] == pytest.approx(np.exp(best.x), rel=0.01)
+    found = relation(x, y, kernel, gamma="eigenvalues").curve.gamma[0]
+    assert found == pytest.approx(np.exp(best.x), rel=0.01)
+    assert relation(x, y, kernel).curve.gamma[0] >= found
 
 
 @pytest.mark.parametrize("kernel", ["quadratic", "nonlinear"])
@@ -100,6 +102,26 @@ def test_noise_does_not_move_the_inflection_of_the_nonlinear_kernel():
     *x, error = np.random.default_rng(0).standard_normal((7, 300))
     table = np.column_stack([*x, np.sin(2 * x[0]) + 0.1 * error])
     assert graphs.discover(table, targets=6, method="inflection").ancestors == {6: {0}}
+
+
+@pytest.mark.parametrize("method", ["threshold", "inflection"])
+@pytest.mark.parametrize("d", [1, 2, 3, 4])
+def test_a_nonlinear_relation_is_found_among_few_candidates(method, d):
+    *x, error = np.random.default_rng(d).standard_normal((d + 1, 300))
+    table = np.column_stack([*x, np.sin(2 * x[0]) + 0.15 * error])
+    assert graphs.discover(table, targets=d, method=method).ancestors == {d: {0}}
+
+
+@pytest.mark.parametrize(("share", "kernel"), [(0.06, "linear"), (0.09, "nonlinear"), (0.13, None)])
+def test_how_much_noise_a_ratio_of_one_half_allows(share, kernel):
+    noise = np.random.default_rng(0).standard_normal((300, 2))
+    x, error = np.linalg.qr(noise - noise.mean(axis=0))[0].T
+    table = {"x": x, "y": np.sqrt(1 - share) * x + np.sqrt(share) * error}
+    found = graphs.discover(table, targets="y", method="threshold")["y"]
+    assert found.kernel == kernel
+    if kernel is None:
+        least = 2 * np.sqrt(share) / (1 + np.sqrt(share))
+        assert found.curve.noise_ratio[0] == pytest.approx(least, abs=0.02)
 
 
 def test_threshold_stops_at_the_last_step_below_it():

@@ -90,8 +90,8 @@ def discover(
     gamma : {"auto", "residual", "eigenvalues"} or float
         The noise prior of the noise ratio and the activations: the residual sum of squares, the
         value that spreads the eigenvalues most, or a number. "auto" takes the residual unless the
-        kernel can interpolate the rows; while Algorithms 11 and 12 prune, it also keeps the
-        second rule from falling below the γ of the lowest noise ratio.
+        kernel can interpolate the rows, and otherwise the second rule's γ, raised to where the
+        noise ratio is lowest.
     ranks : bool
         Replace each column by its ranks. This suits noisy, heavy-tailed data, where a few rows
         would otherwise hold most of the variance, but it blurs exact relations.

@@ -149,8 +149,10 @@ class Problem:
     def gamma(self, fit: Fit) -> float:
         if not isinstance(rule := self.gamma_rule, str):
             return rule
-        if rule == "eigenvalues" or (rule == "auto" and fit.interpolates):
+        if rule == "eigenvalues":
             return fit.spectrum.spread_gamma()
+        if rule == "auto" and fit.interpolates:
+            return fit.spectrum.clearest_gamma()
         return fit.spectrum.residual_gamma()
 
     def ranked(self, fit: Fit, bundles: Bundles, gamma: float) -> Bundles:

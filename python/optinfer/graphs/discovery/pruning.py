@@ -31,10 +31,6 @@ def _descend(problem: Problem, kernel: str, first: Step, fit: Fit, *, retunes: b
         fit = problem.exact_fit(kernel, bundles)
         if not is_settled:
             gamma = problem.gamma(fit)
-            if fit.interpolates and problem.gamma_rule == "auto":
-                # With few variables most eigenvalues vanish, and their rule would take γ so far
-                # below the noise that the ratio rises before any ancestor is lost.
-                gamma = max(gamma, fit.spectrum.clearest_gamma())
         steps.append(Step(bundles, fit.spectrum, gamma))
     return steps
 
@@ -99,7 +95,9 @@ class Threshold(_TopDown):
     """Remove the least active ancestor for as long as the noise ratio stays low.
 
     The kernel is the first whose noise ratio on all candidates is below `threshold` and passes the
-    Z-test. The nonlinear kernel costs the cube of the number of rows at every step.
+    Z-test. A ratio below one half asks much: a linear relation must explain about 93% of the
+    variance, and no γ gives it to a relation that explains less than 8/9. The nonlinear kernel
+    costs the cube of the number of rows at every step.
 
     Parameters
     ----------
@@ -134,6 +132,7 @@ class Inflection(_TopDown):
     ----------
     threshold, significance : float
         They only choose the kernel, as in `Threshold`. With a threshold of 1 the Z-test decides.
+        That test is for Gaussian noise, so columns with heavy tails then need ``ranks=True``.
 
     References
     ----------

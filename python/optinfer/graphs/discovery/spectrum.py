@@ -82,8 +82,13 @@ class Spectrum:
         return gamma
 
     def clearest_gamma(self) -> float:
-        """Return the γ at which the noise ratio is lowest."""
-        return float(min(self._grid(), key=self.noise_ratio))
+        """Return the γ of the lowest noise ratio, among those from `spread_gamma` up.
+
+        With few variables most eigenvalues vanish, and spreading them takes γ so far below the
+        noise that even a precise relation has a ratio near one.
+        """
+        least, grid = self.spread_gamma(), self._grid()
+        return float(min([least, *grid[grid > least]], key=self.noise_ratio))
 
     @functools.cached_property
     def validated(self) -> tuple[float, float, float]:
