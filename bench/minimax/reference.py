@@ -64,8 +64,7 @@ def real_data(folder: Path) -> None:
         lambda x: x[0] * (1 - np.exp(-x[1] * days)), sigma=17.088072423, bounds=([0, 0], np.inf)
     )
     result = report("BoxBOD", model, y, [218.28831, 0.578659, 33.746697], calibration="asymptotic")
-    certified, errors = [213.80940889, 0.54723748542], np.array([12.354515176, 0.10455993237])
-    assert (np.abs(result.best_fit - certified) < 1e-4 * errors).all()
+    assert np.allclose(result.best_fit, [213.80940889, 0.54723748542], rtol=1e-7)
     report("BoxBOD", model, y)
 
     years, lynx, hare = np.loadtxt(folder / "hudson-bay-lynx-hare.csv", skiprows=3, delimiter=",").T

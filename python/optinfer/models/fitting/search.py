@@ -154,7 +154,11 @@ class GlobalFit:
 
     def _descend(self, starts: Array) -> None:
         """Fit from `starts`, and keep the distinct minima."""
-        stopping: dict[str, Any] = {"tolerance": 1e-9, "max_iterations": 100, "margin": self.margin}
+        stopping: dict[str, Any] = {
+            "tolerance": 1e-13,
+            "max_iterations": 100,
+            "margin": self.margin,
+        }
         fits = fit_batch(self.structure, self.y, starts, rivals=len(starts), **stopping)
         fits = fits[np.argsort(fits.deviance, kind="stable")]
         heights = fits.deviance

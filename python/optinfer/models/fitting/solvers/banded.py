@@ -5,7 +5,7 @@ import scipy.sparse
 
 from optinfer._typing import Array
 from optinfer.models.fitting.solvers.base import Fit, Options, Profile
-from optinfer.models.fitting.solvers.crossing import step_lengths
+from optinfer.models.fitting.solvers.crossing import Wanted
 from optinfer.models.fitting.solvers.poisson import HALF_EVENT, PoissonSolver
 from optinfer.models.fitting.solvers.sparse import structural_rank
 from optinfer.models.functional import Quantity
@@ -44,17 +44,14 @@ class BandedPoissonSolver(PoissonSolver):
             rows.append(fits)
         return Profile(*map(np.concatenate, zip(*rows, strict=True)))
 
-    def first_steps(
-        self, data: Array, h: Quantity, x: Array, best: Array, heights: Array, signs: Array
-    ) -> tuple[Array, Array]:
+    def first_steps(self, ends: Wanted) -> tuple[Array, Array]:
         """Step as far as if the columns were orthogonal, which is too short but takes no fit."""
-        used, weights = (
-            np.flatnonzero(h.weights[0]),
-            1 / (self.structure.predict(x[0]) + HALF_EVENT),
+        information = 1 / (self.structure.predict(ends.x[0]) + HALF_EVENT) @ np.square(self.K)
+        variances = np.square(ends.h.weights[:, information > 0]) @ (
+            1 / information[information > 0]
         )
-        information = weights @ np.square(self.K[:, used])
-        variance = np.sum(h.weights[0, used][information > 0] ** 2 / information[information > 0])
-        return h(x)[:, 0], np.sqrt(variance or 1.0) * step_lengths(heights)
+        steps = np.sqrt(np.where(variances > 0, variances, 1))[ends.functionals]
+        return ends.at(ends.x), steps * ends.lengths
 
     def freedom(self, x: Array, data: Array) -> Array:
         """An interior point frees more columns than the data tell apart, so take their rank."""

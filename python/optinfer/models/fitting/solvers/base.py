@@ -50,6 +50,13 @@ class Extremes(NamedTuple):
     estimate: Array  # (n, k), the functionals at the best fit
     freedom: Array | None = None  # (n,), the directions that the best fit is free in, if known
 
+    @classmethod
+    def blank(cls, best: Fit, h: Quantity, options: "Options") -> "Extremes":
+        """Return the result for these `best` fits, with the ends still to be filled in."""
+        (n, p), nan = best.x.shape, np.full((len(best.x), h.size, 2), np.nan)
+        x = np.full((*nan.shape, p if options.points else 0), np.nan)
+        return cls(nan, nan.copy(), x, best.deviance, np.zeros(n, dtype=int), h(best.x))
+
 
 class Options(NamedTuple):
     """The keyword arguments of `Solver.profile` and `Solver.extremes`.

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from optinfer._errors import ConvergenceError
 from optinfer._typing import Array
 from optinfer.models.fitting.goodness import GoodnessOfFit, binned_goodness, goodness_of_fit
 from optinfer.models.fitting.simulated_tail import SimulatedTail
-from optinfer.models.fitting.solvers.base import Extremes, Options, Solver
+from optinfer.models.fitting.solvers.base import Extremes, Options, Profile, Solver
 from optinfer.models.functional import Quantity
 from optinfer.models.noise.base import FromScores
 from optinfer.models.structure import Structure
@@ -22,6 +22,45 @@ _UNBOUNDED = 1e9
 _MANY_EVENTS = 2000
 # Values of an LLR, and their derivatives in mu, which may be NaN.
 _Sloped = tuple[Array, Array]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Ends to find. Every array has a row for each end."""
+
+    h: Quantity
+    functionals: Array  # the component of `h`
+    sides: Array  # 0 for the low end, 1 for the high
+    heights: Array  # the LLR at the end
+    data: Array
+    x: Array  # the best fit
+    best: Array  # its deviance
+
+    @property
+    def signs(self) -> Array:
+        return 2.0 * self.sides - 1
+
+    @property
+    def lengths(self) -> Array:
+        """How many standard errors away a parabolic LLR would put each end, within limits."""
+        return np.asarray(np.sqrt(np.clip(self.heights, 1e-6, 1e6)))
+
+    def at(self, x: Array) -> Array:
+        """Return each end's functional at a point of its own."""
+        return np.asarray(self.h(x)[np.arange(len(x)), self.functionals])
+
+    def profile(
+        self, fit: Callable[..., Profile], rows: Array, mu: Array, options: Options
+    ) -> Profile:
+        """Call a solver's `fit` on a slice for each of some ends, once for each functional."""
+        runs = np.flatnonzero(np.diff(self.functionals[rows])) + 1
+        parts = [
+            fit(self.data[own], self.h.component(self.functionals[own[0]]), values, options)
+            for own, values in zip(np.split(rows, runs), np.split(mu, runs), strict=True)
+        ]
+        return (
+            parts[0] if len(parts) == 1 else Profile(*map(np.concatenate, zip(*parts, strict=True)))
+        )
 
 
 class CrossingSolver(Solver):
@@ -35,22 +74,25 @@ class CrossingSolver(Solver):
         self.tail = structure.noise.tail or SimulatedTail(structure)
         self.discrete = structure.noise.discrete
 
-    def first_steps(
-        self, data: Array, h: Quantity, x: Array, best: Array, heights: Array, signs: Array
-    ) -> tuple[Array, Array]:
-        """For each row, return a value of `h` within `heights` of the best fit, and a step outward.
+    def first_steps(self, ends: Wanted) -> tuple[Array, Array]:
+        """For each end, return a value of `h` on its inner side, and the size of a step outward.
 
-        The step should end near the endpoint on the side of `signs`. It is infinite only if that
-        side is known to be unbounded. `x` and `best` are the best fits and their deviances.
-        This one serves a linear `h`, and takes the step of the tangent model.
+        The step should stop near the end. It is infinite only if that side is known to be
+        unbounded. This one serves a linear `h`, and takes the step of the tangent model.
         """
-        tangent, estimates = self.tangent(x[0]), h(x)[:, 0]
-        near = tangent.extremes((tangent.K @ x[0])[None], h, 1.0, relative=True).values[0, 0]
+        tangent, x = self.tangent(ends.x[0]), ends.x[:1]
+        near = tangent.extremes((tangent.K @ x[0])[None], ends.h, 1.0, relative=True).values[0]
         # Both models are unbounded along the same directions, those that K does not see.
-        distance = np.abs(near - estimates[0])
-        least = distance[np.isfinite(distance)].max(initial=0) / 10
-        steps = np.maximum(distance, least or 1.0)[(signs > 0).astype(int)]
-        return estimates, steps * step_lengths(heights)
+        distance = np.abs(near - ends.h(x).T)
+        least = distance.max(axis=1, where=np.isfinite(distance), initial=0, keepdims=True) / 10
+        steps = np.maximum(distance, np.where(least > 0, least, 1))
+        return ends.at(ends.x), steps[ends.functionals, ends.sides] * ends.lengths
+
+    def edges(self, ends: Wanted) -> Array:
+        """Return the farthest value that the constraints allow each end."""
+        if ends.h.matrix is None:
+            return np.asarray(ends.signs * np.inf)
+        return np.asarray(self.functional_range(ends.h)[ends.functionals, ends.sides])
 
     def given(self, data: Array) -> Self:
         if (noise := self.structure.noise.estimated_from(data)) is self.structure.noise:
@@ -88,43 +130,30 @@ class CrossingSolver(Solver):
         return np.asarray(((space.lower < x) & (x < space.upper)).sum(axis=1))
 
     def _extremes(self, data: Array, h: Quantity, levels: Array, options: Options) -> Extremes:
-        fit, workers = self.fit(data, workers=options.workers), options.workers
+        fit = self.fit(data, workers=options.workers)
         heights = levels - (0 if options.relative else fit.deviance[:, None, None])
-        values, slopes = np.full(heights.shape, np.nan), np.full(heights.shape, np.nan)
-        x = np.full((*heights.shape, self.space.size if options.points else 0), np.nan)
-        iterations = np.zeros(len(data), dtype=int)
-        for j in range(h.size):
-            part = h.component(j)
-            rows, sides = np.nonzero(heights[:, j] >= 0)
-            if not len(rows):
-                continue
-            signs, height = 2.0 * sides - 1, heights[rows, j, sides]
-            start, steps = self.first_steps(
-                data[rows], part, fit.x[rows], fit.deviance[rows], height, signs
-            )
-            edges = signs * np.inf if part.matrix is None else self.functional_range(part)[0, sides]
+        found = Extremes.blank(fit, h, options)
+        functionals, rows, sides = np.nonzero(heights.swapaxes(0, 1) >= 0)
+        if not len(rows):
+            return found
+        where, known = (rows, functionals, sides), (data[rows], fit.x[rows], fit.deviance[rows])
+        ends = Wanted(h, functionals, sides, heights[where], *known)
 
-            def llr(which: Array, mu: Array, part: Quantity = part, rows: Array = rows) -> _Sloped:
-                np.add.at(iterations, rows[which], 1)
-                fits = self.profile(data[rows[which]], part, mu, workers=workers)
-                return fits.llr, fits.slope
+        def llr(which: Array, mu: Array) -> _Sloped:
+            np.add.at(found.iterations, rows[which], 1)
+            fits = ends.profile(self._profile, which, mu, Options(workers=options.workers))
+            return fits.llr, fits.slope
 
-            ends, at_edge = find_crossings(
-                llr, start, signs * steps, edges, height, self.crossing_tolerance
-            )
-            values[rows, j, sides] = ends
-            slopes[rows, j, sides] = np.where(at_edge, signs * np.inf, np.nan)
-            if options.points and (found := np.isfinite(ends)).any():
-                where = (rows[found], j, sides[found])
-                last = self.profile(data[where[0]], part, ends[found], points=True, workers=workers)
-                x[where] = last.slice_x
-                slopes[where] = np.where(at_edge[found], slopes[where], last.slope)
-        return Extremes(values, slopes, x, fit.deviance, iterations, h(fit.x))
-
-
-def step_lengths(heights: Array) -> Array:
-    """Return how many standard errors away a parabolic LLR reaches `heights`, within limits."""
-    return np.asarray(np.sqrt(np.clip(heights, 1e-6, 1e6)))
+        start, steps = self.first_steps(ends)
+        problem = start, ends.signs * steps, self.edges(ends), ends.heights
+        values, at_edge = find_crossings(llr, *problem, self.crossing_tolerance)
+        slopes = np.full(len(rows), np.nan)
+        if options.points and len(own := np.flatnonzero(np.isfinite(values))):
+            last = ends.profile(self._profile, own, values[own], options)
+            found.x[rows[own], functionals[own], sides[own]], slopes[own] = last.slice_x, last.slope
+        found.values[where] = values
+        found.slopes[where] = np.where(at_edge, ends.signs * np.inf, slopes)
+        return found
 
 
 def find_crossings(

@@ -11,13 +11,15 @@ from optinfer.models.fitting.ends import walk_to_edge
 from optinfer.models.fitting.local import Fits, fit_from_several, refuse_obstacles, settle
 from optinfer.models.fitting.search import GlobalFit
 from optinfer.models.fitting.solvers.base import Fit, Options, Profile
-from optinfer.models.fitting.solvers.crossing import CrossingSolver, step_lengths
+from optinfer.models.fitting.solvers.crossing import CrossingSolver, Wanted
 from optinfer.models.fitting.solvers.dense import DenseSolver
 from optinfer.models.functional import Quantity
 from optinfer.models.starts import widest_spread
 from optinfer.models.structure import Structure
 
 _MOST_MODES = 32
+# The slices that are remembered, enough for both ends of many functionals.
+_LONGEST_TRAIL = 255
 # A simulated fit starts from the truth, and from so many of the modes that suit its data best.
 _OTHER_STARTS = 3
 # A start gives up on a problem once it crawls this far behind another.
@@ -34,7 +36,7 @@ class _Memory:
     trail: Array
 
     def extend(self, x: Array) -> None:
-        self.trail = np.concatenate([self.trail[-7:], x[None]])
+        self.trail = np.concatenate([self.trail[-_LONGEST_TRAIL:], x[None]])
 
 
 class GeneralSolver(CrossingSolver):
@@ -88,31 +90,29 @@ class GeneralSolver(CrossingSolver):
         seen = [self._memory(y).search.rank for y in data]
         return np.asarray(np.minimum(seen, super().freedom(x, data)))
 
-    def first_steps(
-        self, data: Array, h: Quantity, x: Array, best: Array, heights: Array, signs: Array
-    ) -> tuple[Array, Array]:
-        memories = [self._memory(y) for y in data]
-        spread, inner = np.array([memory.search.modes.spread[0] for memory in memories]), x.copy()
+    def first_steps(self, ends: Wanted) -> tuple[Array, Array]:
+        memories, h, signs = [self._memory(y) for y in ends.data], ends.h, ends.signs
+        spread = np.array([memory.search.modes.spread[0] for memory in memories])
+        inner, levels = ends.x.copy(), np.minimum(ends.best + ends.heights, np.finfo(float).max)
         for i, search in enumerate(memory.search for memory in memories):
-            level = min(best[i] + heights[i], np.finfo(float).max)
-            modes, samples = search.modes.x, search.samples
-            within = np.concatenate(
-                [modes[search.modes.deviance <= level], samples[search.sample_deviance <= level]]
-            )
+            modes = search.modes.x[search.modes.deviance <= levels[i]]
+            within = np.concatenate([modes, search.samples[search.sample_deviance <= levels[i]]])
             if len(within) > 1:
-                inner[i] = within[np.nanargmax(signs[i] * h(within)[:, 0])]
+                inner[i] = within[np.nanargmax(signs[i] * h(within)[:, ends.functionals[i]])]
 
         def pull(rows: Array, points: Array) -> Array:
-            return np.asarray(signs[rows, None] * h.jacobian(points, spread[rows])[:, 0])
+            slopes = h.jacobian(points, spread[rows])[np.arange(len(rows)), ends.functionals[rows]]
+            return np.asarray(signs[rows, None] * slopes)
 
-        ends = walk_to_edge(self.structure, data, inner, spread, best, heights, pull=pull)
-        start, steps = h(inner)[:, 0], np.zeros(len(x))
-        if (walked := np.flatnonzero(~np.isnan(ends[:, 0]))).size:
-            steps[walked] = signs[walked] * (h(ends[walked])[:, 0] - start[walked])
-        for i in walked.tolist():
-            memories[i].extend(ends[i])
+        problem = ends.data, inner, spread, ends.best, ends.heights
+        outer = walk_to_edge(self.structure, *problem, pull=pull)
+        walked, start = ~np.isnan(outer[:, 0]), ends.at(inner)
+        steps = signs * (ends.at(np.where(walked[:, None], outer, inner)) - start)
+        for i in np.flatnonzero(walked).tolist():
+            memories[i].extend(outer[i])
         for i in np.flatnonzero(~(steps > 0)).tolist():
-            steps[i] = self._typical_step(h, x[i]) * step_lengths(heights[i])
+            own = h.component(ends.functionals[i])
+            steps[i] = self._typical_step(own, ends.x[i]) * ends.lengths[i]
         return start, steps
 
     def _typical_step(self, h: Quantity, x: Array) -> float:

@@ -9,7 +9,7 @@ from optinfer._core import response
 from optinfer._errors import ConvergenceError
 from optinfer._typing import Array
 from optinfer.models.fitting.solvers.base import Fit, Options, Profile
-from optinfer.models.fitting.solvers.crossing import step_lengths
+from optinfer.models.fitting.solvers.crossing import Wanted
 from optinfer.models.fitting.solvers.dense import DenseSolver, require_dense_memory
 from optinfer.models.fitting.solvers.measured import MeasuredSolver
 from optinfer.models.fitting.solvers.poisson import HALF_EVENT, count_uphill
@@ -86,22 +86,18 @@ class ResponseSolver(MeasuredSolver):
             move[counts] = count_uphill(mean[0], best, sliced, draws[usable][:, counts], weights)
         return move
 
-    def first_steps(
-        self, data: Array, h: Quantity, x: Array, best: Array, heights: Array, signs: Array
-    ) -> tuple[Array, Array]:
+    def first_steps(self, ends: Wanted) -> tuple[Array, Array]:
         """Far out the errors of the cells dwarf the noise, and the LLR falls to a limit.
 
         As in Fieller's interval, values out there may be accepted beyond a stretch that is not.
         """
-        start, steps = MeasuredSolver.first_steps(
-            self.given(data[0]), data, h, x, best, heights, signs
-        )
-        edges = self.functional_range(h)[0, (signs > 0).astype(int)]
-        lengths = steps / step_lengths(heights)
-        far = start + signs * _FAR * lengths
-        rows = np.flatnonzero(np.isfinite(steps))
-        far = np.where(signs * far < signs * edges, far, edges)[rows]
-        accepted = rows[self._try_profile(data[rows], h, far, Options()).llr <= heights[rows]]
+        start, steps = MeasuredSolver.first_steps(self.given(ends.data[0]), ends)
+        if not len(rows := np.flatnonzero(np.isfinite(steps))):
+            return start, steps
+        edges, far = self.edges(ends), start + ends.signs * _FAR * (steps / ends.lengths)
+        far = np.where(ends.signs * far < ends.signs * edges, far, edges)[rows]
+        llr = ends.profile(self._try_profile, rows, far, Options()).llr
+        accepted = rows[llr <= ends.heights[rows]]
         bounded = np.isfinite(edges[accepted])
         start[accepted[bounded]], steps[accepted[~bounded]] = edges[accepted[bounded]], np.inf
         return start, steps

@@ -78,11 +78,9 @@ class SparseSolver(Tangent):
         return Profile(np.maximum(llr, 0), best.deviance, h(best.x)[:, 0], slope, best.x, x)
 
     def _extremes(self, data: Array, h: Quantity, levels: Array, options: Options) -> Extremes:
-        best, shape = self.fit(data), levels.shape
+        best = self.fit(data)
         heights = levels - (0 if options.relative else best.deviance[:, None, None])
-        values, slopes = np.full(shape, np.nan), np.full(shape, np.nan)
-        x = np.full((*shape, self.space.size if options.points else 0), np.nan)
-        iterations = np.zeros(len(data), dtype=int)
+        found = Extremes.blank(best, h, options)
         for i, j, end in np.argwhere(heights >= 0):
             sign, weights = 2 * end - 1, h.weights[j]
             problem = data[i], best.x[i], sign * weights, heights[i, j, end]
@@ -90,14 +88,12 @@ class SparseSolver(Tangent):
                 point, slope, steps = self._extreme(*problem)
             except ConvergenceError:
                 point, slope, steps = self._extreme_by_slices(*problem)
-            values[i, j, end] = sign * np.inf if point is None else weights @ point
-            slopes[i, j, end] = sign * slope
-            iterations[i] += steps
+            found.values[i, j, end] = sign * np.inf if point is None else weights @ point
+            found.slopes[i, j, end] = sign * slope
+            found.iterations[i] += steps
             if options.points and point is not None:
-                x[i, j, end] = point
-        return Extremes(
-            values, slopes, x, best.deviance, iterations, h(best.x), self._freedom(best.x)
-        )
+                found.x[i, j, end] = point
+        return found._replace(freedom=self._freedom(best.x))
 
     def _freedom(self, x: Array) -> Array:
         """Count the columns off their bounds that the data can tell apart, less the active rows."""
