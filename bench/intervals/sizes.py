@@ -136,7 +136,7 @@ def sparse_truths(model: Any, x: np.ndarray, h: np.ndarray) -> tuple[list[np.nda
     The candidates are the fits at the ends of intervals, for bright to faint data, where few
     parameters are positive. The hard one is where OSB covers least; that coverage is returned too.
     """
-    from optinfer.intervals.methods.calibrated.reduction.choice import pooled_for
+    from optinfer.intervals.methods.reduction.choice import pooled_for
     from optinfer.models.base import structure_of
     from optinfer.models.fitting.solvers import solver_for
 

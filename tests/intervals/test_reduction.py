@@ -17,7 +17,7 @@ from optinfer._errors import ConvergenceError
 from optinfer._nnls import nnls
 from optinfer.intervals import confidence_interval
 from optinfer.intervals.arguments import as_quantity, make_request
-from optinfer.intervals.methods.calibrated.reduction import choice, part_for
+from optinfer.intervals.methods.reduction import choice, part_for
 from optinfer.models.base import structure_of
 from optinfer.models.fitting.solvers.sparse import SparseSolver
 

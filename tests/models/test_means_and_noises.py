@@ -206,3 +206,18 @@ def test_subclass_may_use_any_attribute_names():
             return rng.normal(x, self.noise, (n, 4))
 
     np.testing.assert_allclose(osb(Shift(), [1, 2, 3, 2], [1]), [2 - Z, 2 + Z], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        models.LinearPoisson(K, background=1),
+        models.LinearPoisson(K, background=1, response_error=0.1 * K),
+        models.LinearPoisson(K, systematics={"scale": models.Variation(scale=0.1)}),
+        models.NonlinearPoisson(lambda x: K @ x**2 + 1, bounds=([0, 0], [9, 9])),
+    ],
+)
+def test_ends_found_together_match_those_found_alone(model):
+    Y, H = np.array([[9, 2, 5, 14], [1, 30, 11, 3], [20, 20, 20, 20]]), [[1, 0], [0, 1], [1, -2]]
+    alone = np.array([[osb(model, y, h) for h in H] for y in Y])
+    np.testing.assert_allclose(osb(model, Y, H).transpose(1, 2, 0), alone, rtol=1e-5, atol=1e-6)

@@ -129,3 +129,13 @@ def test_growth_curve_matches_a_profile_by_scipy():
             lambda b, end=end: (growth([end, *b]) - y) / 28, truth[1:], bounds=np.array(box)[:, 1:]
         )
         assert 2 * held.cost - ci.goodness_of_fit.statistic == pytest.approx(3.8415, abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_box_bod_reaches_the_certified_values(seed):
+    """The data and the values are those of NIST's Statistical Reference Datasets."""
+    days, y = np.array([1, 2, 3, 5, 7, 10]), [109, 149, 149, 191, 213, 224]
+    model = models.NonlinearGaussian(
+        lambda x: x[0] * (1 - np.exp(-x[1] * days)), sigma=17.088072423, bounds=([0, 0], np.inf)
+    )
+    np.testing.assert_allclose(model.fit(y, rng=seed).x, [213.80940889, 0.54723748542], rtol=1e-7)

@@ -161,3 +161,12 @@ class Method(ABC):
     def band(self, request: Request) -> Ends:
         """Return intervals that hold all the functionals at once."""
         return self.ends(replace(request, miss=request.miss / request.h.size))
+
+
+def tighter_band(method: Method, request: Request) -> Ends:
+    """Apply Bonferroni's correction, unless a confidence region for all of `x` is tighter."""
+    split = replace(request, miss=request.miss / request.h.size)
+    whole = request.solver.tail.level(request.miss)
+    if request.solver.tail.relative or whole > split.classical_threshold:
+        return method.ends(split)
+    return Ends.at(request, whole)

@@ -15,10 +15,10 @@ from optinfer._display import format_fields
 from optinfer._typing import Seed
 from optinfer.intervals.arguments import as_draws, single_request
 from optinfer.intervals.method import Request
-from optinfer.intervals.methods.calibrated.proved import proved_pvalue
-from optinfer.intervals.methods.calibrated.reduction import is_simulable, part_for
 from optinfer.intervals.methods.calibrated.slice_test import SliceTest, eta_share
 from optinfer.intervals.methods.exact import exact_construction
+from optinfer.intervals.methods.proved import proved_pvalue
+from optinfer.intervals.methods.reduction import is_simulable, part_for
 from optinfer.intervals.misfit import assess, inflation, own_inflation
 from optinfer.models.base import Model
 

@@ -9,9 +9,9 @@ import numpy as np
 from optinfer._checks import as_choice
 from optinfer.intervals.method import Method, Request
 from optinfer.intervals.methods.calibrated import Calibrated
-from optinfer.intervals.methods.calibrated.reduction.choice import is_simulable, part_in, pooled_for
 from optinfer.intervals.methods.conditional import Conditional
 from optinfer.intervals.methods.fixed import OSB
+from optinfer.intervals.methods.reduction.choice import is_simulable, part_in, pooled_for
 from optinfer.intervals.regions.base import ChiSquareRegion
 from optinfer.intervals.regions.calibrated import CalibratedRegion
 from optinfer.intervals.regions.conditional import ConditionalRegion

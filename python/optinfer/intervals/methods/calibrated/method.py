@@ -1,6 +1,6 @@
 """The default method's options, and its cases."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -9,17 +9,17 @@ from optinfer._calibration.plausible import check_eta
 from optinfer._calibration.quantiles import Threshold
 from optinfer._checks import as_positive, as_probability
 from optinfer._typing import Array
-from optinfer.intervals.method import Ends, Method, Request
-from optinfer.intervals.methods.calibrated.proved import proved_ends
-from optinfer.intervals.methods.calibrated.reduction import (
+from optinfer.intervals.method import Ends, Method, Request, tighter_band
+from optinfer.intervals.methods.calibrated.search import outermost_threshold
+from optinfer.intervals.methods.calibrated.slice_test import SliceTest, eta_share
+from optinfer.intervals.methods.exact import exact_construction
+from optinfer.intervals.methods.proved import proved_ends
+from optinfer.intervals.methods.reduction import (
     Part,
     is_simulable,
     joined_ends,
     part_for,
 )
-from optinfer.intervals.methods.calibrated.search import outermost_threshold
-from optinfer.intervals.methods.calibrated.slice_test import SliceTest, eta_share
-from optinfer.intervals.methods.exact import exact_construction
 from optinfer.intervals.tasks import run_tasks
 
 
@@ -95,8 +95,7 @@ class Calibrated(Method):
             else proved_ends(part.alone)
             for j, part in enumerate(parts)
         ]
-        names = dict.fromkeys(ends.method or self.name for ends in found)
-        return joined_ends(request, parts, found)._replace(method=" and ".join(names))
+        return joined_ends(request, parts, found, self.name)
 
     def covers(self, request: Request, truth: Array) -> Array:
         if request.is_classical:
@@ -126,11 +125,7 @@ class Calibrated(Method):
 
     def band(self, request: Request) -> Ends:
         """Apply Bonferroni's correction, unless a confidence region for all of `x` is tighter."""
-        split = replace(request, miss=request.miss / request.h.size)
-        whole = request.solver.tail.level(request.miss)
-        if request.solver.tail.relative or whole > split.classical_threshold:
-            return self.ends(split)
-        return Ends.at(request, whole)
+        return tighter_band(self, request)
 
     def eta_for(self, request: Request) -> float:
         """Return the value of `eta` that a request uses."""

@@ -1,12 +1,12 @@
 """The conditional method's options, and its cases."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
-from optinfer.intervals.method import Ends, Method, Request
-from optinfer.intervals.methods.calibrated.proved import proved_ends
-from optinfer.intervals.methods.calibrated.reduction import joined_ends
+from optinfer.intervals.method import Ends, Method, Request, tighter_band
 from optinfer.intervals.methods.conditional.window import window_for
+from optinfer.intervals.methods.proved import proved_ends
+from optinfer.intervals.methods.reduction import joined_ends
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,9 @@ class Conditional(Method):
         parts = [window_for(request, j) for j in range(request.h.size)]
         if all(part.request is request for part in parts):
             return proved_ends(request)
-        found = [proved_ends(part.alone) for part in parts]
-        names = dict.fromkeys(ends.method or self.name for ends in found)
-        return joined_ends(request, parts, found)._replace(method=" and ".join(names))
+        return joined_ends(request, parts, [proved_ends(part.alone) for part in parts], self.name)
 
     def band(self, request: Request) -> Ends:
         """Apply Bonferroni's correction, unless a confidence region for all of `x` is tighter."""
         request.require_linear_gaussian(self.name)
-        split = replace(request, miss=request.miss / request.h.size)
-        whole = request.solver.tail.level(request.miss)
-        return self.ends(split) if whole > split.classical_threshold else Ends.at(request, whole)
+        return tighter_band(self, request)

@@ -8,9 +8,9 @@ import numpy as np
 
 from optinfer._typing import Array
 from optinfer.intervals.method import Request
-from optinfer.intervals.methods.calibrated.reduction.choice import Chooser, Part, part_for, part_in
-from optinfer.intervals.methods.calibrated.reduction.pooled import Pooled
-from optinfer.intervals.methods.calibrated.reduction.trials import Trials
+from optinfer.intervals.methods.reduction.choice import Chooser, Part, part_for, part_in
+from optinfer.intervals.methods.reduction.pooled import Pooled
+from optinfer.intervals.methods.reduction.trials import Trials
 
 # With fewer degrees of freedom than this, or a larger share of the data, there is little to save.
 _LEAST_RANK, _LARGEST_SHARE = 16, 0.75

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from optinfer._typing import Array
-from optinfer.intervals.methods.calibrated.reduction.response import Response
+from optinfer.intervals.methods.reduction.response import Response
 from optinfer.models.means import LinearMean
 from optinfer.models.space import ParameterSpace
 from optinfer.models.structure import Structure

@@ -6,7 +6,7 @@ import numpy as np
 
 from optinfer._errors import ConvergenceError
 from optinfer._typing import Array
-from optinfer.intervals.methods.calibrated.reduction.pooled import Pooled
+from optinfer.intervals.methods.reduction.pooled import Pooled
 from optinfer.models.fitting.solvers.dense import DenseSolver
 from optinfer.models.means.linear import dense
 

@@ -5,18 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from optinfer.intervals.method import Ends, Request
-from optinfer.intervals.methods.calibrated.reduction.choice import Part, is_simulable
+from optinfer.intervals.methods.reduction.choice import Part, is_simulable
 from optinfer.intervals.misfit import own_inflation, widen
 
 _SIGNS = np.array([-1, 1])
 
 
-def joined_ends(request: Request, parts: Sequence[Part], found: Sequence[Ends]) -> Ends:
+def joined_ends(request: Request, parts: Sequence[Part], found: Sequence[Ends], name: str) -> Ends:
     """Return the ends `found` in the parts, with the fit and the estimates of the whole model.
 
     Where the whole model is quick to fit, they also hold its OSB interval, and thresholds are its
-    LLRs. Otherwise thresholds are those of the parts.
+    LLRs. Otherwise thresholds are those of the parts. `name` is that of the method.
     """
+    name = " and ".join(dict.fromkeys(ends.method or name for ends in found))
     for part, ends in zip(parts, found, strict=True):
         if part.request is not request:
             # A misfit may be gross in the window, yet pass among all the data.
@@ -31,7 +32,7 @@ def joined_ends(request: Request, parts: Sequence[Part], found: Sequence[Ends]) 
     if not is_simulable(request):
         whole = Ends.at(request, -1.0)
         steps = sum((ends.iterations for ends in found), whole.iterations)
-        return Ends(values, threshold, error, at_bound, whole.deviance, steps, whole.found)
+        return Ends(values, threshold, error, at_bound, whole.deviance, steps, whole.found, name)
 
     classical = Ends.at(request, request.classical_threshold)
     outside = _SIGNS * values > _SIGNS * classical.values
@@ -46,4 +47,5 @@ def joined_ends(request: Request, parts: Sequence[Part], found: Sequence[Ends]) 
         threshold=np.where(outside, threshold, classical.threshold),
         threshold_error=error,
         at_bound=np.where(outside, at_bound, classical.at_bound),
+        method=name,
     )

@@ -8,10 +8,10 @@ import numpy as np
 
 from optinfer._typing import Array
 from optinfer.intervals.method import Request
-from optinfer.intervals.methods.calibrated.reduction.pooled import Pooled
-from optinfer.intervals.methods.calibrated.reduction.response import TRIAL_SLACK, Response
-from optinfer.intervals.methods.calibrated.reduction.rows import groupings
-from optinfer.intervals.methods.calibrated.reduction.trials import Trials
+from optinfer.intervals.methods.reduction.pooled import Pooled
+from optinfer.intervals.methods.reduction.response import TRIAL_SLACK, Response
+from optinfer.intervals.methods.reduction.rows import groupings
+from optinfer.intervals.methods.reduction.trials import Trials
 from optinfer.models.base import StructuredModel
 from optinfer.models.fitting.solvers import solver_for
 from optinfer.models.noise import Noise

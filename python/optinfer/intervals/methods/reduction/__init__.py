@@ -4,7 +4,7 @@ The rules look at the model and the functional, never at the data. So the smalle
 whenever the full one is, and an interval that covers in the smaller model is valid.
 """
 
-from optinfer.intervals.methods.calibrated.reduction.choice import Part, is_simulable, part_for
-from optinfer.intervals.methods.calibrated.reduction.joining import joined_ends
+from optinfer.intervals.methods.reduction.choice import Part, is_simulable, part_for
+from optinfer.intervals.methods.reduction.joining import joined_ends
 
 __all__ = ["Part", "is_simulable", "joined_ends", "part_for"]
