@@ -31,6 +31,7 @@ def read_vector(source):
         "a;b\n1.234,5;-2\n0,25;4\n5;6\n",
         "a;b\n1\xa0234,5;-2\n0,25;4\n5;6\n",
         '"a","b"\n"1,234.5","-2"\n"0.25","4"\n"5","6"\n',
+        '"a","b"\n1234.5,-2\n"",""\n0.25,4\n5,6\n',
         "Response of run 12\n\na, b\n1234.5, -2\n0.25, 4\n5, 6\n",
         "Response,\n,\n1234.5,-2\n0.25,4\n5,6\n",
         "Response of run 12\n1234.5 -2\n0.25 4\n5 6\n",
@@ -54,6 +55,12 @@ def test_ways_to_save_one_matrix(save, text):
     [
         ("", "no rows of data"),
         ("a,b\n", "no rows of data"),
+        ("a,b\n1 kg,2 kg\n", r"no line has a plain number; line 2 is \['1 kg', '2 kg'\]"),
+        ("a,b\nA,1\n\nB,oops\n", "line 4, column 'b': 'oops' is text"),
+        ("a,b\nA,1\nB,2\n\nC,NA\nD,4\n", "line 5, column 'b': the value is missing"),
+        ("a,b\n# note\nA,#DIV/0!\nB,2\nC,3\n", "line 3, column 'b': '#DIV/0!' is text"),
+        ('"1",True\n"2",False\n', "line 1, column 2: 'True' is text"),
+        ("a,b,c\n1|x,0,1\nB,4,4\n", r"with '\|' as the separator"),
         ("1,2\n3\n5,6\n", "line 2 has 1 values where other lines have 2"),
         ("n/a,2\n3,4\n", "line 1, column 1: the value is missing"),
         ("#DIV/0!,2\n3,4\n", "line 1, column 1: '#DIV/0!' is text"),
@@ -103,6 +110,20 @@ def test_long_files_with_row_names(tmp_path, index, name, width):
     table = io.read_response(path)
     assert (list(table.index), table.columns[0]) == (list(index), "c0")
     np.testing.assert_array_equal(table, values)
+
+
+@pytest.mark.parametrize("label", ["a\tb", "<b>a &amp; b</b>", "a|b"])
+@pytest.mark.parametrize("rows", ["{0},0,1\n", "{0},0,1\nB,4,4\n", "{0},0,1\n{0}2,4,4\nC,1,1\n"])
+def test_a_label_may_hold_another_separator(save, label, rows):
+    table = io.read_response(save("truth,soft,hard\n" + rows.format(label)))
+    assert table.loc[label].to_dict() == {"soft": 0, "hard": 1}
+    assert len(table) == rows.count("\n")
+
+
+@pytest.mark.parametrize("header", ["lens,NA", "Author,Ann\n\nsite,missing", "Run,12\n\nK,Na"])
+def test_a_column_may_be_named_like_a_gap(save, header):
+    table = io.read_response(save(f"{header}\nA,1\nB,2\n"))
+    assert table.to_dict() == {header.rpartition(",")[2]: {"A": 1, "B": 2}}
 
 
 def test_a_number_far_down_a_column_of_text(save):
@@ -166,11 +187,13 @@ def test_numpy_files(tmp_path):
     for name in ("a.npy", "one.npz", "two.npz:K", "columns.npz", "sparse.npz"):
         np.testing.assert_array_equal(read_matrix(tmp_path / name), MATRIX)
     assert list(io.read_table(tmp_path / "columns.npz")) == ["a", "b"]
+    np.savez(tmp_path / "empty.npz")
     np.save(tmp_path / "objects.npy", np.array([{}]))
     (tmp_path / "cut.npz").write_bytes((tmp_path / "two.npz").read_bytes()[:99])
     for name, cause in (
         ("two.npz", r"pick one of its arrays as FILE:NAME \(K, y\)"),
         ("two.npz:z", "no array is named 'z'; it has K, y"),
+        ("empty.npz", "it is empty"),
         ("objects.npy", "pickled"),
         ("cut.npz", "damaged"),
     ):

@@ -13,6 +13,8 @@ from optinfer.io.table import Table, as_text
 HEAD_ROWS = 50
 
 _GAPS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", "-", "?"}
+# What programs write for want of a value. Other gaps, such as "Na" and "missing", may be names.
+_NO_VALUE = re.compile(r"NA|<NA>|#?N/A|n/a|nan|NaN|NULL|null|[-?]|#[A-Z/0]+[!?]")
 # Maps typographic minus signs, full-width characters and Fortran's "D" exponent to plain ones.
 _PLAIN = str.maketrans("−－．Dd", "--.ee")
 
@@ -48,19 +50,24 @@ def find_header(source: str, rows: list[Row]) -> tuple[list[str] | None, list[Ro
     after the last empty line. What stands above it is a title.
     """
     if not (data := [row.cells for row in rows if not only_words(row.cells)]):
-        raise ValueError(f"{source}: there are no rows of data")
+        if len(rows) < 2:
+            raise ValueError(f"{source}: there are no rows of data")
+        line, cells = rows[-1]
+        raise ValueError(f"{source}: no line has a plain number; line {line} is {cells!r:.80}")
     length, filled = len(data[-1]), [sum(map(bool, row.cells)) for row in rows]
     width = max(sum(map(bool, cells)) for cells in data[len(data) // 2 :])
     # The rows that may be the header, each with its merit, and the first row of data.
-    found, first = {}, None
+    found: dict[int, tuple[int, int]] = {}
+    first = None
     for i, (line, cells) in enumerate(rows):
         skipped = line - i  # This grows at each empty line or comment.
         if only_words(cells):
             fits = abs(len(cells) - length) <= 1 and (filled[i] >= min(2, width) or not cells[0])
             # A note such as "Run, 12" is shorter than the header, or set apart from it.
-            if fits and (
-                first is None or filled[first] < width - 1 or rows[first].line - first < skipped
-            ):
+            above = first is None or filled[first] < width - 1 or rows[first].line - first < skipped
+            # Below a header or numbers, "C, NA" is a row of data that lacks its value.
+            lacking = (found or first is not None) and all(map(_NO_VALUE.fullmatch, cells[1:]))
+            if fits and above and not (lacking and length > 1) and i + 1 < len(rows):
                 found[i] = min(filled[i], width), skipped
             continue
         # A name and one number may be a note, as "Run, 12" is, or a row of a labelled column.
@@ -74,8 +81,6 @@ def find_header(source: str, rows: list[Row]) -> tuple[list[str] | None, list[Ro
         return rows[first].cells, rows[first + 1 :]
     if found:
         best = max(found, key=found.__getitem__)
-        if best == len(rows) - 1:
-            raise ValueError(f"{source}: there are no rows of data")
         return rows[best].cells, rows[best + 1 :]
     if length > 2 and len(data) > 1 and rows[first].cells == [*map(str, range(length))]:
         raise ValueError(

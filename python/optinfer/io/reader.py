@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -132,14 +133,11 @@ class Reader:
                 f"a column and a value on each line; got shape {cov.shape}"
             )
         rows = axis.order(source, table.labels or table.header)
-        try:
-            columns = axis.order(source, table.header or table.labels)
-        except ValueError:
-            if table.labels is None or table.header is None:
-                raise
-            columns = rows
+        with suppress(ValueError):
+            if isinstance(columns := axis.order(source, table.header), list):
+                return cov[rows][:, columns]
         # A symmetric matrix lists its columns as it does its rows, whatever they are called.
-        return cov[rows][:, rows if isinstance(columns, slice) else columns]
+        return cov[rows][:, rows]
 
     def histogram(self, source: Source) -> Any:
         """Return the histogram that `source` names, if it is in a ROOT file; else None."""
@@ -150,27 +148,23 @@ class Reader:
         """Return the sheet, block or array that `source` means, and the column that it picks."""
         path, name = split_source(source)
         tables = self._tables(path, name)
-        if name is None and len(tables) == 1:
-            return next(iter(tables.values())), None
-        if name is None:
-            raise ValueError(
-                f"{path}: it has several tables; pick one as FILE:NAME ({', '.join(tables)}), "
-                "or name a column"
-            )
-        having = [title for title, table in tables.items() if table.find(name)]
-        if len(having) == 1 and (len(tables) == 1 or name not in tables):
-            return tables[having[0]], name
-        first, _, column = name.partition(":")
-        for title, table in tables.items():
-            if name_key(title) in (name_key(name), name_key(first)):
-                return table, None if name_key(title) == name_key(name) else column
+        cause = "it has several tables; pick one as FILE:NAME, or name a column"
+        if name is not None:
+            having = [title for title, table in tables.items() if table.find(name)]
+            if len(having) == 1 and (len(tables) == 1 or name not in tables):
+                return tables[having[0]], name
+            first, _, column = name.partition(":")
+            for title, table in tables.items():
+                if name_key(title) in (name_key(name), name_key(first)):
+                    return table, None if name_key(title) == name_key(name) else column
+            if having:
+                choices = " or ".join(f"{path}:{title}:{name}" for title in having[:4])
+                raise ValueError(f"{path}: several tables have a column {name!r}; write {choices}")
+            cause = f"no table or column is named {name!r}"
         if len(tables) == 1:
             return next(iter(tables.values())), name
-        if having:
-            choices = " or ".join(f"{path}:{title}:{name}" for title in having[:4])
-            raise ValueError(f"{path}: several tables have a column {name!r}; write {choices}")
         known = "; ".join(f"{title}: {', '.join(t.names[:10])}" for title, t in tables.items())
-        raise ValueError(f"{path}: no table or column is named {name!r}; it has {known}")
+        raise ValueError(f"{path}: {cause}; it has {known}")
 
     def _tables(self, path: Path, name: str | None) -> dict[str, Table]:
         suffix = path.suffix.lower()

@@ -63,17 +63,6 @@ class Table:
                     text[j][i] = word
         return cls(source, values, None, text, lines)
 
-    @classmethod
-    def of_frame(cls, source: str, frame: Any) -> "Table":
-        """Return the table of a DataFrame whose index is the lines, without its empty rows."""
-        frame = frame.dropna(how="all")
-        # The numbers are taken out together, which is much faster for wide files.
-        numeric = frame.select_dtypes([int, float])
-        columns = dict(zip(numeric, numeric.to_numpy(float).T, strict=True))
-        for j in frame.columns.difference(numeric.columns):
-            columns[j] = frame[j].astype(object).to_numpy(na_value="")
-        return cls.of_columns(source, [columns[j] for j in frame], frame.index.to_numpy())
-
     @functools.cached_property
     def names(self) -> tuple[str, ...]:
         """The header, or x0, x1, ... for a file without one."""

@@ -23,7 +23,8 @@ def read_arrays(path: Path, name: str | None) -> dict[str, Table]:
     ):
         arrays, names = _load(file, name)
     if not arrays:
-        raise ValueError(f"{path}: no array is named {name!r}; it has {', '.join(names)}")
+        cause = f"no array is named {name!r}; it has {', '.join(names)}" if names else "it is empty"
+        raise ValueError(f"{path}: {cause}")
     if len(arrays) > 1:
         return {"": _from_columns(str(path), arrays)}
     ((key, array),) = arrays.items()

@@ -34,7 +34,8 @@ def read_sheets(path: Path, decimal: str | None) -> dict[str, Table]:
         if any(cells.is_number(cell) for row in head for cell in row.cells):
             source = f"{path}:{name}" if len(sheets) > 1 else str(path)
             header, head = cells.find_header(source, head)
-            body = Table.of_frame(source, grid.loc[head[0].line :].infer_objects())
+            rows = grid.loc[head[0].line :]
+            body = Table.of_columns(source, list(rows.to_numpy().T), rows.index.to_numpy())
             tables[name] = cells.interpret(body, header, decimal)
     if not tables:
         raise ValueError(f"{path}: there are no rows of data")

@@ -19,10 +19,12 @@ from optinfer.io import cells
 from optinfer.io.cells import Marks, Row
 from optinfer.io.table import Table
 
-# Spreadsheet errors such as #DIV/0! are cells, not comments.
-_SKIPPED = re.compile(r"\s*(\"?#(?!N/A|[A-Z/0]+[!?])|%|```|\"?sep=.\W*$|[\s,;|]*$)")
+#: Matches an empty line or a comment. Spreadsheet errors such as #DIV/0! are cells, not comments.
+is_skipped = re.compile(
+    r'\s*("?#(?!N/A|[A-Z/0]+[!?])|%|```|"?sep=.\W*$|[\s,;|]*($|""[\s,;|"]*$))'
+).match
 # Commas come last, as they may mark decimals.
-_SEPARATORS = {"\t": r"(?<![,;])\t", ";": ";", "|": r"\|", ",": ",", " ": " "}
+_SEPARATORS = {"\t": r"\t(?<![,;]\t)", ";": ";", "|": r"\|", ",": ",", " ": " "}
 # NumPy parses this many characters in less time than pandas takes to load.
 _SMALL = 2_000_000
 
@@ -34,13 +36,8 @@ def read_lines(path: Path) -> list[str]:
         raise ValueError(f"{path}: not UTF-8 text; save it as CSV UTF-8 or .xlsx") from None
 
 
-def is_skipped(line: str) -> bool:
-    """Whether a line is empty or a comment."""
-    return bool(_SKIPPED.match(line))
-
-
 def parse_lines(source: str, given: list[str], decimal: str | None) -> Table:
-    lines = ["" if _SKIPPED.match(line) else line for line in given]
+    lines = ["" if is_skipped(line) else line for line in given]
     separator = _separator(lines)
     if separator == "," and decimal != "." and (cell := _lone_column_with_commas(lines)):
         if decimal is None:
@@ -56,7 +53,7 @@ def parse_lines(source: str, given: list[str], decimal: str | None) -> Table:
             header = _header_in_comment(given[start - 1], separator, head[0])
         shown = cells.decimal_marks(source, islice((c for row in head for c in row.cells), 1000))
         body = _split(source, lines[start:], separator, head[0], shown, decimal)
-        header = _check_lengths(header, head, body, _rows(lines, separator))
+        header = _check_lengths(header, head, body, lines, separator)
     except csv.Error as error:
         raise ValueError(f"{source}: not delimited text: {error}") from None
     table = cells.interpret(body, header, decimal, shown.values())
@@ -69,7 +66,7 @@ def _split(
     source: str, lines: list[str], separator: str, first: Row, shown: Marks, decimal: str | None
 ) -> Table:
     """Return the lines from the `first` row of data on, with their plain numbers converted."""
-    text = "\n".join(lines)
+    text, places = "\n".join(lines), [i for i, line in enumerate(lines, first.line) if line]
     # Where a point or a comma may mark thousands, there is no `mark` and all cells stay text.
     mark = None
     if "." in shown or (separator == "," and '"' not in text and decimal != ","):
@@ -82,7 +79,6 @@ def _split(
             kinds = [("", object if c and not cells.is_number(c) else float) for c in first.cells]
             delimiter = None if separator == " " else separator
             rows = np.loadtxt(lines, kinds, comments=None, delimiter=delimiter, ndmin=1)
-            places = [i for i, line in enumerate(lines, first.line) if line]
             return Table.of_columns(source, [rows[name] for name in rows.dtype.names or ()], places)
 
     import pandas as pd
@@ -100,27 +96,32 @@ def _split(
             keep_default_na=False,
             na_values=[""],
             skipinitialspace=True,
-            skip_blank_lines=False,
             low_memory=False,
             **({"float_precision": "round_trip"} if old else {}),
         )
     except pd.errors.ParserError as error:
         raise csv.Error(error) from None
-    frame.index += first.line
-    # A copy joins the columns into one block.
-    return Table.of_frame(source, frame.copy())
+    # "True" and "False" are words, not the numbers 1 and 0.
+    columns = [c.to_numpy(object if c.dtype.kind == "b" else None) for _, c in frame.items()]
+    return Table.of_columns(source, columns, places)
 
 
 def _separator(lines: list[str]) -> str:
     """Return the first separator that most of the last lines, which are data, have."""
-    last = islice(filter(None, reversed(lines)), cells.HEAD_ROWS)
-    sample = [re.sub(r'"[^"]*"', "0", line).strip() for line in last]
-    sample = [line for line in sample if re.search(r"\d", line)] or sample
+    filled = islice(filter(None, reversed(lines)), cells.HEAD_ROWS)
+    last = [re.sub(r'"[^"]*"', "0", line).strip() for line in filled]
+    data, common = [line for line in last if re.search(r"\d", line)] or last, []
     for separator, pattern in _SEPARATORS.items():
-        found = [bool(re.search(pattern, line)) for line in sample]
+        found = [bool(re.search(pattern, line)) for line in data]
         if 2 * sum(found) >= len(found) > 0 and (separator != " " or any(found[:2])):
-            return separator
-    return ";"
+            common.append(separator)
+            # A tab or an "&amp;" in the labels sets no number apart. A later separator then takes
+            # its place, if it is in every line of data and in the header.
+            parts = (part.strip() for line in data for part in line.split(separator))
+            everywhere = all(separator in line for line in last[: len(data) + 1])
+            if (len(common) == 1 or everywhere) and any(map(cells.is_number, parts)):
+                return separator
+    return common[0] if common else ";"
 
 
 def _lone_column_with_commas(lines: list[str]) -> str | None:
@@ -152,16 +153,17 @@ def _header_in_comment(comment: str, separator: str, first: Row) -> list[str] | 
 
 
 def _check_lengths(
-    header: list[str] | None, head: list[Row], body: Table, rows: Iterator[Row]
+    header: list[str] | None, head: list[Row], body: Table, lines: list[str], separator: str
 ) -> list[str] | None:
     """Refuse rows of another length, which pandas pads. Return the header of all the columns."""
     source, filled, lengths = body.source, body.n_filled(), [len(row.cells) for row in head]
     length, width = max(lengths, key=lengths.count), 1 + max(np.flatnonzero(filled), default=0)
     if width > length or filled[width - 1] < len(body.values):
-        for line, row in rows:
+        for line, row in _rows(lines, separator):
             if line >= head[0].line and (len(row) < min(width, length) or any(row[length:])):
                 raise ValueError(
-                    f"{source}: line {line} has {len(row)} values where other lines have {length}"
+                    f"{source}: line {line} has {len(row)} values where other lines have {length}, "
+                    f"with {separator!r} as the separator"
                 )
     if header is None:
         return None
