@@ -112,6 +112,15 @@ def test_outputs(run):
     assert "optinfer interval: warning: the model does not fit" in text
 
 
+def test_the_worst_fit_has_the_least_p_value(run):
+    # The first observation is fitted at both bounds, so it has two more degrees of freedom.
+    np.save("two.npy", [[-1, -1, -1], [3, 3, 3]])
+    line = f"{FIT} --sigma 1 --lower 0 --data two.npy"
+    rows = json.loads(run(f"{line} --format json"))["intervals"]
+    assert rows[0]["fit_statistic"] > rows[-1]["fit_statistic"]
+    assert f"for 1 degree of freedom, p = {rows[-1]['fit_pvalue']:.2g}" in run(line)
+
+
 def test_coverage_command(run):
     line = f"{STUDY} --functionals H.csv --checkpoint s.sqlite"
     assert "inside" in run(f"{line} --replicates 50 --seed 3 --plot c.svg")
@@ -151,6 +160,7 @@ def test_coverage_on_a_scheduler(run):
         (f"{FIT} --poisson --data minus.csv", "--data minus.csv: the counts y must"),
         (f"{FIT} --sigma 1 --level 95", "write 0.95"),
         (f"{FIT} --sigma 1 --lower 2 --upper 1", "--lower 2 --upper 1: bounds are contradictory"),
+        (f"{FIT} --sigma 1 --shape convex", "--shape convex: size must be at least 3"),
         (f"{FIT} --sigma 1 --method best", "method must be one of"),
         (f"{FIT} --sigma 1 --method prior-optimized", "--guess"),
         (f"{FIT} --sigma 1 --inequalities H.csv", "H.csv: expected rows of 3 values"),

@@ -42,7 +42,8 @@ def run(args: argparse.Namespace) -> None:
     h, functionals = problem.functionals()
     h = together(h) if callable(h[0]) else _named(args.functionals or args.response, functionals, h)
     resuming = args.checkpoint is not None and args.checkpoint.is_file()
-    with _client(args.scheduler) if args.scheduler else nullcontext() as client:
+    dask = args.scheduler and require("distributed", "dask", "--scheduler")
+    with dask.Client(args.scheduler, set_as_default=False) if dask else nullcontext() as client:
         study = intervals.coverage_study(
             problem.model,
             truths[0] if len(truths) == 1 else _named(args.truth, names, truths),
@@ -69,7 +70,3 @@ def _named(source: str, names: tuple[str, ...] | None, rows: Any) -> Any:
         repeated = next(name for name in names if names.count(name) > 1)
         raise ValueError(f"{source}: the name {repeated!r} is used twice")
     return rows if names is None else dict(zip(names, rows, strict=True))
-
-
-def _client(address: str) -> Any:
-    return require("distributed", "dask", "--scheduler").Client(address, set_as_default=False)

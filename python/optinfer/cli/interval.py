@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
     def table() -> str:
         if args.format == "hepdata":
             return hepdata.hepdata_text(ci, labels=functionals)
-        return _table(ci.title, rows, several=several)
+        return _table(ci, rows, several=several)
 
     output.write(args, table, {"method": ci.method, **settings}, "intervals", rows)
     if args.plot:
@@ -87,7 +87,7 @@ def _rows(
     return [dict(zip(columns, row, strict=True)) for row in cells]
 
 
-def _table(title: str, rows: list[dict[str, Any]], *, several: bool) -> str:
+def _table(ci: "ConfidenceInterval", rows: list[dict[str, Any]], *, several: bool) -> str:
     from optinfer._display import format_table
 
     header = ["observation"] * several + ["functional", "low", "high"]
@@ -96,11 +96,6 @@ def _table(title: str, rows: list[dict[str, Any]], *, several: bool) -> str:
         + ["/".join(dict.fromkeys([row["low_status"], row["high_status"]]))]
         for row in rows
     ]
-    table = format_table(title, [*header, "status"], cells, max_rows=len(cells))
-    worst = max(rows, key=lambda row: row["fit_statistic"])
-    if not worst["fit_dof"]:
-        return table
-    return (
-        f"{table}\n{'worst ' * several}fit: chi-square {worst['fit_statistic']:.4g} for "
-        f"{worst['fit_dof']} degrees of freedom, p = {worst['fit_pvalue']:.2g}"
-    )
+    table = format_table(ci.title, [*header, "status"], cells, max_rows=len(cells))
+    tested = any(row["fit_dof"] for row in rows)
+    return f"{table}\n{'worst ' * several}fit: {ci.goodness_of_fit}" if tested else table

@@ -31,6 +31,7 @@ _SUPPLIERS = {
     "bounds": ["lower", "upper"],
     "constraints": ["inequalities", "equalities"],
     "events": ["response"],
+    "size": ["shape"],
     **{name: [name] for name in ("sigma", "cov", "background", "guess", "generated")},
     **{name: [name] for name in ("response_error", "background_error", "energy_range")},
 }

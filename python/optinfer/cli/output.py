@@ -9,12 +9,12 @@ import math
 import os
 import sys
 from collections.abc import Callable
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from optinfer._errors import require
 from optinfer._files import atomic_write, os_error, write_text
+from optinfer.io.reader import split_source
 
 Rows = list[dict[str, Any]]
 
@@ -29,9 +29,8 @@ def prepare(args: argparse.Namespace) -> None:
     Options of the type `Path` are outputs. Inputs are text, as they may end in ``:NAME``.
     """
     values = [*vars(args).values(), *(getattr(args, "patch", None) or ())]
-    sources = [value.split(":") for value in values if isinstance(value, str)]
-    heads = (head for source in sources for head in accumulate(source, "{}:{}".format))
-    taken = [Path(head) for head in heads if os.path.isfile(head)]
+    inputs = (split_source(value)[0] for value in values if isinstance(value, str))
+    taken = list(filter(os.path.isfile, inputs))
     for path in (value for value in values if isinstance(value, Path)):
         _check_writable(path)
         if any(_same_file(path, other) for other in taken):
