@@ -36,9 +36,11 @@ def plot_spectrum(ci: Intervals, ax: Any = None, *, truth: Any = None, edges: An
         )
     bins = np.arange(len(low) + 1) - 0.5
     bins = bins if edges is None else as_shaped("edges", edges, bins.shape)
+    true = np.empty(0) if truth is None else as_array("truth", truth).ravel()
+    if truth is not None:
+        true = true.repeat(len(low)) if len(true) == 1 else as_shaped("truth", true, low.shape)
     ax = get_axes(ax)
     centres = (bins[1:] + bins[:-1]) / 2
-    true = np.empty(0) if truth is None else np.full(len(low), as_array("truth", truth))
     known = np.concatenate([low, high, true])
     known = known[np.isfinite(known)] if np.isfinite(known).any() else np.zeros(1)
     margin = 0.15 * (np.ptp(known) or 1)

@@ -44,7 +44,7 @@ class QuantileSurvey:
         """Draw the quantiles and the observed LLR against the functional."""
         from optinfer.plotting.sampled import plot_survey
 
-        return plot_survey(self, ax)
+        return plot_survey(self.values, self.llr, self.quantiles, ax)
 
     def __repr__(self) -> str:
         fields = {
