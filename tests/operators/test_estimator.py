@@ -14,7 +14,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern as TheirMatern
 from sklearn.model_selection import cross_val_score
 
-from optinfer import examples, kernels
+from optinfer import _resources, examples, kernels
 from optinfer.operators import (
     CholeskyPreconditioner,
     KernelOperator,
@@ -380,3 +380,12 @@ def test_plots(burgers, fitted):
     U, V = np.random.default_rng(0).normal(size=(2, 10, 4, 5))
     figure = plain().fit(U, V).plot(U[0], V[0])
     assert_array_equal(figure.axes[1].collections[0].get_array(), V[0].T)
+
+
+def test_given_settings_do_not_ask_for_the_memory_of_a_search(monkeypatch):
+    monkeypatch.setattr(_resources, "memory_limit", lambda: 2e8)
+    U = np.random.default_rng(0).normal(size=(3000, 4))
+    operator = plain(n_inducing=50, n_tuning=3000)
+    assert operator.fit(U, np.tanh(U)).score(U / 2, np.tanh(U / 2)) > -0.2
+    with pytest.raises(MemoryError, match="lower n_tuning"):
+        operator.set_params(nugget=None).fit(U, np.tanh(U))

@@ -215,3 +215,23 @@ def test_one_shuffled_trajectory_is_cut_in_its_own_order():
     given = plain().fit(path[:-1][order], path[1:][order], groups=order // 5)
     assert found.n_groups_ == 8
     assert found.cv_error_ == pytest.approx(given.cv_error_)
+
+
+@pytest.mark.parametrize("axis", [1, 2])
+@pytest.mark.parametrize("symmetry", ["shifts", "reflections"])
+def test_symmetries_do_not_exchange_undeclared_channels(symmetry, axis):
+    a, b = waves(2 * 45, 1).reshape(2, 45, 32)
+    U, V = np.stack([a, b], axis=-1), np.stack([a * b, np.sin(b)], axis=-1)
+    grid = Grid(32, periodic=symmetry == "shifts")
+    options = {"symmetries": symmetry, "preconditioner": "none"}
+    declared = plain(input_mesh=grid, output_mesh=grid, **options).fit(U[:40], V[:40])
+    expected = np.moveaxis(declared.predict(U[40:]), 2, axis)
+    U, V = np.moveaxis(U, 2, axis), np.moveaxis(V, 2, axis)
+    assert_allclose(plain(**options).fit(U[:40], V[:40]).predict(U[40:]), expected, atol=1e-6)
+
+
+def test_steps_are_linked_where_most_values_are_zero():
+    paths, order = np.zeros((10, 7, 2000)), np.random.default_rng(0).permutation(60)
+    paths[..., 100:132] = waves(10, 7, step=0.13)
+    before, after = paths[:, :-1].reshape(60, -1), paths[:, 1:].reshape(60, -1)
+    assert plain().fit(before[order], after[order]).n_groups_ == 10

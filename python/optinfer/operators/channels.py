@@ -14,8 +14,9 @@ Channels = tuple[int, ...]
 _MAX_UNDECLARED = 6
 
 
-def find_channels(shape: tuple[int, ...], mesh: "MeshLike | None") -> Channels:
+def find_channels(values: Array, mesh: "MeshLike | None") -> Channels:
     """Return the axes beyond the mesh's. Without a declared mesh, a short last or first one."""
+    shape = values.shape[1:]
     if mesh is not None:
         mesh_ndim = len(mesh.shape) if isinstance(mesh, Grid) else 1
         return tuple(range(mesh_ndim - len(shape), 0)) if math.prod(shape[mesh_ndim:]) > 1 else ()

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -37,7 +38,7 @@ from optinfer.operators.meshes import (
 )
 from optinfer.operators.metrics import relative_errors
 from optinfer.operators.model import Model
-from optinfer.operators.preconditioners import Preconditioner, as_components
+from optinfer.operators.preconditioners import NoPreconditioner, Preconditioner, as_components
 from optinfer.operators.symmetries import Symmetry, as_symmetries
 from optinfer.operators.training import Plan, train
 from optinfer.operators.trajectories import (
@@ -51,6 +52,7 @@ from optinfer.operators.trajectories import (
 from optinfer.operators.tuning import KERNELS, PRECONDITIONERS
 
 
+@dataclass(eq=False, repr=False)
 class KernelOperator(NestedEstimator):
     """Learns a map from functions to functions by kernel regression between their measurements.
 
@@ -120,36 +122,20 @@ class KernelOperator(NestedEstimator):
     [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]
     """
 
-    def __init__(
-        self,
-        kernel: str | Kernel = "auto",
-        *,
-        preconditioner: str | Preconditioner = "auto",
-        nugget: float | None = None,
-        patches: int | None = None,
-        symmetries: str | Symmetry | Sequence[str | Symmetry] | None = None,
-        input_mesh: "MeshLike | None" = None,
-        output_mesh: "MeshLike | None" = None,
-        input_kernel: Radial | None = None,
-        output_kernel: Radial | None = None,
-        output_components: float | None = None,
-        n_inducing: int | None = None,
-        n_tuning: int = 1000,
-        workers: int | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.preconditioner = preconditioner
-        self.nugget = nugget
-        self.patches = patches
-        self.symmetries = symmetries
-        self.input_mesh = input_mesh
-        self.output_mesh = output_mesh
-        self.input_kernel = input_kernel
-        self.output_kernel = output_kernel
-        self.output_components = output_components
-        self.n_inducing = n_inducing
-        self.n_tuning = n_tuning
-        self.workers = workers
+    kernel: str | Kernel = "auto"
+    _: KW_ONLY
+    preconditioner: str | Preconditioner = "auto"
+    nugget: float | None = None
+    patches: int | None = None
+    symmetries: str | Symmetry | Sequence[str | Symmetry] | None = None
+    input_mesh: "MeshLike | None" = None
+    output_mesh: "MeshLike | None" = None
+    input_kernel: Radial | None = None
+    output_kernel: Radial | None = None
+    output_components: float | None = None
+    n_inducing: int | None = None
+    n_tuning: int = 1000
+    workers: int | None = None
 
     def fit(self, U: ArrayLike, V: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
         """Tune and fit on inputs `U` and outputs `V`, each of shape ``(n, *grid)``.
@@ -206,12 +192,18 @@ class KernelOperator(NestedEstimator):
             as_choice("kernel", kernel, KERNELS)
         elif not isinstance(kernel, Radial) and not _has_constant(kernel):
             kernel = kernel + 1.0
-        if not isinstance(preconditioner, Preconditioner):
+        if preconditioner == "none":
+            preconditioner = NoPreconditioner()
+        elif not isinstance(preconditioner, Preconditioner):
             as_choice("preconditioner", preconditioner, PRECONDITIONERS)
+        channels = find_channels(inputs, meshes[0]), find_channels(outputs, meshes[1])
         symmetries = as_symmetries(self.symmetries)
+        if meshes[0] is None and channels[0]:
+            # The default grid has an axis for the channels, which are no place to move along.
+            space = np.delete(np.arange(inputs.ndim - 1), channels[0]).tolist()
+            symmetries = [replace(s, axes=space) if s.axes is None else s for s in symmetries]
         source = as_side("input", inputs, meshes[0], self.input_kernel, symmetries, labels[0])
         target = as_side("output", outputs, meshes[1], self.output_kernel, symmetries, labels[1])
-        channels = find_channels(source.shape, meshes[0]), find_channels(target.shape, meshes[1])
         plan = Plan(
             kernel,
             preconditioner,

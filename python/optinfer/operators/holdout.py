@@ -16,17 +16,17 @@ _MAX_ROWS, _MIN_GROUPS = 4000, 20
 class Holdout(NamedTuple):
     """Each of the `batches` has a row of row numbers for each group of one size.
 
-    `picks` are the places, in all the batches end to end, of the rows whose errors are wanted.
+    `rows` are those among them whose errors are wanted.
     """
 
     batches: list[Array]
-    picks: Array
+    rows: Array
 
     @classmethod
     def of_groups(cls, groups: Array) -> "Holdout":
-        """Leave out every group in turn, and pick all rows in their own order."""
-        batches = _batches(np.arange(len(groups)), groups)
-        return cls(batches, np.argsort(_end_to_end(batches)))
+        """Leave out every group in turn, and pick all rows."""
+        rows = np.arange(len(groups))
+        return cls(_batches(rows, groups), rows)
 
     @classmethod
     def of_some_groups(cls, groups: Array, n_poses: int) -> "Holdout":
@@ -37,7 +37,8 @@ class Holdout(NamedTuple):
         labels = np.repeat(groups, n_poses)
         rows = np.flatnonzero(np.isin(labels, order[:count]))
         batches = _batches(rows, labels[rows])
-        best = np.flatnonzero(_end_to_end(batches) % n_poses == 0)
+        held = np.concatenate(batches, axis=None)
+        best = held[held % n_poses == 0]
         picks = np.linspace(0, len(best) - 1, min(len(best), N_HELD_OUT), dtype=int)
         return cls(batches, best[picks])
 
@@ -46,23 +47,14 @@ class Holdout(NamedTuple):
 
         The held-out errors of an exact fit cost the least for the last rows of its factor.
         """
-        held = _end_to_end(self.batches)
+        held = np.concatenate(self.batches, axis=None)
         order = np.concatenate([np.delete(np.arange(n_rows), held), held])
         places = np.argsort(order)
-        return order, self._replace(batches=[places[batch] for batch in self.batches])
-
-    @property
-    def rows(self) -> Array:
-        """The rows that are picked."""
-        return _end_to_end(self.batches)[self.picks]
+        return order, Holdout([places[batch] for batch in self.batches], places[self.rows])
 
     @property
     def n_groups(self) -> int:
         return sum(map(len, self.batches))
-
-
-def _end_to_end(batches: list[Array]) -> Array:
-    return np.concatenate(batches, axis=None)
 
 
 def _batches(rows: Array, groups: Array) -> list[Array]:

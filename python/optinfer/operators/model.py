@@ -11,6 +11,7 @@ import numpy as np
 from optinfer._labels import Labels
 from optinfer._typing import Array
 from optinfer.kernels import Radial
+from optinfer.kernels.arrays import label_repeats
 from optinfer.operators._arrays import blocks, row_norms
 from optinfer.operators.alignment import INPUT, Alignment
 from optinfer.operators.compression import Basis
@@ -184,18 +185,13 @@ class Model:
                 others = poses[owners == row][1:]
                 for part in (others[run] for run in blocks(len(others), width)):
                     aligned = alignment.move(block[np.full(len(part), row)], part, INPUT)
-                    values[row] += place(alignment, _once_each(evaluate, aligned), part).sum(axis=0)
+                    # Many poses may be one function, as all those of a constant are.
+                    distinct, copies = label_repeats(aligned.reshape(len(part), -1))
+                    found = evaluate(aligned[distinct])[copies]
+                    values[row] += place(alignment, found, part).sum(axis=0)
                 values[row] /= counts[row]
             results.append(values)
         return results[0] if len(results) == 1 else np.concatenate(results)
-
-
-def _once_each(evaluate: Transfer, inputs: Array) -> Array:
-    """Evaluate only the distinct inputs: all the poses of a constant are one function."""
-    seen: dict[bytes, int] = {}
-    firsts = [seen.setdefault(row.tobytes(), index) for index, row in enumerate(inputs)]
-    distinct, copies = np.unique(firsts, return_inverse=True)
-    return np.asarray(evaluate(inputs[distinct])[copies])
 
 
 def with_remainder(basis: Basis, coordinates: Array, missed: Array) -> Array:

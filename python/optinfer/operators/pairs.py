@@ -86,7 +86,7 @@ class Pairs:
         if n_inducing is not None and n_inducing < len(rows):
             best_poses = best_poses[: max((len(rows) - n_inducing) // self.n_poses, 16)]
         batch = np.add.outer(best_poses[:N_HELD_OUT], np.arange(self.n_poses))
-        return Holdout([batch], np.arange(0, batch.size, self.n_poses))
+        return Holdout([batch], batch[:, 0])
 
     def _find_groups(self, sketch: Array) -> Array | None:
         inputs, rows = self._values[INPUT], self.distinct
@@ -119,7 +119,7 @@ def _numbered(groups: Array | None) -> Array | None:
 def _sketch(take: Callable[[Any], Array], inputs: Array) -> Array:
     """Return random projections of the inputs that `take` makes, free of their units."""
     n_pairs, width = len(inputs), inputs[0].size
-    sample = take(shuffled(n_pairs)[:64]).reshape(-1, width)
+    sample = take(shuffled(n_pairs)[:32]).reshape(-1, width)
     # A column's unit is its typical step from the first row, which outliers do not inflate.
     steps = np.abs(sample - sample[0]).T.copy()
     steps.sort()

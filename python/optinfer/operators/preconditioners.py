@@ -1,5 +1,6 @@
 """Linear maps of the inputs, which set the distance that the kernel sees (thesis 5.29)."""
 
+import functools
 import math
 import numbers
 from dataclasses import KW_ONLY, dataclass
@@ -10,7 +11,7 @@ import numpy as np
 from optinfer._checks import as_count, as_probability, as_real
 from optinfer._typing import Array
 from optinfer.kernels import Cholesky, Matern, Radial
-from optinfer.operators._arrays import along_axes, shuffled
+from optinfer.operators._arrays import along_axes, magnitude, shuffled
 from optinfer.operators.channels import Channels, deviations
 from optinfer.operators.compression import count_components, principal_axes
 from optinfer.operators.meshes import Functionals, Grid, Mesh
@@ -162,9 +163,12 @@ class InputSample:
         self, inputs: Array, mesh: Mesh, channels: Channels, window: Array = WHOLE.window
     ) -> None:
         self.inputs, self.mesh, self.channels, self._window = inputs, mesh, channels, window
-        self._mean = inputs.mean(axis=0)
-        self._deviations = deviations(inputs, self._mean, channels)
+        self._mean, self._unit = inputs.mean(axis=0), magnitude(inputs)
         self._axes: dict[bool, tuple[Array, Array]] = {}
+
+    @functools.cached_property
+    def _deviations(self) -> Array:
+        return deviations(self.inputs, self._mean, self.channels)
 
     def within(self, patch: Patch) -> "InputSample":
         """Return this sample weighted by the patch's window."""
@@ -175,7 +179,7 @@ class InputSample:
     def features(self, preconditioner: Preconditioner) -> tuple[FeatureMap, Array]:
         """Return the map and the sample's features, which have a mean squared norm of one."""
         standardize = preconditioner.standardize
-        scale = (self._deviations if standardize else self._deviations.max()) / self._window
+        scale = (self._deviations if standardize else self._unit) / self._window
         factors: tuple[Array, ...] = ()
         projection = None
         if isinstance(preconditioner, CholeskyPreconditioner):

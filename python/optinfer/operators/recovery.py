@@ -13,7 +13,6 @@ from optinfer._checks import as_array
 from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.kernels import Cholesky, Kernel, Matern, Measurements, Posterior, Product, Radial
-from optinfer.kernels.conditioning import Conditioning
 from optinfer.operators._arrays import along_axes, blocks, magnitude, row_norms
 from optinfer.operators.meshes import (
     Functionals,
@@ -28,7 +27,6 @@ from optinfer.operators.meshes import (
 )
 
 DEFAULT_KERNEL = Matern(2.5, 0.5)
-NUGGET = 1e-13
 PATCH_SIZE = 200
 
 
@@ -152,11 +150,8 @@ class Recovery:
             new_axes = base.axes if isinstance(base, Grid) else list(base.points.T)
             for axis, (old, new) in enumerate(zip(self.source.axes, new_axes, strict=True)):
                 line = self._space.along(axis)
-                factor = Cholesky(
-                    line.gram(old[:, None]), nugget=NUGGET, overwrite=True, warn=False
-                )
-                seen = Conditioning(factor).project(line.gram(old[:, None], new[:, None]))
-                self._cardinals.append(seen.gains(overwrite=True).T)
+                gram, cross = line.gram(old[:, None]), line.gram(old[:, None], new[:, None])
+                self._cardinals.append(_factor(gram).solve(cross).T)
         else:
             count = math.prod(mesh_shape(self.source))
             require_memory(8 * count**2, f"a recovery from {count} values", "give a Grid as source")
@@ -165,7 +160,7 @@ class Recovery:
                 gram = self.source.weights @ self._space.apply(sites, sites, self.source.weights.T)
             else:
                 gram = self._space.gram(sites)
-            self._factor = Cholesky(gram, nugget=NUGGET, overwrite=True, warn=False)
+            self._factor = _factor(gram)
 
     def __call__(self, values: ArrayLike) -> Array:
         """Return the measurements on the target, of shape ``(n, *target.shape)``, then channels."""
@@ -186,7 +181,7 @@ class Recovery:
 
     def _recover(self, rows: Array) -> Array:
         if not self._cardinals:
-            weights = Posterior(self._factor, rows.T).weights
+            weights = self._factor.solve(rows.T)
             if isinstance(self.source, Functionals):
                 weights = self.source.weights.T @ weights
             values = self._space.apply(_sites(self.target), _sites(self.source), weights).T
@@ -216,12 +211,15 @@ def choose_kernel(mesh: Mesh, samples: Array) -> Radial:
 
     def error(kernel: Radial) -> float:
         gram = dataclasses.replace(space, kernel=kernel).gram(points[patch])
-        posterior = Posterior(gram, values, nugget=NUGGET, overwrite=True, warn=False)
-        return float(np.linalg.norm(posterior.leave_one_out().residuals))
+        return float(np.linalg.norm(Posterior(_factor(gram), values).leave_one_out().residuals))
 
     return min(
         (Matern(nu, length) for nu in (0.5, 1.5, 2.5, 4.5) for length in (0.2, 1)), key=error
     )
+
+
+def _factor(gram: Array) -> Cholesky:
+    return Cholesky(gram, nugget=1e-13, overwrite=True, warn=False)
 
 
 def _sites(mesh: Mesh | Measurements) -> Array | Measurements:

@@ -24,6 +24,8 @@ _SMALL_GROUP, _SMALL_FIT = 8, 2000
 #: What bounds the error at new inputs, before any scale is applied: the worst error over operators
 #: of unit norm, and a bound on the norm of the weights that a prediction gives the known outputs.
 Spread: TypeAlias = tuple[Array, Array]
+#: From row numbers of shape (groups, size) to their held-out errors, with the same leading axes.
+_Solver: TypeAlias = Callable[[Array], LeaveOneOut]
 
 
 @dataclass(frozen=True)
@@ -134,9 +136,9 @@ class ProjectedRegression(_Expansion):
             whitened = self.factor._whiten_in_place(basis).T.reshape(*groups.shape, -1)
             misfits = targets[rows] - self.predict(features[rows], None)
             residuals, variances = _downdate(whitened, misfits.reshape(*groups.shape, -1))
-            return LeaveOneOut(residuals, self.noise * variances + lost)
+            return LeaveOneOut(residuals, self.noise * variances + lost.reshape(groups.shape))
 
-        return _picked(solve, holdout, len(self.factor))
+        return _picked(solve, holdout, targets.shape, len(self.factor))
 
 
 Regression: TypeAlias = ExactRegression | ProjectedRegression
@@ -233,39 +235,40 @@ def leave_groups_out(factor: Cholesky, weights: Array, holdout: Holdout) -> Leav
     n = len(factor)
     inverse = functools.cache(factor.inverse)
 
-    def precisions(groups: Array) -> Array:
+    def solve(groups: Array) -> LeaveOneOut:
         if groups.shape[1] <= _SMALL_GROUP and (groups[:, 1:] == groups[:, :-1] + 1).all():
-            return factor._inverse_blocks(groups[:, 0], groups.shape[1])
-        if n <= _SMALL_FIT:
-            return np.asarray(inverse()[groups[:, :, None], groups[:, None]])
-        job = f"holding out a group of {groups.shape[1]} pairs"
-        require_memory(8 * groups.size * (n + 3 * groups.shape[1]), job, "set n_inducing")
-        columns = np.zeros((n, groups.size))
-        columns[groups.ravel(), np.arange(groups.size)] = 1
-        whitened = factor._whiten_in_place(columns).T.reshape(*groups.shape, n)
-        return np.asarray(whitened @ whitened.swapaxes(1, 2))
+            precisions = factor._inverse_blocks(groups[:, 0], groups.shape[1])
+        elif n <= _SMALL_FIT:
+            precisions = inverse()[groups[:, :, None], groups[:, None]]
+        else:
+            job = f"holding out a group of {groups.shape[1]} pairs"
+            require_memory(8 * groups.size * (n + 3 * groups.shape[1]), job, "set n_inducing")
+            columns = np.zeros((n, groups.size))
+            columns[groups.ravel(), np.arange(groups.size)] = 1
+            whitened = factor._whiten_in_place(columns).T.reshape(*groups.shape, n)
+            precisions = whitened @ whitened.swapaxes(1, 2)
+        return _solve_blocks(precisions, weights[groups])
 
-    return _picked(lambda groups: _solve_blocks(precisions(groups), weights[groups]), holdout, n)
+    return _picked(solve, holdout, weights.shape, n)
 
 
-def _picked(solve: Callable[[Array], LeaveOneOut], holdout: Holdout, width: int) -> LeaveOneOut:
-    """Solve a few groups at a time, and return the rows that are wanted."""
-    parts: list[LeaveOneOut] = []
+def _picked(solve: _Solver, holdout: Holdout, shape: tuple[int, ...], rank: int) -> LeaveOneOut:
+    """Solve a few groups at a time, for targets of this shape, and return the wanted rows."""
+    residuals, variances = np.empty(shape), np.empty(shape[0])
     for batch in holdout.batches:
-        step = max(2**24 // (width * batch.shape[1]), 1)
-        parts += (solve(batch[first : first + step]) for first in range(0, len(batch), step))
-    return LeaveOneOut(*(np.concatenate(part)[holdout.picks] for part in zip(*parts, strict=True)))
+        step = max(2**24 // (rank * batch.shape[1]), 1)
+        for groups in (batch[first : first + step] for first in range(0, len(batch), step)):
+            residuals[groups], variances[groups] = solve(groups)
+    return LeaveOneOut(residuals[holdout.rows], variances[holdout.rows])
 
 
 def _solve_blocks(precisions: Array, weights: Array) -> LeaveOneOut:
     """Apply the closed form ``P⁻¹ w`` to the diagonal blocks P of a precision matrix."""
     if (size := precisions.shape[1]) == 1:
-        return LeaveOneOut(weights[:, 0] / precisions[:, 0], np.abs(1 / precisions[:, 0, 0]))
+        return LeaveOneOut(weights / precisions, np.abs(1 / precisions[:, 0]))
     # Twins under a tiny nugget can make a block singular in rounding.
     covariances = np.linalg.inv(precisions * (1 + 1e-15 * np.eye(size)))
-    residuals = covariances @ weights
-    variances = np.abs(np.einsum("gii->gi", covariances))
-    return LeaveOneOut(residuals.reshape(variances.size, -1), variances.ravel())
+    return LeaveOneOut(covariances @ weights, np.abs(np.einsum("gii->gi", covariances)))
 
 
 def _downdate(whitened: Array, misfits: Array) -> LeaveOneOut:
@@ -277,5 +280,4 @@ def _downdate(whitened: Array, misfits: Array) -> LeaveOneOut:
         return _solve_blocks(identity - whitened @ transposed, misfits)
     gains = whitened @ np.linalg.inv(identity - transposed @ whitened)
     residuals = misfits + gains @ (transposed @ misfits)
-    variances = 1 + np.abs(np.einsum("gij,gij->gi", gains, whitened))
-    return LeaveOneOut(residuals.reshape(variances.size, -1), variances.ravel())
+    return LeaveOneOut(residuals, 1 + np.abs(np.einsum("gij,gij->gi", gains, whitened)))

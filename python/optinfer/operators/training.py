@@ -63,29 +63,33 @@ def train(inputs: Array, outputs: Array, groups: Array | None, plan: Plan) -> Mo
     pairs = Pairs(inputs, outputs, groups, alignment)
     places = shuffled(len(pairs.distinct))[: plan.n_tuning]
     chosen, unit = pairs.distinct[places], magnitude(outputs)
-    together = None if pairs.groups is None else pairs.groups[places]
     sample = InputSample(pairs.posed(INPUT, chosen), meshes[INPUT], channels)
-    posed = pairs.posed(OUTPUT, chosen) / unit
-    fitter = _Fitter(pairs, sample, posed, unit, plan)
-    objective = Objective(sample, fitter.balanced(posed), together, plan.workers)
-    candidates = tune(objective, plan.preconditioner, plan.kernel, plan.nugget)
-    if plan.symmetries:
-        raw = InputSample(inputs[chosen], meshes[INPUT], channels)
-        plain = Objective(raw, fitter.balanced(outputs[chosen] / unit), together, plan.workers)
-        _check_symmetries(objective(candidates[0]), plain(candidates[0]))
-    if len(chosen) == len(pairs.distinct):
-        candidates = candidates[:1]
-    elif len(candidates) > 1:
+    fitter = _Fitter(pairs, sample, chosen, unit, plan)
+
+    def scoring(sample: InputSample, outputs: Array) -> Objective:
+        together = None if pairs.groups is None else pairs.groups[places]
+        return Objective(sample, fitter.balanced(outputs / unit), together, plan.workers)
+
+    objective = None
+    if isinstance(plan.preconditioner, str) or isinstance(plan.kernel, str) or plan.nugget is None:
+        objective = scoring(sample, pairs.posed(OUTPUT, chosen))
+        best, *rivals = tune(objective, plan.preconditioner, plan.kernel, plan.nugget)
         # More data can reverse a close ranking, but does not rescue a linear model far behind.
-        limit = 2 * objective(candidates[0])
-        candidates = [s for s in candidates if s.kernel != LINEAR or objective(s) <= limit]
+        rivals = [s for s in rivals if s.kernel != LINEAR or objective(s) <= 2 * objective(best)]
+    else:
+        best, rivals = Settings(plan.preconditioner, plan.kernel, plan.nugget), []
+    if plan.symmetries:
+        aligned = objective or scoring(sample, pairs.posed(OUTPUT, chosen))
+        plain = scoring(InputSample(inputs[chosen], meshes[INPUT], channels), outputs[chosen])
+        _check_symmetries(aligned(best), plain(best))
     truths = fitter.truths
     if plan.increments:
         truths = truths + pairs.posed(INPUT, fitter.held) / unit
 
     def fit(settings: Settings) -> tuple[float, Model]:
         patches = split(count, meshes, (inputs.ndim - 1, outputs.ndim - 1))
-        if plan.patches is None and count > 1 and not objective.gains_from(patches, settings):
+        optional = plan.patches is None and count > 1
+        if optional and not (objective and objective.gains_from(patches, settings)):
             patches = [WHOLE]
         fits = (fitter.fit(patch, settings) for patch in patches)
         experts, guesses, variances = zip(*fits, strict=True)
@@ -109,6 +113,7 @@ def train(inputs: Array, outputs: Array, groups: Array | None, plan: Plan) -> Mo
         )
         return fitter.loss(residual) if plan.channels[OUTPUT] else model.cv_error, model
 
+    candidates = [best, *rivals] if len(chosen) < len(pairs.distinct) else [best]
     return min(map(fit, candidates), key=lambda result: result[0])[1]
 
 
@@ -120,19 +125,20 @@ def widening(n_groups: int) -> float:
 class _Fitter:
     """Fits experts on all pairs. Results are in units of `unit`.
 
-    `outputs` are those of the `sample`, and `truths` those of the pairs that are `held` out.
+    The `sample` is of the `chosen` pairs, and `truths` are the outputs of those `held` out.
     """
 
     def __init__(
-        self, pairs: Pairs, sample: InputSample, outputs: Array, unit: float, plan: Plan
+        self, pairs: Pairs, sample: InputSample, chosen: Array, unit: float, plan: Plan
     ) -> None:
         self._pairs, self._sample, self._unit, self._plan = pairs, sample, unit, plan
         self.holdout = pairs.held_out(plan.n_inducing)
         self.mean = pairs.mean_output(unit)
         self.held = pairs.distinct[self.holdout.rows // pairs.n_poses]
         self.truths = pairs.posed(OUTPUT, self.held) / unit
-        self._channels = channels = plan.channels[OUTPUT]
-        self._scale = channel_units(outputs, channels) if channels else np.array(1.0)
+        self._channels, self._scale = plan.channels[OUTPUT], np.array(1.0)
+        if self._channels:
+            self._scale = channel_units(pairs.posed(OUTPUT, chosen) / unit, self._channels)
 
     def balanced(self, outputs: Array) -> Array:
         """Return outputs in which every channel counts alike, whatever its units."""

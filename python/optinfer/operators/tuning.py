@@ -81,9 +81,13 @@ class Objective:
         self, sample: InputSample, outputs: Array, groups: Array | None, workers: int | None
     ) -> None:
         self.sample, self._workers = sample, workers
-        self._outputs, self._groups = outputs, groups
-        #: The number of independent pieces of evidence.
-        self.n_groups = len(outputs if groups is None else np.unique(groups))
+        self._outputs, self._groups, self._weights = outputs, groups, error_weights(outputs)
+        self.holdout = Holdout.of_groups(np.arange(len(outputs)) if groups is None else groups)
+        targets = (outputs - outputs.mean(axis=0)).reshape(len(outputs), -1)
+        if targets.shape[1] > SKETCH_WIDTH:
+            # A random projection keeps norms well enough to rank settings, at a fixed cost.
+            targets = targets @ directions(targets.shape[1], SKETCH_WIDTH) / math.sqrt(SKETCH_WIDTH)
+        self._targets = targets
         self._errors: dict[Settings, float] = {}
         self._distances: dict[Preconditioner, Array] = {}
         self._features = functools.lru_cache(2)(lambda choice: sample.features(choice)[1])
@@ -107,28 +111,11 @@ class Objective:
                 break
         return bool(np.mean(ratios) < PATCH_PROGRESS)
 
-    @functools.cached_property
-    def _holdout(self) -> Holdout:
-        return Holdout.of_groups(np.arange(self.n_groups) if self._groups is None else self._groups)
-
-    @functools.cached_property
-    def _weights(self) -> Array:
-        return error_weights(self._outputs)
-
-    @functools.cached_property
-    def _targets(self) -> Array:
-        rows = self._outputs.reshape(len(self._outputs), -1)
-        targets: Array = rows - rows.mean(axis=0)
-        if targets.shape[1] > SKETCH_WIDTH:
-            # A random projection keeps norms well enough to rank settings, at a fixed cost.
-            targets = targets @ directions(targets.shape[1], SKETCH_WIDTH) / math.sqrt(SKETCH_WIDTH)
-        return targets
-
     def _residuals(self, settings: Settings) -> Array:
         (choice, kernel, nugget), workers = settings, self._workers
         if kernel == LINEAR and 2 * (features := self._features(choice)).shape[1] < len(features):
             fit = fit_regression(kernel, nugget, features, self._targets)
-            return fit.leave_out(self._holdout, features, self._targets).residuals
+            return fit.leave_out(self.holdout, features, self._targets).residuals
         if isinstance(kernel, Radial) and kernel._isotropic:
             if choice not in self._distances:
                 self._distances[choice] = squared_distances(self._features(choice), workers=workers)
@@ -139,7 +126,7 @@ class Objective:
         fitted = Posterior(factor, self._targets)
         if self._groups is None:
             return fitted.leave_one_out().residuals
-        return leave_groups_out(factor, fitted.weights, self._holdout).residuals
+        return leave_groups_out(factor, fitted.weights, self.holdout).residuals
 
 
 def tune(
@@ -152,10 +139,6 @@ def tune(
 
     Names and None are tuned; objects and numbers are kept.
     """
-    if preconditioner == "none":
-        preconditioner = NoPreconditioner()
-    if not (isinstance(preconditioner, str) or isinstance(kernel, str) or nugget is None):
-        return [Settings(preconditioner, kernel, nugget)]
     n = len(objective.sample.inputs)
     require_memory(8 * 24 * n**2, f"tuning on {n} pairs", "lower n_tuning")
     with progress_bar(None, "tuning") as bar, serial_blas(n**3):
@@ -279,7 +262,7 @@ def _ladders(choice: str | Preconditioner, objective: Objective) -> list[list[Pr
     if not isinstance(choice, str):
         return [[choice]]
     # Further components fit the sample's noise, which leave-one-out would take for signal.
-    count = max(objective.n_groups // 3, 1)
+    count = max(objective.holdout.n_groups // 3, 1)
     powers = (-0.5, -0.3, -0.15, 0.0, 0.15, 0.3, 0.45, 0.6, 0.8)
     lengths = (0.01, 0.02, 0.04, 0.06, 0.085, 0.12, 0.17, 0.25, 0.5)
     common = {"standardize": bool(objective.sample.channels)}

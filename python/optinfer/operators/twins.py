@@ -61,12 +61,14 @@ def successions(inputs: Array, outputs: Array) -> Array | None:
         return None
     n = len(inputs)
     before, after = inputs.reshape(n, -1), outputs.reshape(n, -1)
-    # A weighted sum of a few columns finds the candidates, which are then compared in full.
-    columns = shuffled(before.shape[1])[:8]
-    weights = directions(len(columns), 1)
-    keys, wanted = ((x.T[columns] * weights).sum(axis=0).tolist() for x in (before, after))
-    if set(keys).isdisjoint(wanted):
+    # One column is usually enough to rule that out.
+    column = shuffled(before.shape[1])[0]
+    if set(before[:, column].tolist()).isdisjoint(after[:, column].tolist()):
         return None
+    # A weighted sum finds the candidates, which are then compared in full. The BLAS would round
+    # equal rows differently, by their places.
+    weights = directions(before.shape[1], 1)[:, 0]
+    keys, wanted = (np.einsum("ij,j->i", rows, weights).tolist() for rows in (before, after))
     row_of = dict(zip(reversed(keys), reversed(range(n)), strict=True))
     candidates = ((k, row_of.get(key, k)) for k, key in enumerate(wanted))
     steps = [(k, j) for k, j in candidates if j != k and np.array_equal(after[k], before[j])]
