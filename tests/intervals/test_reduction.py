@@ -16,7 +16,7 @@ from optinfer import intervals, models
 from optinfer._errors import ConvergenceError
 from optinfer._nnls import nnls
 from optinfer.intervals import confidence_interval
-from optinfer.intervals.arguments import as_quantity, make_request
+from optinfer.intervals.arguments import make_request
 from optinfer.intervals.methods.reduction import choice, part_for
 from optinfer.models.base import structure_of
 from optinfer.models.fitting.solvers.sparse import SparseSolver
@@ -34,7 +34,8 @@ def box(p, first, width):
 
 
 def part_of(model, y, h):
-    request = make_request(model, as_quantity(model, h), model.check_data(y), confidence_level=0.9)
+    quantity = structure_of(model).quantity(h)
+    request = make_request(model, quantity, model.check_data(y), confidence_level=0.9)
     return part_for(request, 0).request
 
 

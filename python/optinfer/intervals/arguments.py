@@ -13,14 +13,6 @@ from optinfer.models.fitting.solvers import solver_for
 from optinfer.models.functional import Quantity
 
 
-def as_quantity(model: Any, h: Any, *, scalar: bool = False) -> Quantity:
-    """Check `model` and `h`."""
-    quantity = structure_of(model).quantity(h)
-    if scalar and quantity.size > 1:
-        raise ValueError(f"h must be a single functional here; got {quantity.size} of them")
-    return quantity
-
-
 def as_draws(n_draws: Any) -> int:
     n = as_count("n_draws", n_draws)
     require_memory(40 * n, f"a sample of {n:,} draws", "lower n_draws")
@@ -60,5 +52,5 @@ def single_request(
     model: Model, y: Any, h: Any, level: float, alternative: str, rng: Seed, workers: int | None
 ) -> Request:
     """Check a user's one observation and one functional, and return their request."""
-    quantity, observed = as_quantity(model, h, scalar=True), model.check_observation(y)
+    quantity, observed = structure_of(model).single_quantity(h), model.check_observation(y)
     return make_request(model, quantity, observed, level, alternative, rng, workers)

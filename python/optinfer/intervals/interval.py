@@ -6,12 +6,12 @@ import numpy as np
 
 from optinfer._resources import require_memory
 from optinfer._typing import Array, Seed
-from optinfer.intervals.arguments import as_quantity, make_request
+from optinfer.intervals.arguments import make_request
 from optinfer.intervals.method import Ends, Method, Request
 from optinfer.intervals.methods.registry import as_method
 from optinfer.intervals.misfit import assess, inflation, own_inflation, widen
 from optinfer.intervals.result import ConfidenceInterval
-from optinfer.models.base import Model
+from optinfer.models.base import Model, structure_of
 from optinfer.models.calls import all_finite
 
 _STATUS = np.array(["ok", "bound", "misfit", "unbounded", "empty"])
@@ -99,7 +99,7 @@ def confidence_interval(
     >>> round(low, 2), round(high, 2)
     (0.15, 8.47)
     """
-    quantity = as_quantity(model, h)
+    quantity = structure_of(model).quantity(h)
     observed, chosen = model.check_data(y), as_method(method)
     request = make_request(model, quantity, observed, confidence_level, alternative, rng, workers)
     n, k, _ = request.shape

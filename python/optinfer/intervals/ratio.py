@@ -9,8 +9,8 @@ from optinfer._checks import as_array
 from optinfer._labels import aligned
 from optinfer._resources import progress_bar, require_memory, resolve_workers
 from optinfer._typing import Seed
-from optinfer.intervals.arguments import as_quantity
 from optinfer.models.base import Model, structure_of
+from optinfer.models.calls import batches
 from optinfer.models.fitting.solvers import solver_for
 
 # Observations are whitened this many numbers at a time, so memory does not grow with the batch.
@@ -56,13 +56,10 @@ def llr(
     >>> intervals.llr(model, [10], "signal", [0, 7, 14]).round(2)
     array([10.08,  0.  ,  3.39])
     """
-    quantity = as_quantity(model, h)
+    quantity = structure_of(model).quantity(h)
     observed, threads = model.check_data(y), resolve_workers(workers)
-    values = as_array(
-        "mu",
-        aligned("mu", mu, None if quantity.scalar else quantity.names),
-        ndim=(0, 1) if quantity.scalar else (0, 1, 2),
-    )
+    names, ndim = (None, (0, 1)) if quantity.scalar else (quantity.names, (0, 1, 2))
+    values = as_array("mu", aligned("mu", mu, names), ndim=ndim)
     expected = (*observed.shape[:-1], *(() if quantity.scalar else (quantity.size,)))
     try:
         shape = np.broadcast_shapes(expected, values.shape)
@@ -79,7 +76,7 @@ def llr(
     observed = np.broadcast_to(observed, (n, width))
     solver, chunk = solver_for(structure_of(model), quantity, rng), max(_CHUNK_ENTRIES // width, 64)
     with progress_bar(n, "LLR", enabled=n > chunk) as bar:
-        for rows in (slice(begin, begin + chunk) for begin in range(0, n, chunk)):
+        for rows in batches(n, chunk):
             data = np.ascontiguousarray(solver.prepare(observed[rows]))
             for j in range(quantity.size):
                 part = quantity.component(j)

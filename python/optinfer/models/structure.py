@@ -79,6 +79,12 @@ class Structure:
             h, self.space, name=name, guess=guess, visible=self.n_parameters, n_data=self.noise.size
         )
 
+    def single_quantity(self, h: Any) -> Quantity:
+        """Check a user's functional where only one is allowed."""
+        if (quantity := self.quantity(h)).size > 1:
+            raise ValueError(f"h must be a single functional here; got {quantity.size} of them")
+        return quantity
+
     def whole_point(self, x: Array) -> Array:
         """Append the nominal nuisance parameters to points (..., p) that lack them."""
         return _extended(x, self.nominal, self.space.size)

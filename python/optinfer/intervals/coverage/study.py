@@ -15,7 +15,6 @@ from optinfer._errors import OptinferWarning
 from optinfer._labels import aligned
 from optinfer._resources import draw_seed, progress_bar, workers_beside
 from optinfer._typing import Array, Seed
-from optinfer.intervals.arguments import as_quantity
 from optinfer.intervals.coverage.checkpoint import Checkpoint, open_checkpoint
 from optinfer.intervals.coverage.experiment import Experiment
 from optinfer.intervals.coverage.identity import first_difference, identify
@@ -111,7 +110,7 @@ def coverage_study(
     [False, True]
     """
     named = _is_table(model, h)
-    quantity = as_quantity(model, list(h.values()) if named else h)
+    quantity = structure_of(model).quantity(list(h.values()) if named else h)
     truth_names, truths, several_truths = _as_truths(model, x_true)
     method_names, methods, several_methods = _as_methods(method)
     n_replicates = as_count("n_replicates", n_replicates)

@@ -12,7 +12,7 @@ from optinfer._checks import as_array, as_probability
 from optinfer._display import format_fields
 from optinfer._resources import resolve_workers
 from optinfer._typing import Array, Seed
-from optinfer.intervals.arguments import as_draws, as_quantity
+from optinfer.intervals.arguments import as_draws
 from optinfer.models.base import Model, structure_of
 from optinfer.models.fitting.solvers import solver_for
 
@@ -119,7 +119,7 @@ def null_distribution(
     >>> intervals.null_distribution(problem.model, problem.x_true, problem.h, rng=0).dominated
     False
     """
-    quantity, n = as_quantity(model, h, scalar=True), as_draws(n_draws)
+    quantity, n = structure_of(model).single_quantity(h), as_draws(n_draws)
     structure = structure_of(model)
     statistic = Statistic(solver_for(structure, quantity), quantity, 0, resolve_workers(workers))
     truth = structure.whole_point(model.space.check_point("x", x))

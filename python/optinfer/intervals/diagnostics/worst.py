@@ -11,9 +11,9 @@ from optinfer._checks import as_positive
 from optinfer._display import format_fields
 from optinfer._resources import draw_seed
 from optinfer._typing import Array, Seed
-from optinfer.intervals.arguments import as_draws, as_quantity, make_request
+from optinfer.intervals.arguments import as_draws, make_request
 from optinfer.intervals.methods.max_quantile.table import quantile_table
-from optinfer.models.base import Model
+from optinfer.models.base import Model, structure_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +91,7 @@ def worst_case(
     >>> worst.coverage < 0.66
     True
     """
-    quantity, n = as_quantity(model, h, scalar=True), as_draws(n_draws)
+    quantity, n = structure_of(model).single_quantity(h), as_draws(n_draws)
     no_data, generator = np.empty((0, model.n_data)), np.random.default_rng(rng)
     request = make_request(model, quantity, no_data, confidence_level, workers=workers)
     limit = request.classical_threshold

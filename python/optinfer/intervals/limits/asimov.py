@@ -8,7 +8,6 @@ import numpy as np
 
 from optinfer._checks import as_real
 from optinfer._typing import Array
-from optinfer.intervals.arguments import as_quantity
 from optinfer.intervals.interval import confidence_interval
 from optinfer.intervals.ratio import llr
 from optinfer.intervals.result import ConfidenceInterval
@@ -119,7 +118,7 @@ def expected_significance(
     >>> round(intervals.expected_significance(model, {"signal": 50}, "signal"), 2)
     4.65
     """
-    as_quantity(model, h, scalar=True)
+    structure_of(model).single_quantity(h)
     value = llr(model, asimov_data(model, x, y=y), h, as_real("null", null))
     return float(np.sqrt(np.ravel(value)[0]))
 

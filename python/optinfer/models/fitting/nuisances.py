@@ -132,8 +132,7 @@ class FittedNuisances:
 
     def impacts(self, h: Any) -> Impacts:
         structure, space, pulls = self.structure, self.structure.space, self.pulls
-        if (quantity := structure.quantity(h)).size > 1:
-            raise ValueError(f"h must be a single functional here; got {quantity.size} of them")
+        quantity = structure.single_quantity(h)
         solver, estimate = solver_for(structure), float(quantity(self.x[None])[0, 0])
         data = solver.prepare(self.y[None]).repeat(4, axis=0)
         shifts = np.empty((len(self.positions), 4))

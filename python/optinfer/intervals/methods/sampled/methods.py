@@ -11,7 +11,7 @@ from optinfer._calibration.plausible import check_eta
 from optinfer._calibration.quantiles import TIE
 from optinfer._calibration.settings import SETTINGS
 from optinfer._calibration.statistic import Statistic
-from optinfer._checks import as_count, as_probability
+from optinfer._checks import as_count, as_instance, as_probability, as_shaped
 from optinfer._resources import require_memory
 from optinfer._typing import Array, Seed
 from optinfer.intervals.arguments import single_request
@@ -74,12 +74,8 @@ class Sampled(Method):
     eta: float | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.sampler, Sampler):
-            raise TypeError(f"sampler must be one such as HitAndRunSampler(); got {self.sampler!r}")
-        if not isinstance(self.quantiles, QuantileEstimator):
-            raise TypeError(
-                f"quantiles must be one such as DirectQuantiles(); got {self.quantiles!r}"
-            )
+        as_instance("sampler", self.sampler, Sampler, "one such as HitAndRunSampler()")
+        as_instance("quantiles", self.quantiles, QuantileEstimator, "one such as DirectQuantiles()")
         if self.eta is not None:
             as_probability("eta", self.eta)
 
@@ -160,9 +156,8 @@ class Sampled(Method):
         require_samplable(region)
         level, rng = region.ellipsoid.radius**2, np.random.default_rng([request.seeds()[i], j])
         ends = solver.extremes(data, h, level, relative=False, points=True).x[0, 0]
-        sets = np.array(self.sampler.draw(region, ends, *shape[:2], rng, workers), dtype=float)
-        if sets.shape != shape:
-            raise ValueError(f"sampler must return shape {shape}; got {sets.shape}")
+        drawn = self.sampler.draw(region, ends, *shape[:2], rng, workers)
+        sets = as_shaped("the result of the sampler", drawn, shape).copy()
         # No sampler hits a value on the boundary exactly, yet that may be the true one.
         sets[-1, :2] = ends
         sets = np.clip(sets, space.lower, space.upper, out=sets)

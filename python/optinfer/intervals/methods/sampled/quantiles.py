@@ -15,6 +15,7 @@ from optinfer._checks import as_array, as_count
 from optinfer._resources import require_memory
 from optinfer._stopping import check_stop
 from optinfer._typing import Array
+from optinfer.models.calls import batches
 from optinfer.models.fitting.solvers.dense import DenseSolver
 from optinfer.models.functional import Quantity
 
@@ -41,9 +42,8 @@ class Simulator:
         K = self.solver.K
         require_memory(24.0 * n_draws * len(K), f"a sample of {n_draws} draws", "lower n_draws")
         size = 1 + _CHUNK_ENTRIES // (n_draws * len(K))
-        for begin in range(0, len(points), size):
+        for x in (points[rows] for rows in batches(len(points), size)):
             check_stop()
-            x = points[begin : begin + size]
             data = self.rng.standard_normal((len(x), n_draws, len(K))) + (x @ K.T)[:, None]
             mu = np.repeat(self.h(x)[:, 0], n_draws)
             yield self.llr(data.reshape(-1, len(K)), mu).reshape(len(x), n_draws)
@@ -105,8 +105,8 @@ class DirectQuantiles(QuantileEstimator):
         return self.n_points
 
     def estimate(self, simulator: Simulator, sets: Array, miss: float) -> tuple[Array, Array]:
-        batches = simulator.batches(sets[0], self.n_draws or draws_for(miss, 600))
-        found = np.array([order_statistic(row, miss) for batch in batches for row in batch])
+        drawn = simulator.batches(sets[0], self.n_draws or draws_for(miss, 600))
+        found = np.array([order_statistic(row, miss) for batch in drawn for row in batch])
         return found[:, 0], found[:, 1]
 
 
