@@ -70,12 +70,10 @@ class Domain(abc.ABC):
             raise ValueError(f"part must be one of {parts} for this domain; got {part!r}")
         n, generator = as_count("n", n), np.random.default_rng(rng)
         require_memory(16 * n * self.dimension, f"a sample of {n} points", "draw fewer")
-        if part == "boundary":
-            return self._boundary(n, generator)
-        points = self._interior(n, generator)
+        sample = self._draw(n, part, generator)
         if part == "initial":
-            points[:, self.n_space] = self.lower[self.n_space]
-        return Sample(points)
+            sample.points[:, self.n_space] = self.lower[self.n_space]
+        return sample
 
     def contains(self, points: ArrayLike) -> Array:
         """Return which points lie in the domain; for a point cloud, in the box around it."""
@@ -96,10 +94,8 @@ class Domain(abc.ABC):
         return f"{type(self).__name__} within {self.lower.tolist()} to {self.upper.tolist()}"
 
     @abc.abstractmethod
-    def _interior(self, n: int, rng: np.random.Generator) -> Array: ...
-
-    @abc.abstractmethod
-    def _boundary(self, n: int, rng: np.random.Generator) -> Sample: ...
+    def _draw(self, n: int, part: str, rng: np.random.Generator) -> Sample:
+        """Return points on the boundary if `part` is that, and otherwise inside."""
 
 
 def as_domain(name: str, value: Any) -> Domain:
@@ -171,10 +167,9 @@ class Box(Domain):
             )
         self.periodic = tuple(sorted(set(map(int, axes))))
 
-    def _interior(self, n: int, rng: np.random.Generator) -> Array:
-        return np.asarray(self.lower + (self.upper - self.lower) * rng.random((n, self.dimension)))
-
-    def _boundary(self, n: int, rng: np.random.Generator) -> Sample:
+    def _draw(self, n: int, part: str, rng: np.random.Generator) -> Sample:
+        if part != "boundary":
+            return Sample(self.lower + self.extents * rng.random((n, self.dimension)))
         # Each face gets one point, and the rest in proportion to its area.
         sides = np.delete(np.arange(self.dimension), self.periodic)
         areas = np.repeat(1 / self.extents[sides], 2)
@@ -182,7 +177,7 @@ class Box(Domain):
         shares = np.searchsorted(np.cumsum(areas) / areas.sum(), (np.arange(spare) + 0.5) / spare)
         axes, is_upper = np.divmod(np.r_[rng.permutation(len(areas)), shares][:n], 2)
         axes = sides[axes]
-        points, normals = self._interior(n, rng), np.zeros((n, self.dimension))
+        points, normals = self._draw(n, "interior", rng).points, np.zeros((n, self.dimension))
         points[np.arange(n), axes] = np.where(is_upper, self.upper[axes], self.lower[axes])
         normals[np.arange(n), axes] = 2 * is_upper - 1
         return Sample(points, normals)
@@ -206,17 +201,12 @@ class Ball(Domain):
     def _contains(self, points: Array) -> Array:
         return np.asarray(np.linalg.norm(points - self.center, axis=1) <= self.radius)
 
-    def _interior(self, n: int, rng: np.random.Generator) -> Array:
-        radii = self.radius * rng.random((n, 1)) ** (1 / self.dimension)
-        return np.asarray(self.center + radii * self._directions(n, rng))
-
-    def _boundary(self, n: int, rng: np.random.Generator) -> Sample:
-        normals = self._directions(n, rng)
-        return Sample(self.center + self.radius * normals, normals)
-
-    def _directions(self, n: int, rng: np.random.Generator) -> Array:
-        draws = rng.standard_normal((n, self.dimension))
-        return np.asarray(draws / np.linalg.norm(draws, axis=1, keepdims=True))
+    def _draw(self, n: int, part: str, rng: np.random.Generator) -> Sample:
+        shares = 1.0 if part == "boundary" else rng.random((n, 1)) ** (1 / self.dimension)
+        directions = rng.standard_normal((n, self.dimension))
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        points = self.center + self.radius * shares * directions
+        return Sample(points, directions if part == "boundary" else None)
 
 
 class PointCloud(Domain):
@@ -242,10 +232,8 @@ class PointCloud(Domain):
     def __init__(
         self, interior: ArrayLike, boundary: ArrayLike, normals: ArrayLike | None = None
     ) -> None:
-        inside, edge = (
-            as_points("interior", interior).copy(),
-            as_points("boundary", boundary).copy(),
-        )
+        inside = as_points("interior", interior).copy()
+        edge = as_points("boundary", boundary).copy()
         as_shaped("boundary", edge, ("n", inside.shape[1]), "to match interior")
         unit = None
         if normals is not None:
@@ -260,14 +248,8 @@ class PointCloud(Domain):
         both = np.r_[inside, edge]
         self.lower, self.upper, self.n_space = both.min(axis=0), both.max(axis=0), both.shape[1]
 
-    def _interior(self, n: int, rng: np.random.Generator) -> Array:
-        return self._choose(self.parts["interior"], n, rng).points
-
-    def _boundary(self, n: int, rng: np.random.Generator) -> Sample:
-        return self._choose(self.parts["boundary"], n, rng)
-
-    @staticmethod
-    def _choose(sample: Sample, n: int, rng: np.random.Generator) -> Sample:
+    def _draw(self, n: int, part: str, rng: np.random.Generator) -> Sample:
+        sample = self.parts.get(part, self.parts["interior"])
         return take(sample, np.resize(rng.permutation(len(sample.points)), n))
 
 
@@ -288,12 +270,9 @@ class _Product(Domain):
         first, second = np.hsplit(points, [self._first.dimension])
         return np.asarray(self._first._contains(first) & self._second._contains(second))
 
-    def _interior(self, n: int, rng: np.random.Generator) -> Array:
-        return np.hstack([self._first._interior(n, rng), self._second._interior(n, rng)])
-
-    def _boundary(self, n: int, rng: np.random.Generator) -> Sample:
-        points, normals = self._first._boundary(n, rng)
-        return Sample(np.hstack([points, self._second._interior(n, rng)]), normals)
+    def _draw(self, n: int, part: str, rng: np.random.Generator) -> Sample:
+        points, normals = self._first._draw(n, part, rng)
+        return Sample(np.hstack([points, self._second._draw(n, "interior", rng).points]), normals)
 
 
 def factors(domain: Domain) -> list[Domain]:

@@ -1,7 +1,7 @@
 """The function and its derivatives, as a residual sees them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -156,3 +156,12 @@ class Sites:
         """Yield the measurements of each component of a field."""
         for unit in np.eye(len(self.units(name))):
             yield self.measure({name: unit[None]})
+
+
+class Function(Protocol):
+    """One field as a solver found it."""
+
+    def evaluate(self, sites: Sites, name: str) -> Array:
+        """Return the components of ``u.name``, of shape (n, components)."""
+
+    def std(self, points: Array) -> Array: ...

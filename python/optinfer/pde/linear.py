@@ -10,28 +10,21 @@ from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.kernels import Kernel, Measurements, Posterior
 from optinfer.pde.collocation import System
-from optinfer.pde.fields import Sites
+from optinfer.pde.fields import Function, Sites
 
 _N_PROBES = 16
 
 
-class Recovered(abc.ABC):
-    """A Gaussian process given the linearized equations."""
+@dataclass(frozen=True)
+class Recovered(Function):
+    """A Gaussian process given the linearized equations.
 
+    `evaluate` gives its mean, and `std` its deviation under the most likely multiple of the kernel.
+    """
+
+    nugget: float
     #: The number of `responses` that cost only a small part of the solve.
     n_draws: ClassVar[int]
-
-    @abc.abstractmethod
-    def evaluate(self, sites: Sites, name: str) -> Array:
-        """Return the components of a field of its mean, of shape (n, components)."""
-
-    @abc.abstractmethod
-    def std(self, points: Array) -> Array:
-        """Return its deviation, under the most likely multiple of the kernel."""
-
-    @property
-    @abc.abstractmethod
-    def nugget(self) -> float: ...
 
     @abc.abstractmethod
     def held_out_misses(self, rng: np.random.Generator) -> Array:
@@ -77,10 +70,6 @@ class DenseRecovered(Recovered):
         found = self.posterior.variance_at(self.kernel, points, self.measured, workers=self.workers)
         return np.asarray(np.sqrt(self.posterior.scale * found))
 
-    @property
-    def nugget(self) -> float:
-        return self.posterior.nugget
-
     def held_out_misses(self, rng: np.random.Generator) -> Array:
         # The exact diagonal of Θ⁻¹ would cost a second factorization, so it is sampled.
         draws = rng.standard_normal((len(self.measured), _N_PROBES))
@@ -105,7 +94,7 @@ class LinearizeThenOptimize(LinearSolver):
         measured = self.system.linearized(jacobian)
         gram = self.kernel(measured, workers=self.workers)
         posterior = Posterior(gram, target, nugget=self.nugget, overwrite=True, warn=False)
-        recovered = DenseRecovered(self.kernel, measured, posterior, self.workers)
+        recovered = DenseRecovered(posterior.nugget, self.kernel, measured, posterior, self.workers)
         self._jacobian = jacobian
         return self._state(recovered, target), recovered
 
@@ -153,7 +142,6 @@ class GaussNewton(LinearSolver):
         matrix = csr_array((jacobian, (self.system.rows, np.arange(self.system.size))))
         cross = matrix @ self._gram
         posterior = Posterior(matrix @ cross.T, target, nugget=0.0, overwrite=True, warn=False)
-        posterior.factor.nugget += self.nugget
-        measured = self.system.linearized(jacobian)
-        recovered = DenseRecovered(self.kernel, measured, posterior, self.workers)
+        measured, nugget = self.system.linearized(jacobian), self.nugget + posterior.nugget
+        recovered = DenseRecovered(nugget, self.kernel, measured, posterior, self.workers)
         return posterior.mean(cross.T), recovered

@@ -57,6 +57,9 @@ class Polygon(Domain):
             inside[rest[rows]] = gaps.min(axis=1) <= rounding
         return inside
 
+    def _draw(self, n: int, part: str, rng: np.random.Generator) -> Sample:
+        return self._boundary(n, rng) if part == "boundary" else Sample(self._interior(n, rng))
+
     def _interior(self, n: int, rng: np.random.Generator) -> Array:
         # Between the heights of the vertices the polygon is a set of trapezoids, however thin.
         levels = np.unique(self._starts[:, 1])

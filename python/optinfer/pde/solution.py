@@ -3,7 +3,7 @@
 import functools
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,18 +13,9 @@ from optinfer._display import format_fields
 from optinfer._typing import Array
 from optinfer.kernels import Kernel
 from optinfer.pde.domains import Domain, Sample
-from optinfer.pde.fields import Field, Sites
+from optinfer.pde.fields import Field, Function, Sites
 from optinfer.pde.newton import Step
 from optinfer.pde.residuals import Residual, call_residual
-
-
-class Function(Protocol):
-    """One field as a solver found it."""
-
-    def evaluate(self, sites: Sites, name: str) -> Array:
-        """Return the components of ``u.name``, of shape (n, components)."""
-
-    def std(self, points: Array) -> Array: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)

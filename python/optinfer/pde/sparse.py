@@ -81,10 +81,6 @@ class SparseRecovered(Recovered):
                 bar.update()
         return np.stack(errors, axis=1)
 
-    @property
-    def nugget(self) -> float:
-        return self.constraints.prior.nugget
-
     def held_out_misses(self, rng: np.random.Generator) -> Array:
         given = self.constraints
         return np.asarray(self.weights / given.deviations / given.preconditioner.inverse_diagonal())
@@ -127,6 +123,6 @@ class SparseGaussNewton(LinearSolver):
         deviations = np.sqrt(variances)
         given = _Constraints(self._prior, self._preconditioner, system.rows, jacobian, deviations)
         target = target / deviations
-        self._weights = given.weights(target, self._weights, 1e-8)
-        state = given.represent(self._weights)
-        return state, SparseRecovered(given, state, float(self._weights @ target), self._weights)
+        weights = self._weights = given.weights(target, self._weights, 1e-8)
+        state, squared_norm = given.represent(weights), float(weights @ target)
+        return state, SparseRecovered(self._prior.nugget, given, state, squared_norm, weights)
