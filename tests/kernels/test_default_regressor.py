@@ -5,10 +5,12 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
+from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from bench.kernels import defaults
 from optinfer import kernels as K
+from optinfer.plotting.kernels import plot_regression
 
 RNG = np.random.default_rng(0)
 X, Z = RNG.random((2, 120, 2))
@@ -111,3 +113,12 @@ def test_labels_are_matched():
     assert K.tune(kernel, table, y) == K.tune(kernel, X, Y)
     sparse = K.SparseCholesky(kernel, table)
     assert_allclose(sparse.predict(turned, y), sparse.predict(X, Y))
+
+
+def test_scores_and_plots_match_rows_by_label():
+    X = pd.DataFrame({"x": np.linspace(0, 3, 20)})
+    y, weights = np.sin(X.x), X.x + 1
+    model = K.KernelRegressor().fit(X, y)
+    expected = r2_score(2 * y, model.predict(X), sample_weight=weights)
+    assert model.score(X, 2 * y[::-1], weights.sample(frac=1, random_state=0)) == expected
+    assert_allclose(plot_regression(model, X, y[::-1]).lines[1].get_ydata(), y)

@@ -110,10 +110,8 @@ class Conditioning:
         """Return the posterior variances, of shape (m,), from the prior ones."""
         cross = self._as_cross(cross)
         prior = as_array("prior_variance", prior_variance, ndim=(0, 1))
-        if prior.size not in (1, len(cross)):
-            raise ValueError(
-                f"prior_variance must have {len(cross)} rows, as cross has; got {len(prior)}"
-            )
+        if prior.size > 1:
+            as_rows("prior_variance", prior, len(cross), "cross")
         return self.project(cross.T.copy()).variance(prior)
 
     def variance_at(
@@ -199,13 +197,11 @@ class Posterior(Conditioning):
         warn: bool = True,
         trend: Array | None = None,
     ) -> None:
-        if isinstance(gram, Factor):
-            values = as_rows("values", values, len(gram), "gram")
-        else:
-            # Bad values are refused before the matrix is overwritten.
-            if not (isinstance(gram, np.ndarray) and gram.ndim == 2):
-                gram = as_floats("gram", gram, (2,))
-            values = as_rows("values", values, len(gram), "gram")
+        if not (isinstance(gram, Factor) or (isinstance(gram, np.ndarray) and gram.ndim == 2)):
+            gram = as_floats("gram", gram, (2,))
+        # Bad values are refused before the matrix is overwritten.
+        values = as_rows("values", values, len(gram), "gram")
+        if not isinstance(gram, Factor):
             gram = Cholesky(gram, nugget=nugget, noise=noise, overwrite=overwrite, warn=warn)
         super().__init__(gram, trend)
         white = gram._whiten_in_place(values.copy())

@@ -1,6 +1,7 @@
 """Kernel regression as a scikit-learn estimator."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from optinfer.kernels.nested import NestedEstimator
 from optinfer.kernels.tuning import CRITERIA, Objective, minimise, tune_default
 
 
+@dataclass(eq=False, repr=False)
 class KernelRegressor(MultiOutputMixin, RegressorMixin, NestedEstimator):  # type: ignore[misc]
     """Gaussian-process regression with any number of outputs, which share one factorization.
 
@@ -59,26 +61,18 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, NestedEstimator):  # typ
     5
     """
 
-    #: For each output, the multiple of the shared covariance that suits it.
-    _inflation: Array | float = 1.0
-    #: The deviation of the known noise, if all rows had the same.
-    _sigma: float | None = 0.0
-    _columns: Labels = None
+    kernel: Kernel | None = None
+    nugget: float = 1e-10
+    tune: bool | str | None = None
+    _: KW_ONLY
+    normalize_y: bool | None = None
+    workers: int | None = None
 
-    def __init__(
-        self,
-        kernel: Kernel | None = None,
-        nugget: float = 1e-10,
-        tune: bool | str | None = None,
-        *,
-        normalize_y: bool | None = None,
-        workers: int | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.nugget = nugget
-        self.tune = tune
-        self.normalize_y = normalize_y
-        self.workers = workers
+    #: For each output, the multiple of the shared covariance that suits it.
+    _inflation: Array | float = field(default=1.0, init=False)
+    #: The deviation of the known noise, if all rows had the same.
+    _sigma: float | None = field(default=0.0, init=False)
+    _columns: Labels = field(default=None, init=False)
 
     def fit(self, X: ArrayLike, y: ArrayLike, *, sigma: ArrayLike | None = None) -> Self:
         """Condition on `y`, of shape (n,) or (n, k), at the rows of `X`.
@@ -178,6 +172,12 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, NestedEstimator):  # typ
         covariance = posterior.covariance(kernel(points, self.X_, workers=workers), prior)
         covariance[np.diag_indices(len(points))] += noise
         return mean, np.multiply.outer(covariance, unit**2)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the coefficient of determination, R², of the predictions at the rows of `X`."""
+        rows = labels_of(X, 0)
+        weights = aligned("sample_weight", sample_weight, rows or labels_of(y, 0), 0)
+        return float(super().score(X, aligned("y", y, rows, 0), weights))
 
     def _new_noise(self, points: Array, sigma: ArrayLike | None) -> Array:
         """Return the variance of the noise at new points, in the units of the kernel."""

@@ -165,10 +165,7 @@ def _coarse_to_fine(measurements: Measurements, coordinates: Array) -> Array:
             is_derivative |= coefficients.any(axis=1)
     rows = np.argsort(is_derivative, kind="stable")
     first, place = label_repeats(coordinates[rows])
-    leaders, n_values = rows[first], (~is_derivative[rows[first]]).sum()
-    ordered = leaders[_core.kernels.maximin_order(coordinates[leaders], n_values, len(leaders))]
-    rank = np.empty(len(rows), dtype=int)
-    rank[ordered] = np.arange(len(ordered))
-    followers = np.delete(np.arange(len(rows)), first)
-    by_leader = np.argsort(rank[leaders[place[followers]]], kind="stable")
-    return np.concatenate([ordered, rows[followers[by_leader]]])
+    leaders, n_values = coordinates[rows[first]], (~is_derivative[rows[first]]).sum()
+    ranks = np.argsort(_core.kernels.maximin_order(leaders, n_values, len(leaders)))
+    follows = first[place] != np.arange(len(rows))
+    return rows[np.lexsort((ranks[place], follows))]

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optinfer._checks import as_array, as_count
+from optinfer._checks import as_array, as_count, as_shaped
 from optinfer._resources import require_memory
 from optinfer._typing import Array
 from optinfer.kernels import Measurements
@@ -148,11 +148,8 @@ class Functionals:
         if isinstance(mesh, Functionals):
             raise TypeError("mesh must be a Grid or points; got Functionals")
         weights = as_array("weights", self.weights)
-        if weights.shape[1:] not in (mesh.shape, (len(mesh.points),)):
-            expected = ", ".join(map(str, mesh.shape))
-            raise ValueError(
-                f"weights must have shape (k, {expected}), to match the mesh; got {weights.shape}"
-            )
+        if weights.shape[1:] != (len(mesh.points),):
+            as_shaped("weights", weights, ("k", *mesh.shape), "to match the mesh")
         weights = weights.reshape(len(weights), -1).copy()
         if not weights.any(axis=1).all():
             raise ValueError(

@@ -1,9 +1,8 @@
 """Optimal recovery: from one set of measurements of a function to any other (thesis 5.14)."""
 
-import dataclasses
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.linalg
@@ -81,31 +80,23 @@ class Space:
         return self._product().apply(self._embed(left), self._embed(right), to)
 
     def _product(self) -> Kernel:
-        widths = 1 + self.periodic
-        if len(widths) == 1:
-            return self.kernel.with_parameters(self.kernel.parameters * self.sides)
-        lengths = self.kernel.parameters[0] * self.sides
-        return Product(
-            tuple(
-                dataclasses.replace(self.kernel.with_parameters([length]), dims=range(end - w, end))
-                for length, w, end in zip(lengths, widths, np.cumsum(widths), strict=True)
-            )
-        )
+        parts = [self.kernel.with_parameters(self.kernel.parameters * side) for side in self.sides]
+        if len(parts) == 1:
+            return parts[0]
+        # The axis to which each column of the embedded points belongs.
+        axes = np.append(np.arange(len(parts)), np.flatnonzero(self.periodic))
+        columns = (np.flatnonzero(axes == axis).tolist() for axis in range(len(parts)))
+        return Product(tuple(replace(p, dims=d) for p, d in zip(parts, columns, strict=True)))
 
     def _embed(self, points: Array | Measurements) -> Array | Measurements:
         if not self.periodic.any():
             return points
         if isinstance(points, Measurements):
             raise ValueError("Measurements cannot be taken on a periodic domain; use Functionals")
-        columns = []
-        for x, side, periodic in zip(
-            (points - self.lower).T, self.sides, self.periodic, strict=True
-        ):
-            radius = side / (2 * np.pi)
-            columns += (
-                [radius * np.cos(x / radius), radius * np.sin(x / radius)] if periodic else [x]
-            )
-        return np.column_stack(columns)
+        radii = self.sides[self.periodic] / (2 * np.pi)
+        angles, bent = (points - self.lower)[:, self.periodic] / radii, points.copy()
+        bent[:, self.periodic] = radii * np.cos(angles)
+        return np.hstack([bent, radii * np.sin(angles)])
 
 
 class Recovery:
@@ -210,7 +201,7 @@ def choose_kernel(mesh: Mesh, samples: Array) -> Radial:
     values = values[patch] - values.mean(axis=0)
 
     def error(kernel: Radial) -> float:
-        gram = dataclasses.replace(space, kernel=kernel).gram(points[patch])
+        gram = replace(space, kernel=kernel).gram(points[patch])
         return float(np.linalg.norm(Posterior(_factor(gram), values).leave_one_out().residuals))
 
     return min(

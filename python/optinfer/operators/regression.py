@@ -44,6 +44,17 @@ class _Expansion:
         rows, columns = self.weights.shape
         return (0 if self.points is None else 2 * self.points.size) + int(columns * (2 * rows - 1))
 
+    def predict(self, features: Array, workers: int | None) -> Array:
+        """Return the output coordinates."""
+        if self.points is None:
+            return np.asarray(features @ self.weights[:-1] + self.weights[-1])
+        return self.kernel.apply(features, self._known, self.weights, workers=workers)
+
+    @functools.cached_property
+    def _known(self) -> KeptPoints:
+        assert self.points is not None
+        return KeptPoints(self.points)
+
 
 class ExactRegression(_Expansion):
     """The posterior mean given every training pair (thesis 5.25)."""
@@ -51,17 +62,9 @@ class ExactRegression(_Expansion):
     points: Array
 
     @functools.cached_property
-    def _known(self) -> KeptPoints:
-        return KeptPoints(self.points)
-
-    @functools.cached_property
     def factor(self) -> Cholesky:
         """The factor of the Gram matrix. It is not saved, so a loaded model makes it when asked."""
         return Cholesky(self.kernel(self.points), nugget=self.nugget, overwrite=True, warn=False)
-
-    def predict(self, features: Array, workers: int | None) -> Array:
-        """Return the output coordinates."""
-        return self.kernel.apply(features, self._known, self.weights, workers=workers)
 
     def variance(self, features: Array, workers: int | None) -> Array:
         """Return the variance of `predict`, with the nugget."""
@@ -105,12 +108,6 @@ class ProjectedRegression(_Expansion):
     def factor(self) -> Cholesky:
         """The factor of the regularised normal equations."""
         return _factor_normal(self.normal_matrix, self.noise)
-
-    def predict(self, features: Array, workers: int | None) -> Array:
-        """Return the output coordinates."""
-        if self.points is None:
-            return np.asarray(features @ self.weights[:-1] + self.weights[-1])
-        return self.kernel.apply(features, self.points, self.weights, workers=workers)
 
     def variance(self, features: Array, workers: int | None) -> Array:
         """Return the variance of `predict`, with the nugget."""

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optinfer._checks import as_array, as_count, as_shaped
+from optinfer._labels import aligned, labels_of
 from optinfer.plotting._axes import get_axes
 
 
@@ -49,6 +50,7 @@ def plot_regression(
     >>> ax = plot_regression(kernels.KernelRegressor().fit(X[::6], y[::6]), X, y)
     """
     mean, std = model.predict(X, return_std=True)
+    y = aligned("y", y, labels_of(X, 0), 0)
     points, values = as_array("X", X, ndim=2), as_shaped("y", y, mean.shape)
     if as_count("output", output, minimum=0) >= (count := mean[0].size):
         raise ValueError(f"output must be below {count}; got {output}")
