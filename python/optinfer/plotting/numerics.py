@@ -1,7 +1,7 @@
 """Plots of posterior paths, ladders and pipelines."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,27 +9,6 @@ from numpy.typing import ArrayLike
 from optinfer._checks import as_array, as_count, as_shaped
 from optinfer._typing import Array
 from optinfer.plotting._axes import get_axes, legend_above
-
-
-class Ladder(Protocol):
-    @property
-    def deltas(self) -> Array: ...
-    @property
-    def acceptance(self) -> Mapping[str, Array]: ...
-    @property
-    def swaps(self) -> Array | None: ...
-
-
-class Pipeline(Protocol):
-    @property
-    def graph(self) -> Mapping[str, Sequence[str]]: ...
-
-
-class Coherence(Protocol):
-    @property
-    def node(self) -> str | None: ...
-    @property
-    def depends_on(self) -> Sequence[str]: ...
 
 
 def plot_paths(t: ArrayLike, paths: ArrayLike, ax: Any = None, *, n_paths: int = 100) -> Any:
@@ -68,14 +47,19 @@ def plot_paths(t: ArrayLike, paths: ArrayLike, ax: Any = None, *, n_paths: int =
     return ax
 
 
-def plot_ladder(ladder: Ladder, ax: Any = None) -> Any:
-    """Draw the acceptance rate of each move and of swaps against δ, and return the axes."""
-    ax, deltas = get_axes(ax), ladder.deltas[1:]
-    for move, rates in ladder.acceptance.items():
+def plot_ladder(
+    deltas: Array, acceptance: Mapping[str, Array], swaps: Array | None, ax: Any = None
+) -> Any:
+    """Draw the acceptance rate of each move and of swaps against δ, and return the axes.
+
+    The first rung is the prior's, at δ = ∞, and is left out.
+    """
+    ax = get_axes(ax)
+    for move, rates in acceptance.items():
         if np.isfinite(rates[1:]).any():
-            ax.plot(deltas, rates[1:], ".-", linewidth=0.8, markersize=4, label=move)
-    if ladder.swaps is not None:
-        ax.plot(deltas, ladder.swaps, color="0.4", linestyle="--", linewidth=1, label="swap")
+            ax.plot(deltas[1:], rates[1:], ".-", linewidth=0.8, markersize=4, label=move)
+    if swaps is not None:
+        ax.plot(deltas[1:], swaps, color="0.4", linestyle="--", linewidth=1, label="swap")
     ax.set(xscale="log", xlabel="δ", ylabel="acceptance rate", ylim=(0, 1.03))
     ax.xaxis.set_inverted(True)
     if ax.lines:
@@ -83,39 +67,41 @@ def plot_ladder(ladder: Ladder, ax: Any = None) -> Any:
     return ax
 
 
-def plot_pipeline(pipeline: Pipeline, ax: Any = None, *, coherence: Coherence | None = None) -> Any:
+def plot_pipeline(
+    graph: Mapping[str, Sequence[str]], missing: Sequence[tuple[str, str]], ax: Any = None
+) -> Any:
     """Draw information as open boxes and methods as black squares; return the axes.
 
-    If `coherence` failed, dashed red arrows show the dependence that the graph lacks.
+    `graph` holds the parents of each node. The `missing` edges, from a node to one that depends on
+    it although it is not its child, are dashed red arrows.
     """
     depths: dict[str, int] = {}
-    for name, parents in pipeline.graph.items():
+    for name, parents in graph.items():
         depths[name] = max((depths[parent] + 1 for parent in parents), default=0)
     places = {}
     for depth in set(depths.values()):
         layer = [name for name in depths if depths[name] == depth]
         places.update({name: (depth, (len(layer) - 1) / 2 - i) for i, name in enumerate(layer)})
-    ax, failed = get_axes(ax), None if coherence is None else coherence.node
+    ax, failed = get_axes(ax), {end for _, end in missing}
     boxes = {}
     for name, place in places.items():
-        frame = {"facecolor": "white", "edgecolor": "C3" if name == failed else "black", "pad": 5}
+        frame = {"facecolor": "white", "edgecolor": "C3" if name in failed else "black", "pad": 5}
         label = ax.text(*place, name, ha="center", va="center", bbox=frame, parse_math=False)
         boxes[name] = label.get_bbox_patch()
 
     def arrow(start: Any, end: Any, **style: Any) -> None:
         ax.annotate("", end, start, arrowprops={"arrowstyle": "->", "color": "black", **style})
 
-    for name, parents in pipeline.graph.items():
+    for name, parents in graph.items():
         if parents:
             method = places[name][0] - 0.5, places[name][1]
             ax.plot(*method, "ks", markersize=11)
             arrow(method, places[name], patchB=boxes[name])
             for parent in parents:
                 arrow(places[parent], method, patchA=boxes[parent], shrinkB=8)
-    if coherence is not None and failed is not None:
-        for other in coherence.depends_on:
-            ends = {"patchA": boxes[other], "patchB": boxes[failed]}
-            arrow(places[other], places[failed], color="C3", linestyle="--", **ends)
+    for start, end in missing:
+        ends = {"patchA": boxes[start], "patchB": boxes[end]}
+        arrow(places[start], places[end], color="C3", linestyle="--", **ends)
     height = max(y for _, y in places.values()) + 0.4
     ax.set(xlim=(-0.35, max(depths.values()) + 0.35), ylim=(-height, height))
     ax.set_axis_off()

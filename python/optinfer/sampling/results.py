@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from optinfer._checks import as_shaped
 from optinfer._display import format_fields
+from optinfer._labels import Labels, aligned
 from optinfer._typing import Array
 from optinfer.sampling.diagnostics import effective_sample_size
 
@@ -28,6 +30,8 @@ class Samples:
         Whether the points are independent draws rather than the states of chains.
     fixed : tuple of int
         The coordinates that equalities fix, which are the same in every point.
+    labels : tuple or None
+        The names of the coordinates, if they came with pandas labels.
     """
 
     points: Array
@@ -35,6 +39,7 @@ class Samples:
     sampler: str
     independent: bool = False
     fixed: tuple[int, ...] = ()
+    labels: Labels = None
 
     @property
     def pooled(self) -> Array:
@@ -54,7 +59,11 @@ class Samples:
         """Plot ``h @ x`` along each chain; by default, the coordinate that mixes worst."""
         from optinfer.plotting.sampling import plot_trace
 
-        return plot_trace(self, h, ax)
+        if h is None:
+            worst = self.effective_sample_size.argmin()
+            return plot_trace(self.points[..., worst], f"x[{worst}]", self.sampler, ax)
+        weights = as_shaped("h", aligned("h", h, self.labels), self.points.shape[-1:])
+        return plot_trace(self.points @ weights, "h·x", self.sampler, ax)
 
     def __repr__(self) -> str:
         sizes = self.effective_sample_size

@@ -102,7 +102,7 @@ def vgs_sample(
                 )
     if whole.flat is not None:
         points = whole.flat.origin + points @ whole.flat.basis.T
-    return Samples(points, accepted / drawn, "VGS", independent=True, fixed=whole.fixed)
+    return Samples(points, accepted / drawn, "VGS", True, whole.fixed, whole.labels)
 
 
 def _center_and_axes(region: Region) -> tuple[Array, Array]:

@@ -253,9 +253,9 @@ class _Chains:
             points, proposed, accepted = walk.run(
                 starts, self.n_kept, self.thin, self.burn_in, seed, threads, report
             )
-        shape = (*self.starts.shape[:-1], self.n_kept, -1)
+        points = points.reshape(*self.starts.shape[:-1], self.n_kept, -1)
         acceptance = sum(accepted) / max(sum(proposed), 1)
-        return Samples(points.reshape(shape), acceptance, name, fixed=self.region.fixed)
+        return Samples(points, acceptance, name, fixed=self.region.fixed, labels=self.region.labels)
 
 
 def _enter_frame(region: Region, frame: Frame, starts: Array) -> Array:

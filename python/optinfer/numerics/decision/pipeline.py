@@ -250,7 +250,9 @@ class Pipeline:
         """Draw the pipeline, and the dependence that a failed `coherence` check found."""
         from optinfer.plotting.numerics import plot_pipeline
 
-        return plot_pipeline(self, ax, coherence=coherence)
+        if coherence is None or coherence.node is None:
+            return plot_pipeline(self.graph, [], ax)
+        return plot_pipeline(self.graph, [(n, coherence.node) for n in coherence.depends_on], ax)
 
     def __repr__(self) -> str:
         steps = (f"  {name} ← {', '.join(inputs)}" for name, inputs in self.graph.items() if inputs)

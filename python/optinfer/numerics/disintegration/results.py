@@ -58,7 +58,7 @@ class Ladder:
         """Plot the acceptance of each move and of the swaps against δ."""
         from optinfer.plotting.numerics import plot_ladder
 
-        return plot_ladder(self, ax)
+        return plot_ladder(self.deltas, self.acceptance, self.swaps, ax)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
