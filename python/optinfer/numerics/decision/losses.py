@@ -18,7 +18,7 @@ from optinfer.numerics.decision.finite import Discrete, as_states, cells, merged
 from optinfer.numerics.decision.method import BayesianMethod
 from optinfer.numerics.distributions import Normal
 from optinfer.numerics.sizes import blocks
-from optinfer.numerics.user_functions import Operator, as_rows, evaluate
+from optinfer.numerics.user_functions import Operator, as_rows, defined, evaluate
 
 Loss = Callable[[Array, Array], Any]
 
@@ -161,7 +161,9 @@ class _Scorer:
         return self.loss is _LOSSES["squared"] and self.rule is None and self.decisions is None
 
     def paired(self, estimates: Array, truths: Array) -> Array:
-        return as_rows("loss", self.loss(estimates, truths), truths, 1)[:, 0]
+        return defined(
+            "loss", as_rows("loss", self.loss(estimates, truths), truths, 1)[:, 0], truths
+        )
 
     def over(self, estimates: Array, truths: Discrete) -> tuple[Array, Array]:
         """Return the largest and the mean loss of each estimate."""

@@ -204,9 +204,8 @@ def _explore(
 ) -> tuple[Mover, States]:
     """Return the moves that can be used, with the modes that they need, and the pilot's draws."""
     width = float(target.width(delta))
-    draws = target.states(rng.standard_normal((max(_PILOT_SIZE, n_starts), target.shape[1])))
-    if not len(finite := draws.z[np.isfinite(draws.misfit)]):
-        raise ValueError("information returned an infinite value for every draw from the prior")
+    draws = target.starts(rng.standard_normal((max(_PILOT_SIZE, n_starts), target.shape[1])))
+    finite = draws.z[np.isfinite(draws.misfit)]
     moves: tuple[str, ...] = MOVES if choice == "auto" else ("pcn",)
     if not target.is_differentiable(finite[:8]):
         moves = tuple(move for move in moves if move not in PROJECTED)

@@ -1,7 +1,7 @@
 """Whitened residuals of an inverse problem: whole, sketched, or from a probabilistic solver."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,8 @@ from optinfer.numerics.distributions import Normal
 from optinfer.numerics.inverse.sketches import Sketch
 from optinfer.numerics.mcmc.charts import Charts
 from optinfer.numerics.mcmc.target import Target, squared_norm
-from optinfer.numerics.user_functions import as_rows
-
-Residual = Callable[[Array], Array]
+from optinfer.numerics.priors import Prior
+from optinfer.numerics.user_functions import Operator, as_rows
 
 
 @dataclass(frozen=True)
@@ -52,13 +51,18 @@ class ProbabilisticSolver:
 
 @dataclass(frozen=True, eq=False)
 class Misfit:
+    prior: Prior
     forward: Any
     data: Array
     noise: GaussianNoise
     rowwise: bool
 
-    def residual(self, sketch: Sketch | None, rng: np.random.Generator) -> tuple[Residual, int]:
-        """Return one draw of the residual, and its length."""
+    def draw(self, sketch: Sketch | None, rng: np.random.Generator) -> Target:
+        """Return the posterior under one draw of the sketch, or of the solver."""
+        residual, length = self._residual(sketch, rng)
+        return Target(self.prior, residual, np.zeros(length), name="forward")
+
+    def _residual(self, sketch: Sketch | None, rng: np.random.Generator) -> tuple[Operator, int]:
         if isinstance(self.forward, ProbabilisticSolver):
             return self._realised(draw_seed(rng)), len(self.data)
         matrix = None if sketch is None else sketch.draw(len(self.data), rng=rng)
@@ -76,9 +80,9 @@ class Misfit:
 
     def _predict(self, u: Array, rows: Array) -> Array:
         output = self.forward(u, rows) if self.rowwise else self.forward(u)
-        return as_rows("forward", output, u, len(rows), allow_nan=True)
+        return as_rows("forward", output, u, len(rows))
 
-    def _sketched(self, matrix: Any) -> Residual:
+    def _sketched(self, matrix: Any) -> Operator:
         """Return the sketched residual, which predicts only the data that it needs if it can."""
         if not (self.rowwise and scipy.sparse.issparse(matrix)) or self.noise.correlated:
             return lambda u: np.asarray(matrix @ self._whole(u).T).T
@@ -91,13 +95,13 @@ class Misfit:
     def _solve(self, u: Array, rng: np.random.Generator) -> Normal | Array:
         output: Normal | Array = self.forward.solve(u.copy(), rng)
         if not isinstance(output, Normal):
-            output = as_rows("solve", np.reshape(output, (1, -1)), u[None], allow_nan=True)[0]
+            output = as_rows("solve", np.reshape(output, (1, -1)), u[None])[0]
         size = np.size(output.mean if isinstance(output, Normal) else output)
         if size != len(self.data):
             raise ValueError(f"solve must predict {len(self.data)} data; got {size}")
         return output
 
-    def _realised(self, seed: int) -> Residual:
+    def _realised(self, seed: int) -> Operator:
         """Return the residual of one realisation of the solver: each call gets the same stream."""
 
         def predict(u: Array) -> Array:
@@ -117,8 +121,8 @@ class Misfit:
         return float(white @ white + factor.log_determinant)
 
 
-def corrected(sketch: Target, modes: Charts) -> tuple[Residual, float]:
-    """Return a sketched residual, shifted to match the whole misfit at the modes, and an offset.
+def corrected(sketch: Target, modes: Charts) -> tuple[Target, float]:
+    """Return a sketched target, shifted to match the whole misfit at the modes, and an offset.
 
     A plain sketch of J noisy data moves the mode by about √(J/N) posterior standard deviations.
     The least shift of the sketched data that restores the gradient at each mode, and the
@@ -138,4 +142,4 @@ def corrected(sketch: Target, modes: Charts) -> tuple[Residual, float]:
     # Symmetric modes give the same conditions twice, up to the error in locating them.
     shift = np.linalg.lstsq(system[:, :-1], system[:, -1], rcond=1e-2)[0]
     offset = float(squared_norm(modes.residual[0]) - squared_norm(residual[0] + shift))
-    return (lambda u: np.asarray(sketch.information(u) + shift)), offset
+    return replace(sketch, observed=sketch.observed - shift), offset

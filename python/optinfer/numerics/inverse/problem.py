@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
 from optinfer._checks import as_array, as_choice, as_count, as_instance, as_shaped
-from optinfer._display import format_fields, format_value
+from optinfer._display import format_fields
 from optinfer._errors import OptinferWarning
 from optinfer._labels import aligned, labels_of
 from optinfer._typing import Array, Seed
@@ -19,15 +19,15 @@ from optinfer.models.noise import GaussianNoise
 from optinfer.numerics.distributions import Sampled, hellinger_distance
 from optinfer.numerics.inverse import misfits
 from optinfer.numerics.inverse.chains import Chains
-from optinfer.numerics.inverse.misfits import Misfit, ProbabilisticSolver, Residual
+from optinfer.numerics.inverse.misfits import Misfit, ProbabilisticSolver
 from optinfer.numerics.inverse.sketches import Sketch, SparseSketch
 from optinfer.numerics.mcmc.charts import Charts
 from optinfer.numerics.mcmc.mixing import run_chains
 from optinfer.numerics.mcmc.modes import descend, distinct_modes, find_modes
-from optinfer.numerics.mcmc.target import States, Target, squared_norm
+from optinfer.numerics.mcmc.target import States, Target
 from optinfer.numerics.priors import Prior, as_prior
-from optinfer.numerics.sizes import as_size, blocks
-from optinfer.numerics.user_functions import as_rows
+from optinfer.numerics.sizes import as_size
+from optinfer.numerics.user_functions import defined
 
 _N_CHAINS, _N_RUNS = 32, 8
 # The whole misfit is evaluated at this many samples to measure a sketch's error.
@@ -67,17 +67,11 @@ class PosteriorSamples(Sampled):
         return format_fields("Posterior", fields)
 
 
-@dataclass
-class _Potential(Target):
-    """A target whose `information` gives twice the negative log likelihood, or an estimate."""
+class _Estimated(Target):
+    """A target whose `information` estimates twice the negative log likelihood, at random."""
 
-    length: int = field(default=1, kw_only=True)
-
-    def states(self, z: Array, *, probing: bool = False) -> States:
-        u = self.prior.transform(z)
-        misfit = np.concatenate([self.information(u[b]) for b in blocks(len(u), self.length)])
-        as_rows("forward", misfit, u, allow_nan=probing)
-        return States(z, np.where(np.isnan(misfit), np.inf, misfit))
+    def misfit(self, x: Array) -> Array:
+        return np.asarray(self.information(x))
 
 
 class InverseProblem:
@@ -143,7 +137,7 @@ class InverseProblem:
             shape = len(self.data), prior.dimension
             forward = as_shaped("forward", forward, shape, "to match data and prior").copy()
         noise = GaussianNoise(sigma, cov, len(self.data))
-        self._misfit = Misfit(forward, self.data, noise, rowwise)
+        self._misfit = Misfit(prior, forward, self.data, noise, rowwise)
 
     def misfit(self, u: ArrayLike, *, sketch: Sketch | None = None, rng: Seed = None) -> Any:
         """Return ``Φ(u) = ½‖Γ^(−1/2) (y − G(u))‖²`` for a state, or for each row of `u`.
@@ -153,10 +147,11 @@ class InverseProblem:
         u = aligned("u", u, self.prior.labels, -1)
         states = as_shaped("u", u, (..., self.prior.dimension), ndim=(1, 2))
         self._check(sketch)
-        target, rows = self._realise(sketch, np.random.default_rng(rng)), np.array(states, ndmin=2)
-        parts = blocks(len(rows), sum(target.shape))
-        misfit = np.concatenate([squared_norm(target.information(rows[b])) for b in parts]) / 2
-        as_rows("forward", misfit, rows)
+        target, rows = (
+            self._misfit.draw(sketch, np.random.default_rng(rng)),
+            np.array(states, ndmin=2),
+        )
+        misfit = defined("forward", target.misfit(rows) / 2, rows)
         return misfit if states.ndim == 2 else float(misfit[0])
 
     def sample(
@@ -220,29 +215,27 @@ class InverseProblem:
         max_sweeps = as_count("max_sweeps", max_sweeps)
         starts = generator.standard_normal((as_size("n_starts", n_starts, 48 * d), d))
 
-        def draw() -> tuple[Residual, float]:
-            plain = self._realise(sketch, generator)
-            return misfits.corrected(plain, modes) if corrected else (plain.information, 0.0)
+        def draw() -> tuple[Target, float]:
+            plain = self._misfit.draw(sketch, generator)
+            return misfits.corrected(plain, modes) if corrected else (plain, 0.0)
 
         def estimate(u: Array) -> float:
             if self._solver:
                 return self._misfit.solver_estimate(u, generator)
-            residual, offset = draw()
-            return float(squared_norm(residual(u[None]))[0] + offset)
+            sketched, offset = draw()
+            return float(sketched.misfit(u[None])[0] + offset)
 
         def averaged(states: Array) -> Array:
             draws = np.array([[estimate(u) for _ in range(n_estimates)] for u in states])
             return np.asarray(-2 * logsumexp(-draws / 2, axis=1))
 
         with np.errstate(all="ignore"):
-            fixed = self._realise(None if corrected or marginal else sketch, generator)
-            modes = self._find_modes(fixed, starts, generator)
-            residual, length = fixed.information, fixed.shape[0]
-            if sketch is not None and corrected and not marginal:
-                residual, length = draw()[0], sketch.size
-            random = marginal and (self._solver or sketch is not None)
-            potential = averaged if random else lambda u: squared_norm(residual(u))
-            target = _Potential(self.prior, potential, np.zeros(1), length=length)
+            target = self._misfit.draw(None if corrected or marginal else sketch, generator)
+            modes = self._find_modes(target, starts, generator)
+            if random := marginal and (self._solver or sketch is not None):
+                target = _Estimated(self.prior, averaged, np.zeros(1), name="forward")
+            elif corrected and sketch is not None:
+                target = draw()[0]
             chains = Chains(target, modes, generator, _N_CHAINS)
             states, mixing = run_chains(chains.advance, _N_RUNS, n_draws, max_sweeps)
         mixing.warn("raise n_estimates" if random else "raise max_sweeps")
@@ -258,17 +251,11 @@ class InverseProblem:
         if self._solver and sketch is not None:
             raise ValueError("sketch cannot be combined with a probabilistic solver")
 
-    def _realise(self, sketch: Sketch | None, rng: np.random.Generator) -> Target:
-        residual, length = self._misfit.residual(sketch, rng)
-        return Target(self.prior, residual, np.zeros(length), name="forward")
-
     def _find_modes(self, target: Target, starts: Array, rng: np.random.Generator) -> Charts:
         """Search on a sketch if that is much cheaper, and finish on the target itself."""
         cheap = self._misfit.rowwise and target.shape[0] > 5 * _SEARCH_SKETCH.size
-        rough = self._realise(_SEARCH_SKETCH, rng) if cheap and not self._solver else target
-        if not np.isfinite(rough.states(starts).misfit).any():
-            state = format_value(self.prior.transform(starts[:1])[0])
-            raise ValueError(f"forward returned an infinite value at {state}")
+        rough = self._misfit.draw(_SEARCH_SKETCH, rng) if cheap and not self._solver else target
+        starts = rough.starts(starts).z
         if rough is target:
             return find_modes(target, starts, 1.0)
         found = find_modes(rough, starts, 1.0, slack=0.2)

@@ -103,7 +103,7 @@ class Charts(Batch):
                 share = np.einsum("ni,ni->n", change, gap) / squared_norm(change)
                 point = image - share[:, None] * (image - last_image)
             last_gap, last_image = gap, image
-            z[rows], residual[rows] = point, (values := target.residual(point, probing=True))
+            z[rows], residual[rows] = point, (values := target.residual(point))
             gap = goal - charts.coordinates(point, values, width)
             error = np.sqrt(squared_norm(gap))
             found[rows] = error < tolerance

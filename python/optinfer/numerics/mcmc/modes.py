@@ -20,7 +20,7 @@ def approach(target: Target, z: Array, width: float) -> Array:
     The prior is left out, as its pull would gather all starts in one basin.
     """
     z = z.copy()
-    residual = target.residual(z, probing=True)
+    residual = target.residual(z)
     misfit = squared_norm(residual)
     rows = np.flatnonzero(np.isfinite(misfit))
     for _ in range(60):
@@ -34,7 +34,7 @@ def approach(target: Target, z: Array, width: float) -> Array:
         for damping in (0.03, 0.1, 0.3, 1.0, 4.0, 30.0):
             gain = charts.S / (charts.S**2 + damping**2 * before[:, None])
             trial = charts.z - np.einsum("ndr,nr->nd", charts.V, gain * along)
-            trial_residual = target.residual(trial, probing=True)
+            trial_residual = target.residual(trial)
             better = squared_norm(trial_residual) < misfit[rows]
             z[rows[better]], residual[rows[better]] = trial[better], trial_residual[better]
             misfit = squared_norm(residual)
@@ -45,7 +45,7 @@ def approach(target: Target, z: Array, width: float) -> Array:
 def descend(target: Target, z: Array, width: float) -> Array:
     """Return each start moved along the constraint to a mode, where its coordinates vanish."""
     z = z.copy()
-    residual = target.residual(z, probing=True)
+    residual = target.residual(z)
     energy = squared_norm(z) + squared_norm(residual / width)
     rows = np.flatnonzero(np.isfinite(energy))
     for _ in range(40):
@@ -75,7 +75,7 @@ def distinct_modes(target: Target, z: Array, width: float, slack: float = 0.0) -
 
     `slack` is the relative error of a misfit that is only an estimate.
     """
-    residual = target.residual(z, probing=True)
+    residual = target.residual(z)
     energy = np.nan_to_num(squared_norm(z) + squared_norm(residual / width), nan=np.inf) / 2
     rows = np.argsort(energy)
     negligible = _NEGLIGIBLE + slack * energy[rows[0]]

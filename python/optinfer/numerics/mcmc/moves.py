@@ -39,7 +39,7 @@ class Mover:
         k, d = self.target.shape
         delta, step = (np.full(len(states), value)[:, None] for value in (delta, step))
         accepted = np.zeros(len(states), bool)
-        cost = {"pcn": d, "laplace": d * len(self.modes)}.get(move, k * d // 2 + d)
+        cost = {"pcn": d, "walk": d, "laplace": d * len(self.modes)}.get(move, k * d // 2 + d)
         for block in blocks(len(states), cost):
             old = states[block]
             new, log_ratio = getattr(self, f"_{move}")(old, delta[block], step[block])
@@ -110,7 +110,7 @@ class Mover:
         found &= self.nearest_mode(z) == chosen
         from_prior = self.rng.random(len(z)) < _PRIOR_SHARE / (1 + _PRIOR_SHARE)
         z[from_prior] = goal[from_prior]
-        residual[from_prior] = target.residual(goal[from_prior], probing=True)
+        residual[from_prior] = target.residual(goal[from_prior])
 
         def log_proposal(z: Array, residual: Array, rows: Array, located: Array) -> Array:
             z, widths, home = z[rows], width[rows], self.nearest_mode(z[rows])

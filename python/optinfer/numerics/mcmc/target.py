@@ -10,7 +10,7 @@ from optinfer._checks import as_array
 from optinfer._typing import Array
 from optinfer.numerics.priors import Prior
 from optinfer.numerics.sizes import blocks
-from optinfer.numerics.user_functions import Operator, as_rows
+from optinfer.numerics.user_functions import Operator, as_rows, defined
 
 
 def squared_norm(rows: Array) -> Array:
@@ -58,25 +58,35 @@ class Target:
     def shape(self) -> tuple[int, int]:
         return len(self.observed), self.prior.dimension
 
-    def residual(self, z: Array, *, probing: bool = False) -> Array:
-        """Return ``A(x) − a``. When `probing`, x may be far out, so NaN is not an error."""
+    def _gaps(self, x: Array) -> Array:
+        self.n_evaluations += len(x)
+        why = " and a column for each observed value"
+        return as_rows(self.name, self.information(x), x, len(self.observed), why) - self.observed
+
+    def residual(self, z: Array) -> Array:
+        """Return ``A(x) − a``. This probes states that may be far out, so NaN is not an error."""
         residual = np.empty((len(z), len(self.observed)))
         for block in blocks(len(z), sum(self.shape)):
-            x = self.prior.transform(z[block])
-            values = as_rows(self.name, self.information(x), x, allow_nan=probing)
-            if values.shape[1] != self.shape[0]:
-                raise ValueError(
-                    f"{self.name} must return shape {(len(x), self.shape[0])}, a column for each "
-                    f"observed value; got shape {values.shape}"
-                )
-            np.subtract(values, self.observed, out=residual[block])
-        self.n_evaluations += len(z)
+            residual[block] = self._gaps(self.prior.transform(z[block]))
         return residual
 
+    def misfit(self, x: Array) -> Array:
+        """Return the squared residual of each state, without holding all the residuals."""
+        parts = blocks(len(x), sum(self.shape))
+        return np.concatenate([squared_norm(self._gaps(x[block])) for block in parts])
+
     def states(self, z: Array, *, probing: bool = False) -> States:
-        parts = blocks(len(z), sum(self.shape))
-        misfit = np.concatenate([squared_norm(self.residual(z[b], probing=probing)) for b in parts])
-        return States(z, np.where(np.isnan(misfit), np.inf, misfit))
+        """Return the points with their misfits. NaN is an error or, when `probing`, infinite."""
+        misfit = self.misfit(x := self.prior.transform(z))
+        return States(z, np.fmin(misfit, np.inf) if probing else defined(self.name, misfit, x))
+
+    def starts(self, z: Array) -> States:
+        """Return the states of some draws from the prior, if a search can start from any."""
+        if np.isinf((draws := self.states(z)).misfit).all():
+            raise ValueError(
+                f"{self.name} returned an infinite value for every draw from the prior"
+            )
+        return draws
 
     def jacobian(self, z: Array, *, precise: bool = False) -> Array:
         """Return the derivatives of the residual, (n, k, d). `precise` ones cost twice as much."""
@@ -90,11 +100,11 @@ class Target:
     def differences(self, z: Array, step: float, *, central: bool) -> Array:
         def shifted(shifts: Array) -> Array:
             points = (z[:, None] + shifts).reshape(-1, d)
-            return self.residual(points, probing=True).reshape(len(z), -1, k)
+            return self.residual(points).reshape(len(z), -1, k)
 
         k, d = self.shape
         jacobian = np.empty((len(z), d, k))
-        base = None if central else self.residual(z, probing=True)[:, None]
+        base = None if central else self.residual(z)[:, None]
         for columns in blocks(d, len(z) * (d + k)):
             shifts = step * np.eye(min(columns.stop, d) - columns.start, d, columns.start)
             change = shifted(shifts) - (shifted(-shifts) if base is None else base)
