@@ -1,5 +1,6 @@
 """Whitened residuals of an inverse problem: whole, sketched, or from a probabilistic solver."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -56,27 +57,25 @@ class Misfit:
     data: Array
     noise: GaussianNoise
     rowwise: bool
+    whitened_data: Array
 
     def draw(self, sketch: Sketch | None, rng: np.random.Generator) -> Target:
         """Return the posterior under one draw of the sketch, or of the solver."""
-        residual, length = self._residual(sketch, rng)
-        return Target(self.prior, residual, np.zeros(length), name="forward")
-
-    def _residual(self, sketch: Sketch | None, rng: np.random.Generator) -> tuple[Operator, int]:
+        target, n = functools.partial(Target, self.prior, name="forward"), len(self.data)
         if isinstance(self.forward, ProbabilisticSolver):
-            return self._realised(draw_seed(rng)), len(self.data)
-        matrix = None if sketch is None else sketch.draw(len(self.data), rng=rng)
+            return target(self._realised(draw_seed(rng)), np.zeros(n))
+        matrix = None if sketch is None else sketch.draw(n, rng=rng)
         if callable(self.forward):
             if matrix is None:
-                return self._whole, len(self.data)
-            return self._sketched(matrix), matrix.shape[0]
+                return target(self._whitened, self.whitened_data)
+            return target(self._sketched(matrix), np.zeros(matrix.shape[0]))
         # Without a sketch, the d + 1 rows of a QR factor give a linear residual's norm exactly.
-        rows = self.noise.whiten(np.vstack([self.forward.T, -self.data])).T
+        rows = self.noise.whiten(np.vstack([self.forward.T, self.data])).T
         rows = np.asarray(np.linalg.qr(rows, mode="r") if matrix is None else matrix @ rows)
-        return (lambda u: u @ rows[:, :-1].T + rows[:, -1]), len(rows)
+        return target(lambda u: u @ rows[:, :-1].T, rows[:, -1])
 
-    def _whole(self, u: Array) -> Array:
-        return self.noise.whiten(self._predict(u, np.arange(len(self.data))) - self.data)
+    def _whitened(self, u: Array) -> Array:
+        return self.noise.whiten(self._predict(u, np.arange(len(self.data))))
 
     def _predict(self, u: Array, rows: Array) -> Array:
         output = self.forward(u, rows) if self.rowwise else self.forward(u)
@@ -85,7 +84,7 @@ class Misfit:
     def _sketched(self, matrix: Any) -> Operator:
         """Return the sketched residual, which predicts only the data that it needs if it can."""
         if not (self.rowwise and scipy.sparse.issparse(matrix)) or self.noise.correlated:
-            return lambda u: np.asarray(matrix @ self._whole(u).T).T
+            return lambda u: np.asarray(matrix @ (self._whitened(u) - self.whitened_data).T).T
         rows, columns = np.unique(matrix.indices, return_inverse=True)
         sigma = np.broadcast_to(self.noise.factor, len(self.data))[matrix.indices]
         parts = matrix.data / sigma, columns, matrix.indptr

@@ -24,7 +24,7 @@ from optinfer.numerics.inverse.sketches import Sketch, SparseSketch
 from optinfer.numerics.mcmc.charts import Charts
 from optinfer.numerics.mcmc.mixing import run_chains
 from optinfer.numerics.mcmc.modes import descend, distinct_modes, find_modes
-from optinfer.numerics.mcmc.target import States, Target
+from optinfer.numerics.mcmc.target import States, Target, squared_norm
 from optinfer.numerics.priors import Prior, as_prior
 from optinfer.numerics.sizes import as_size
 from optinfer.numerics.user_functions import defined
@@ -130,6 +130,7 @@ class InverseProblem:
         self.prior = as_prior(prior)
         rows = labels_of(data, 0) or labels_of(forward, 0)
         forward = aligned("forward", aligned("forward", forward, rows, 0), prior.labels, 1)
+        self._labels = prior.labels or labels_of(forward, 1)
         sigma, cov = aligned("sigma", sigma, rows, 0), aligned("cov", cov, rows, 0, 1)
         self.data = np.array(as_array("data", data, ndim=(0, 1)), ndmin=1)
         self._solver = isinstance(forward, ProbabilisticSolver)
@@ -137,14 +138,14 @@ class InverseProblem:
             shape = len(self.data), prior.dimension
             forward = as_shaped("forward", forward, shape, "to match data and prior").copy()
         noise = GaussianNoise(sigma, cov, len(self.data))
-        self._misfit = Misfit(prior, forward, self.data, noise, rowwise)
+        self._misfit = Misfit(prior, forward, self.data, noise, rowwise, noise.whiten(self.data))
 
     def misfit(self, u: ArrayLike, *, sketch: Sketch | None = None, rng: Seed = None) -> Any:
         """Return ``Φ(u) = ½‖Γ^(−1/2) (y − G(u))‖²`` for a state, or for each row of `u`.
 
         With a `sketch` or a probabilistic solver, one draw of the random misfit serves all rows.
         """
-        u = aligned("u", u, self.prior.labels, -1)
+        u = aligned("u", u, self._labels)
         states = as_shaped("u", u, (..., self.prior.dimension), ndim=(1, 2))
         self._check(sketch)
         target, rows = (
@@ -223,7 +224,9 @@ class InverseProblem:
             if self._solver:
                 return self._misfit.solver_estimate(u, generator)
             sketched, offset = draw()
-            return float(sketched.misfit(u[None])[0] + offset)
+            return float(
+                squared_norm(sketched.information(u[None])[0] - sketched.observed) + offset
+            )
 
         def averaged(states: Array) -> Array:
             draws = np.array([[estimate(u) for _ in range(n_estimates)] for u in states])
