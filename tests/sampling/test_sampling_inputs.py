@@ -62,6 +62,9 @@ LABELLED = {
         sampling.vgs_sample(sampling.Ellipsoid(K, turn(Y), 2), 9, A=turn(A), b=B, rng=0).points
     ),
     "contains": lambda turn: sampling.Ellipsoid(K, Y, 1).contains(turn(START)),
+    "plot": lambda turn: (
+        sampling.hit_and_run(A, B, None, 9, rng=0).plot(turn(START)).lines[0].get_ydata()
+    ),
     "chain_starts": lambda turn: sampling.chain_starts(START, turn(K).sort_index()),
 }
 
@@ -77,3 +80,12 @@ def test_labels_are_matched(name):
 def test_labels_that_disagree_are_refused():
     with pytest.raises(ValueError, match="the labels of b must match"):
         sampling.chebyshev_center(A, B.rename({"p": "other"}))
+
+
+@pytest.mark.parametrize(
+    ("A_eq", "cause"), [([[0.1, 0]], "contradict row 0 of A$"), ([[0, 0]], "row 0 of A_eq")]
+)
+def test_an_equality_that_no_point_meets_is_named(A_eq, cause):
+    square = np.vstack([np.eye(2), -np.eye(2)])
+    with pytest.raises(ValueError, match=f"empty.*{cause}"):
+        sampling.hit_and_run(square, np.ones(4), None, 9, A_eq=A_eq, b_eq=[1])

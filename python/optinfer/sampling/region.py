@@ -90,6 +90,10 @@ class Region:
         if A_eq is not None or b_eq is not None:
             A_eq, b_eq = _as_rows("_eq", A_eq, b_eq, labels, optional=True)
             as_shaped("A_eq", A_eq, ("k", A.shape[1]), "to match A", allow_empty=True)
+            if (unmet := ~A_eq.any(axis=1) & (b_eq != 0)).any():
+                raise ValueError(
+                    f"the region is empty: no point meets row {unmet.argmax()} of A_eq"
+                )
             A, b = np.vstack([A, A_eq, -A_eq]), np.concatenate([b, b_eq, -b_eq])
         constant = ~A.any(axis=1)
         impossible = (b == -np.inf) | (constant & (b < 0))
@@ -106,7 +110,7 @@ class Region:
         lower, upper = self.coordinate_bounds()
         with np.errstate(divide="ignore"):
             free = self.radius / np.linalg.norm(self.K, axis=0)
-        ranges = np.where(np.isfinite(upper - lower), upper - lower, free)
+        ranges = np.where(np.isfinite(upper - lower), np.abs(upper - lower), free)
         ranges[np.isinf(ranges)] = 1e3 * ranges[np.isfinite(ranges)].max(initial=0) or 1
         while True:
             flat = solve_equalities(self.A[equal], self.b[equal], ranges)
