@@ -47,8 +47,9 @@ class InverseProblem:
         """
         from scipy.optimize import linprog
 
-        response = np.asarray(self.model.K)
-        response = response / self.model.predict(self.x_true)[:, None] ** 0.5
+        # Rows in units of the Poisson error keep the linear program well scaled.
+        expected = self.model.predict(self.x_true)
+        response = np.asarray(self.model.K) / np.where(expected > 0, expected, 1)[:, None] ** 0.5
         bounds = np.c_[self.model.space.lower, self.model.space.upper]
         low, high = (
             linprog(sign * self.h, A_eq=response, b_eq=response @ self.x_true, bounds=bounds).x

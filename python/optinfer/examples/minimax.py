@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from optinfer import models
+from optinfer._checks import as_count, as_shaped
 from optinfer._typing import Array, Seed
 
 
@@ -144,7 +145,7 @@ def predator_prey(parameters: Array, times: Array, *, steps: int = 1) -> Array:
     >>> examples.predator_prey(np.array([[1, 0.1, 1, 0.05, 20, 10]]), np.array([0, 1])).round(6)
     array([[20., 20., 10., 10.]])
     """
-    growth, predation, death, feeding, *start = np.transpose(parameters)
+    growth, predation, death, feeding, *start = as_shaped("parameters", parameters, ("n", 6)).T
     rates, coupling = np.array([growth, -death]), np.array([-predation, feeding])
 
     # In logarithms the populations stay positive, and the steps stay stable in a crash.
@@ -152,7 +153,7 @@ def predator_prey(parameters: Array, times: Array, *, steps: int = 1) -> Array:
         return np.asarray(rates + coupling * np.exp(logs[::-1]))
 
     path = [np.log(start)]
-    for step in np.repeat(np.diff(times) / steps, steps):
+    for step in np.repeat(np.diff(times) / as_count("steps", steps), steps):
         first = slope(path[-1])
         second = slope(path[-1] + step / 2 * first)
         third = slope(path[-1] + step / 2 * second)

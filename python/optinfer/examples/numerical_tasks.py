@@ -1,6 +1,5 @@
 """The examples of the slides on Bayesian probabilistic numerical methods."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from optinfer._checks import as_choice, as_count
 from optinfer._typing import Array
 
 
-@dataclass(frozen=True, eq=False)
 class Painleve:
     """``u″ − u² = −t``, ``u(0) = 0``, ``u(10) = √10`` as information about Chebyshev coefficients.
 
@@ -24,12 +22,13 @@ class Painleve:
         The right-hand side at `points`, then the two boundary values.
     """
 
-    series: numerics.ChebyshevSeries
-    prior: numerics.Prior
-    points: Array
-    observed: Array
-    _linear: Array
-    _squared: Array
+    def __init__(
+        self, series: numerics.ChebyshevSeries, prior: numerics.Prior, points: Array
+    ) -> None:
+        self.series, self.prior, self.points = series, prior, points
+        self.observed, ends = np.append(-points, [0.0, np.sqrt(10)]), series.basis([0.0, 10.0])
+        self._linear = np.vstack([series.basis(points, derivative=2), ends])
+        self._squared = np.vstack([series.basis(points), np.zeros_like(ends)])
 
     def information(self, coefficients: Array) -> Any:
         """Return ``u″ − u²`` at the points, then ``u(0)`` and ``u(10)``, for each row."""
@@ -83,16 +82,9 @@ def painleve(
     """
     series = numerics.ChebyshevSeries(n_terms, (0.0, 10.0))
     gaussian = as_choice("prior", prior, ("gaussian", "cauchy")) == "gaussian"
-    t = 5 + 5 * np.polynomial.chebyshev.chebpts1(as_count("n_points", n_points))
-    ends = series.basis([0.0, 10.0])
-    return Painleve(
-        series,
-        (series.gaussian_prior if gaussian else series.cauchy_prior)(scale, decay),
-        t,
-        np.append(-t, [0.0, np.sqrt(10)]),
-        np.vstack([series.basis(t, derivative=2), ends]),
-        np.vstack([series.basis(t), np.zeros_like(ends)]),
-    )
+    make_prior = series.gaussian_prior if gaussian else series.cauchy_prior
+    points = 5 + 5 * np.polynomial.chebyshev.chebpts1(as_count("n_points", n_points))
+    return Painleve(series, make_prior(scale, decay), points)
 
 
 def card_methods() -> tuple[numerics.BayesianMethod, numerics.BayesianMethod]:
