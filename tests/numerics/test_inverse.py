@@ -75,6 +75,13 @@ def test_hellinger_distance_of_gaussians_matches_a_grid():
     assert hellinger_distance([0, 0], [0, -np.inf], weights=[1, 3]) == pytest.approx(0.5**0.5)
 
 
+def test_hellinger_distance_refuses_an_indefinite_covariance():
+    # Two eigenvalues are negative, so the determinant is positive.
+    indefinite = Normal(np.zeros(3), 2 - np.eye(3))
+    with pytest.raises(ValueError, match="positive definite"):
+        hellinger_distance(indefinite, indefinite)
+
+
 @pytest.mark.parametrize("kind", [GaussianSketch, lambda n: SparseSketch(n, 0.8)])
 def test_hellinger_error_falls_as_the_root_of_the_size(kind):
     t = np.linspace(0, 1, 20)

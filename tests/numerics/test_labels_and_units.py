@@ -11,6 +11,12 @@ MATRIX = pd.DataFrame([[2.0, 1], [1, 3]], ["p", "q"], MEAN.index)
 DATA = pd.Series({"p": 1.0, "q": 2.0})
 PRIOR = numerics.GaussianPrior(MEAN, STD)
 POINTS = pd.DataFrame(np.random.default_rng(0).random((9, 2)), columns=MEAN.index)
+CORNERS = pd.DataFrame([[0.6, 0], [1, 0.5]], ["low", "high"], MEAN.index)
+
+
+def within(points, domain):
+    options = {"kernel": kernels.Matern(), "domain": domain, "tune": False}
+    return numerics.bayesian_quadrature(points, POINTS.a, **options).mean
 
 
 def pipeline(turn):
@@ -54,6 +60,11 @@ CALLS = {
     "inverse": lambda turn: numerics.InverseProblem(
         PRIOR, turn(MATRIX), DATA, sigma=turn(DATA + 1)
     ).misfit(turn(MEAN)),
+    "inverse with an unlabelled prior": lambda turn: numerics.InverseProblem(
+        numerics.GaussianPrior([0, 1], 1), MATRIX, DATA, sigma=1
+    ).misfit(turn(MEAN)),
+    "table of corners": lambda turn: within(turn(POINTS), CORNERS),
+    "table of pairs": lambda turn: within(turn(POINTS), CORNERS.T),
     "quadrature": lambda turn: (
         numerics.bayesian_quadrature(
             POINTS,
@@ -77,6 +88,29 @@ def test_labels_are_matched(name):
 def test_other_labels_are_refused():
     with pytest.raises(ValueError, match=r"labels of std.*'a' is missing"):
         numerics.GaussianPrior(MEAN, DATA)
+
+
+@pytest.mark.parametrize(
+    ("prior", "operator"),
+    [
+        (kernels.Matern(), lambda order: numerics.Integral((0 * STD[order], STD[order]))),
+        (
+            kernels.Matern(),
+            lambda order: numerics.Integral(numerics.GaussianMeasure(MEAN[order], 1)),
+        ),
+        (kernels.Matern(), lambda order: [POINTS[order], kernels.Measurements([[2, 2]])]),
+        (kernels.Matern(), lambda order: [MEAN[order], STD[order]]),
+        (PRIOR, lambda order: [MEAN[order], STD[order]]),
+    ],
+)
+def test_integrals_and_lists_in_another_order_are_refused(prior, operator):
+    numerics.BayesianMethod(prior, operator(["a", "b"]), operator(["a", "b"]))
+    with pytest.raises(ValueError, match=r"coordinates of quantity must be \('a', 'b'\)"):
+        numerics.BayesianMethod(prior, operator(["a", "b"]), operator(["b", "a"]))
+
+
+def test_a_finite_prior_takes_a_column_of_text():
+    assert set(numerics.Discrete(pd.Series(["x", "y"])).sample(50, rng=0)) == {"x", "y"}
 
 
 def test_draws_keep_components_of_any_size():

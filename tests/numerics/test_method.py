@@ -126,6 +126,9 @@ def test_finite_squared_loss():
         loss.bayesian
     )
     assert information_loss(method, decisions=[0, 10]).worst_case == 16
+    assert information_loss(method, decisions=[[0], [10]]).worst_case == 16
+    with pytest.raises(ValueError, match="decisions must each hold 1"):
+        information_loss(method, decisions=[[0, 10]])
 
 
 def test_rounding_does_not_split_information():

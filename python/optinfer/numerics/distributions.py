@@ -51,8 +51,7 @@ class Normal:
         cov = aligned("cov", self.cov, labels_of(self.mean, 0) or labels_of(self.cov, 0), 0, 1)
         mean = as_array("mean", self.mean, ndim=(0, 1))
         cov = as_shaped("cov", cov, mean.shape * 2, "to match mean")
-        if (least := np.atleast_2d(cov).diagonal().min()) < 0:
-            raise ValueError(f"cov must not hold a negative variance; got {least}")
+        all_positive("the variances in cov", np.atleast_2d(cov).diagonal(), allow_zero=True)
         vars(self).update(mean=mean.copy()[()], cov=cov.copy()[()])
 
     @property
@@ -169,13 +168,12 @@ def hellinger_distance(
         return _gaussian_hellinger(p, q)
     labels = labels_of(p, 0)
     q, weights = aligned("q", q, labels, 0), aligned("weights", weights, labels, 0)
-    logs = [as_array(name, value, allow_inf=True) for name, value in (("p", p), ("q", q))]
-    if logs[0].shape != logs[1].shape:
-        raise ValueError(f"p and q must have one shape; got {logs[0].shape} and {logs[1].shape}")
+    p = as_array("p", p, allow_inf=True)
+    q = as_shaped("q", q, p.shape, "to match p", allow_inf=True)
     if weights is not None:
-        mass = all_positive("weights", as_shaped("weights", weights, logs[0].shape))
-        logs = [log + np.log(mass) for log in logs]
-    first, second = (_unit_root(log.ravel()) for log in logs)
+        log_weights = np.log(all_positive("weights", as_shaped("weights", weights, p.shape)))
+        p, q = p + log_weights, q + log_weights
+    first, second = _unit_root(p.ravel()), _unit_root(q.ravel())
     first -= second
     return math.sqrt(first @ first / 2)
 
@@ -194,9 +192,10 @@ def _gaussian_hellinger(p: Normal, q: Normal) -> float:
     if np.size(p.mean) != np.size(q.mean):
         raise ValueError(f"p and q must have one size; got {np.size(p.mean)} and {np.size(q.mean)}")
     covariances = np.atleast_2d(p.cov), np.atleast_2d(q.cov), np.atleast_2d(p.cov + q.cov) / 2
-    signs, logs = np.linalg.slogdet(covariances)
-    if signs.min() <= 0:
-        raise ValueError("p and q must have positive definite covariances")
+    try:
+        logs = 2 * np.log(np.linalg.cholesky(covariances).diagonal(axis1=1, axis2=2)).sum(axis=1)
+    except np.linalg.LinAlgError:
+        raise ValueError("p and q must have positive definite covariances") from None
     gap = np.atleast_1d(p.mean - q.mean)
     log_overlap = logs @ [0.25, 0.25, -0.5] - gap @ np.linalg.solve(covariances[2], gap) / 8
     return float(np.sqrt(max(0.0, -np.expm1(log_overlap))))

@@ -208,23 +208,18 @@ class ChebyshevSeries:
 
     def basis(self, t: ArrayLike, *, derivative: int = 0) -> Array:
         """Return the basis functions or a derivative of them at `t`, with shape (..., n_terms)."""
-        return np.moveaxis(self._evaluate(None, t, derivative), 0, -1)
+        identity = np.eye(as_size("n_terms", self.n_terms, 24 * self.n_terms))
+        return np.moveaxis(self(identity, t, derivative=derivative), 0, -1)
 
     def __call__(self, coefficients: ArrayLike, t: ArrayLike, *, derivative: int = 0) -> Array:
         """Return the functions with these `coefficients`, of shape (..., n_terms), at `t`."""
         rows = as_shaped("coefficients", coefficients, (..., self.n_terms), ndim=(1, 2))
-        return self._evaluate(rows, t, derivative)
-
-    def _evaluate(self, rows: Array | None, t: ArrayLike, derivative: int) -> Array:
-        """Return the series of these rows, or else the basis, with `t` on the last axis."""
-        a, b = self.domain
         points, order = as_array("t", t, ndim=(0, 1)), as_count("derivative", derivative, minimum=0)
-        count = self.n_terms if rows is None else rows.size // self.n_terms
+        (a, b), count = self.domain, rows.size // self.n_terms
         size = 16.0 * (count + points.size) * self.n_terms + 8.0 * count * points.size
         require_memory(size, f"evaluating {count} series at {points.size} points", "use fewer")
         norms = np.sqrt(np.where(np.arange(self.n_terms) > 0, 2, 1) / np.pi)
-        series = np.diag(norms) if rows is None else rows * norms
-        series = chebyshev.chebder(series, order, scl=2 / (b - a), axis=-1)
+        series = chebyshev.chebder(rows * norms, order, scl=2 / (b - a), axis=-1)
         terms = chebyshev.chebvander((2 * points - a - b) / (b - a), series.shape[-1] - 1)
         return np.asarray((series @ terms.T).reshape(series.shape[:-1] + points.shape))
 

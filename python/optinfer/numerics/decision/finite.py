@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optinfer._checks import as_array
+from optinfer._checks import all_positive, as_array, as_shaped
 from optinfer._display import format_table
 from optinfer._labels import Labels, aligned, labels_of
 from optinfer._typing import Array, Seed
@@ -41,13 +41,11 @@ class Discrete:
 
     def __init__(self, values: ArrayLike, probabilities: ArrayLike | None = None) -> None:
         states = as_states("values", values)
-        given = aligned("probabilities", probabilities, labels_of(values, 0), 0)
-        mass = np.ones(len(states)) if given is None else as_array("probabilities", given, ndim=1)
-        if len(mass) != len(states) or mass.min() < 0 or not mass.any():
-            raise ValueError(
-                f"probabilities must be {len(states)} non-negative numbers, as many as values and "
-                f"not all 0; got {mass}"
-            )
+        given = np.ones(len(states)) if probabilities is None else probabilities
+        given = aligned("probabilities", given, labels_of(values, 0), 0)
+        mass = as_shaped("probabilities", given, (len(states),), "one for each of the values")
+        if not all_positive("probabilities", mass, allow_zero=True).any():
+            raise ValueError("probabilities must not all be 0")
         states, mass = states[mass > 0], mass[mass > 0] / mass.sum()
         vars(self).update(values=states, probabilities=mass, labels=labels_of(values, 1))
 
@@ -71,7 +69,7 @@ class Discrete:
 
     def sample(self, n: int, *, rng: Seed = None) -> Array:
         """Return `n` independent draws."""
-        generator, count = np.random.default_rng(rng), as_size("n", n, 24 * self.values[0].size)
+        generator, count = np.random.default_rng(rng), as_size("n", n, 24 * self.values[:1].size)
         return np.asarray(generator.choice(self.values, count, p=self.probabilities))
 
     def __repr__(self) -> str:

@@ -48,6 +48,9 @@ class Integral:
         return f"Integral({self.domain})"
 
 
+_Part = Integral | kernels.Measurements
+
+
 @dataclass(frozen=True, eq=False)
 class Functionals:
     """Integrals and measurements of a process, or matrices that multiply a Gaussian vector."""
@@ -87,21 +90,29 @@ def _are_values(part: Any) -> bool:
     return isinstance(part, kernels.Measurements) and not part.orders.any()
 
 
+def joins_operators(value: Any) -> bool:
+    """Return whether this is a list of operators on a process, as opposed to one of points."""
+    return isinstance(value, list | tuple) and any(isinstance(each, _Part) for each in value)
+
+
+def as_matrix(name: str, value: Any, size: int) -> Array:
+    return as_shaped(name, value, (..., size), "to multiply the prior's states", ndim=(1, 2)).copy()
+
+
 def as_functionals(name: str, value: Any, prior: kernels.Kernel | GaussianPrior) -> Functionals:
     if isinstance(prior, GaussianPrior):
-        matrix = as_shaped(name, value, (..., prior.dimension), ndim=(1, 2))
-        return Functionals(prior, (np.array(matrix, ndmin=2),), matrix.ndim == 1)
-    part = Integral | kernels.Measurements
-    if isinstance(value, part):
+        matrix = as_matrix(name, value, prior.dimension)
+        return Functionals(prior, (np.atleast_2d(matrix),), matrix.ndim == 1)
+    if isinstance(value, _Part):
         return Functionals(prior, (value,), isinstance(value, Integral))
-    if isinstance(value, list | tuple) and any(isinstance(each, part) for each in value):
+    if joins_operators(value):
         return Functionals.join([as_functionals(name, each, prior) for each in value])
     if callable(value):
         raise TypeError(
             f"with a kernel as the prior, {name} must be points, Measurements, an Integral or a "
             "list of them; for a function, use a series prior"
         )
-    points = as_points(name, np.atleast_1d(value)).copy()
+    points = as_points(name, np.atleast_1d(value))
     return Functionals(prior, (kernels.Measurements(points),), np.ndim(value) == 0)
 
 

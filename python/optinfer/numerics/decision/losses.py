@@ -63,7 +63,11 @@ class InformationLoss:
 
 
 def _gaps(estimates: Array, truths: Array) -> Array:
-    return np.asarray(estimates - truths).reshape(len(truths), -1)
+    if estimates.size != truths.size:
+        raise ValueError(
+            f"decisions must each hold {truths[0].size} number(s), as the quantity does"
+        )
+    return np.asarray(estimates.reshape(truths.shape) - truths).reshape(len(truths), -1)
 
 
 _LOSSES: dict[str, Loss] = {
@@ -136,7 +140,7 @@ def information_loss(
         # A loss of the user's may compare its own labels with the quantity.
         decisions = as_states("decisions", decisions)
         decisions = decisions if callable(loss) else as_array("decisions", decisions)
-    scorer = _Scorer(function, None if rule is None else as_callable("rule", rule), decisions)
+    scorer = _Scorer(function, as_callable("rule", rule, optional=True), decisions)
     n_draws, generator = as_count("n_draws", n_draws, minimum=2), np.random.default_rng(rng)
     if isinstance(method.prior, Discrete):
         return _finite_loss(method, scorer)

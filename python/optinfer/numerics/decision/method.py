@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,21 @@ from numpy.typing import ArrayLike
 from optinfer import kernels
 from optinfer._checks import as_array, as_instance
 from optinfer._display import format_value
-from optinfer._labels import aligned, labels_of, only_count
+from optinfer._labels import Labels, aligned, labels_of, only_count
 from optinfer._typing import Array
 from optinfer.numerics.decision.finite import Discrete, merged, tolerance
-from optinfer.numerics.decision.linear import Conditional, Integral, as_functionals
+from optinfer.numerics.decision.linear import (
+    Conditional,
+    Integral,
+    as_functionals,
+    as_matrix,
+    joins_operators,
+)
 from optinfer.numerics.disintegration.results import Disintegration
 from optinfer.numerics.disintegration.sampler import disintegrate
 from optinfer.numerics.distributions import Normal
 from optinfer.numerics.priors import GaussianPrior, Prior
-from optinfer.numerics.user_functions import Operator, evaluate
+from optinfer.numerics.user_functions import evaluate
 
 
 def read_operators(prior: Any, given: Mapping[str, Any]) -> tuple[bool, list[Any]]:
@@ -31,32 +37,45 @@ def read_operators(prior: Any, given: Mapping[str, Any]) -> tuple[bool, list[Any
     kinds = kernels.Kernel, Prior, Discrete
     as_instance("prior", prior, kinds, "a kernel, a Prior or a Discrete")
     # A Series holds points on a line for a process, and one row of a matrix otherwise.
-    axis, values = 1 if isinstance(prior, kernels.Kernel) else -1, given.values()
-    found = [getattr(prior, "labels", None)]
-    found += [value.domain.labels for value in values if isinstance(value, Integral)]
-    found += [labels_of(value, axis) for value in values]
+    axis = 1 if isinstance(prior, kernels.Kernel) else -1
+    values = sorted(given.values(), key=lambda value: not isinstance(value, Integral))
+    found = getattr(prior, "labels", None), *_coordinates(values, axis)
     labels = min(filter(None, found), key=only_count, default=None)
-    given = {name: aligned(name, value, labels, axis) for name, value in given.items()}
+    given = {name: _in_order(name, value, labels, axis) for name, value in given.items()}
     linear = not any(map(callable, values))
     if isinstance(prior, kernels.Kernel) or (isinstance(prior, GaussianPrior) and linear):
         return True, [as_functionals(name, value, prior) for name, value in given.items()]
-    return False, [_as_function(name, value) for name, value in given.items()]
+    size = prior.values[:1].size if isinstance(prior, Discrete) else prior.dimension
+    return False, [
+        value if callable(value) else functools.partial(_multiply, as_matrix(name, value, size))
+        for name, value in given.items()
+    ]
 
 
-def _multiply(name: str, matrix: Array, states: Array) -> Array:
-    if states.shape[1:] != matrix.shape[-1:]:
-        raise ValueError(
-            f"{name} of shape {matrix.shape} cannot multiply states {states.shape[1:]}"
-        )
-    return np.asarray(states @ matrix.T)
+def _coordinates(operators: Iterable[Any], axis: int) -> Iterator[Labels]:
+    """Yield the labels that each operator, or each member of a list, gives to the coordinates."""
+    for value in operators:
+        if isinstance(value, Integral):
+            yield value.domain.labels
+        elif joins_operators(value):
+            yield from _coordinates(value, axis)
+        elif isinstance(value, list | tuple):
+            yield from (labels_of(row, -1) for row in value)
+        else:
+            yield labels_of(value, axis)
 
 
-def _as_function(name: str, value: Any) -> Operator:
-    """Return a function as it is, and a matrix as the function that multiplies by it."""
-    if callable(value):
-        function: Operator = value
-        return function
-    return functools.partial(_multiply, name, as_array(name, value, ndim=(1, 2)).copy())
+def _in_order(name: str, value: Any, labels: Labels, axis: int) -> Any:
+    """Reorder the coordinates of a table. Those of a list or an integral must be in order."""
+    if labels and isinstance(value, Integral | list | tuple):
+        for own in filter(None, _coordinates([value], axis)):
+            if own != labels and (set(own) == set(labels) or not only_count(own)):
+                raise ValueError(f"the coordinates of {name} must be {labels}, in order; got {own}")
+    return aligned(name, value, labels, axis)
+
+
+def _multiply(matrix: Array, states: Array) -> Array:
+    return np.asarray(states.reshape(len(states), -1) @ matrix.T)
 
 
 def as_observed(name: str, value: ArrayLike, size: int) -> Array:

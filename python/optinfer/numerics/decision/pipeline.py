@@ -255,7 +255,7 @@ class Pipeline:
         return plot_pipeline(self.graph, [(n, coherence.node) for n in coherence.depends_on], ax)
 
     def __repr__(self) -> str:
-        steps = (f"  {name} ← {', '.join(inputs)}" for name, inputs in self.graph.items() if inputs)
+        steps = (f"  {name} ← {', '.join(map(str, p))}" for name, p in self.graph.items() if p)
         return "\n".join(["Pipeline", *steps])
 
 

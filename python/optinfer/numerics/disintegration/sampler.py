@@ -125,7 +125,7 @@ def disintegrate(
         as_callable("information", information),
         np.atleast_1d(as_array("observed", observed, ndim=(0, 1))),
         as_choice("relaxation", relaxation, ("gaussian", "indicator")),
-        None if jacobian is None else as_callable("jacobian", jacobian),
+        as_callable("jacobian", jacobian, optional=True),
     )
     delta = as_positive("delta", delta)
     if delta < (rounding := max(1e-14 * np.abs(target.observed).max(), 1e-100)):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from optinfer._checks import as_count, as_positive
+from optinfer._checks import as_count, as_real
 from optinfer._resources import require_memory
 from optinfer._typing import Seed
 
@@ -87,11 +87,8 @@ class SparseSketch(Sketch):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (
-            self.sparsity is not None
-            and as_positive("sparsity", self.sparsity, allow_zero=True) >= 1
-        ):
-            raise ValueError(f"sparsity must be less than 1; got {self.sparsity}")
+        if self.sparsity is not None and not 0 <= as_real("sparsity", self.sparsity) < 1:
+            raise ValueError(f"sparsity must be at least 0 and less than 1; got {self.sparsity}")
 
     def draw(self, n_data: int, *, rng: Seed = None) -> Any:
         """Return a random sparse matrix of shape (size, n_data)."""

@@ -1,7 +1,6 @@
 """What is integrated over: a box with Lebesgue measure, or a Gaussian measure."""
 
 import math
-from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -59,27 +58,14 @@ class GaussianMeasure(GaussianPrior):
         return self.transform(factor * z * needed[:, None]), density * needed
 
 
-@dataclass(frozen=True, eq=False)
 class Box:
-    lower: Array
-    upper: Array
-    labels: Labels = field(default=None, repr=False)
+    def __init__(self, lower: Array, upper: Array, labels: Labels = None) -> None:
+        self.lower, self.upper, self.labels = lower, upper, labels
+        self.center, self.widths = (lower + upper) / 2, upper - lower
+        self.dimension, self.mass = len(lower), math.prod(self.widths.tolist())
 
-    @property
-    def dimension(self) -> int:
-        return len(self.lower)
-
-    @property
-    def center(self) -> Array:
-        return np.asarray((self.lower + self.upper) / 2)
-
-    @property
-    def widths(self) -> Array:
-        return np.asarray(self.upper - self.lower)
-
-    @property
-    def mass(self) -> float:
-        return float(self.widths.prod())
+    def __repr__(self) -> str:
+        return f"Box(lower={self.lower}, upper={self.upper})"
 
     def from_unit(self, points: Array) -> Array:
         return into_boxes(points, self.lower[None], self.widths[None]).reshape(points.shape)
@@ -103,21 +89,17 @@ def into_boxes(points: Array, lower: Array, widths: Array) -> Array:
 def as_domain(domain: Any) -> Domain:
     if isinstance(domain, Box | GaussianMeasure):
         return domain
-    labels = None
     if hasattr(domain, "lb"):
-        domain = np.broadcast_arrays(domain.lb, domain.ub)
-        ends = as_array("domain", domain, ndim=2, allow_inf=True)
-        readings = [ends]
-    else:
-        paired = isinstance(domain, tuple | list) and len(domain) == 2
-        if paired and (labels := labels_of(domain[0], 0)):
-            domain = domain[0], aligned("domain", domain[1], labels, 0)
-        ends = as_array("domain", domain, ndim=(1, 2), allow_inf=True)
-        readings = [ends.reshape(2, -1)] if len(ends) == 2 else []
-        # A tuple of two lists or arrays is the way that two corners are written.
-        corners = readings and isinstance(domain, tuple) and not isinstance(domain[0], tuple)
-        if ends.shape[1:] == (2,) and not corners:
-            readings.append(ends.T)
+        domain = tuple(np.broadcast_arrays(domain.lb, domain.ub))
+    paired = isinstance(domain, tuple | list) and len(domain) == 2
+    if labels := labels_of(domain[0], 0) if paired else None:
+        domain = domain[0], aligned("domain", domain[1], labels, 0)
+    ends = as_array("domain", domain, ndim=(1, 2), allow_inf=True)
+    readings, pairs = [ends.reshape(2, -1)] if len(ends) == 2 else [], ends.T
+    # A tuple of two lists or arrays is the way that two corners are written.
+    corners = readings and isinstance(domain, tuple) and not isinstance(domain[0], tuple)
+    if ends.shape[1:] == (2,) and not corners:
+        readings.append(pairs)
     valid = [box for box in readings if all(-np.inf < a < b < np.inf for a, b in box.T.tolist())]
     if not valid:
         raise ValueError(
@@ -130,4 +112,4 @@ def as_domain(domain: Any) -> Domain:
             "for each axis. Write scipy.optimize.Bounds(lower, upper)"
         )
     lower, upper = valid[0].copy()
-    return Box(lower, upper, labels)
+    return Box(lower, upper, labels or labels_of(domain, 0 if valid[0] is pairs else 1))

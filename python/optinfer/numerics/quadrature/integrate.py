@@ -167,7 +167,7 @@ def _from_values(
     if not len(rows):
         raise ValueError(f"x needs a node at which {kernel} has some variance")
     # Dividing by the largest value keeps squares of tiny or huge integrands in range.
-    size = float(np.abs(observed).max()) or 1.0
+    size = float((magnitudes := np.abs(observed)).max()) or 1.0
     points, scaled = nodes[rows], observed[rows] / size
     if tune and not isinstance(kernel, Wiener) and len(rows) > 2 and np.ptp(scaled) > 1e-15:
         kernel, rule = fitted_rule(kernel, region, points, scaled, trend)
@@ -186,7 +186,7 @@ def _from_values(
         std = size * std * math.sqrt(rule.squared_norm / (freedom - 2)) if freedom > 2 else math.inf
         if freedom > 2 and (cause := unresolved(scaled, kernel)):
             std = warn_unresolved(cause)
-    rounding = 4 * sys.float_info.epsilon * float(np.abs(weights) @ np.abs(observed))
+    rounding = 4 * sys.float_info.epsilon * float(np.abs(weights) @ magnitudes)
     return Quadrature(
         mean=float(weights @ observed),
         std=math.hypot(std, rounding),

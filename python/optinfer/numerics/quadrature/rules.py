@@ -92,7 +92,7 @@ def quadrature_rule(
     if trend and isinstance(kernel, Wiener) and isinstance(domain, Box) and domain.dimension == 1:
         x = nodes[:, 0]
         ends = np.array([x[0] - domain.lower[0], domain.upper[0] - x[-1]])
-        if min(ends) >= 0 and len(x) > kernel.smoothness:
+        if min(ends.tolist()) >= 0 and len(x) > kernel.smoothness:
             rule = _cubic_spline if kernel.smoothness else _linear_spline
             return rule(x[1:] - x[:-1], ends, values)
     data = Observations(domain, as_measurements("x", nodes), values)
