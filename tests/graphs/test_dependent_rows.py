@@ -182,7 +182,7 @@ def test_a_smooth_signal_is_not_filtered_away():
 def test_the_filter_recovers_the_innovations_and_works_in_blocks():
     e = normal(6000, 2)
     x = lfilter([1], [1, -1.2, 0.4], e[:, 0])
-    assert np.corrcoef(Filter.fit(x, np.arange(6000))(x), e[:, 0])[0, 1] > 0.995
+    assert np.corrcoef(Filter(x, np.arange(6000))(x), e[:, 0])[0, 1] > 0.995
     table = {"x": x, "y": 3 * x + 0.1 * e[:, 1].cumsum()}
     formula = graphs.discover(table, targets="y", kernels="linear")["y"].formula
     assert formula.terms["x",] == pytest.approx(3, abs=0.004)

@@ -36,7 +36,7 @@ def retuned(model: Model, posterior: Laplace, refine: bool) -> tuple[Model, floa
 
     # About one for residuals with real noise, and zero for those of exact equations.
     looseness = np.minimum((squares + 1e-12) / (spare + 1e-12), 1)
-    amplitudes = {}
+    priors = {}
     for edge, process in model.processes.items():
         tuned, freedom = _amplitudes(model, posterior, edge, looseness)
         # Ripples as fine as the inputs' errors would let each row slide onto the curve, and so
@@ -46,8 +46,8 @@ def retuned(model: Model, posterior: Laplace, refine: bool) -> tuple[Model, floa
         tuned = np.where(is_blurred, process.amplitudes / 2, tuned)
         if refine and not is_blurred[-1] and freedom[-1] > 3 and process.scales.can_be_finer():
             tuned, change = np.append(tuned, tuned[-1] / 8), np.inf
-        amplitudes[edge] = np.maximum(tuned, process.least_amplitude)
-    return replace(model, noise=noise).respanned(amplitudes, _tolerances(model, posterior)), change
+        priors[edge] = tuned.clip(process.least_amplitude), _tolerance(model, posterior, edge)
+    return replace(model, noise=noise).respanned(priors), change
 
 
 def _adjustment(model: Model, squares: Array, freedom: Array) -> Array:
@@ -107,12 +107,11 @@ def _input_std(model: Model, posterior: Laplace, edge: Unknown) -> float:
     )
 
 
-def _tolerances(model: Model, posterior: Laplace) -> dict[Unknown, float]:
-    """Return for each function a variance too small for all rows together to show."""
-    precisions = (posterior.rows.complement**2).sum(axis=(0, 2))
-    totals = dict.fromkeys(model.processes, 1e-300)
-    for k, (edge, _, _, is_derivative) in enumerate(model.equations):
-        if isinstance(edge, Unknown):
-            length = model.processes[edge].scales.length if is_derivative else 1
-            totals[edge] += precisions[k] / (model.noise[k] * length) ** 2
-    return {edge: _FAINT / total for edge, total in totals.items()}
+def _tolerance(model: Model, posterior: Laplace, edge: Unknown) -> float:
+    """Return a variance of the function that is too small for all rows together to show."""
+    total = 1e-300
+    for k, equation in enumerate(model.equations):
+        if equation.edge == edge:
+            length = model.processes[edge].scales.length if equation.is_derivative else 1
+            total += np.sum(posterior.rows.complement[:, k] ** 2) / (model.noise[k] * length) ** 2
+    return _FAINT / total

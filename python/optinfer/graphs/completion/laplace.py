@@ -1,7 +1,6 @@
 """The linearised problem: a Gaussian law of the functions' weights and the free entries."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -10,15 +9,19 @@ from optinfer._typing import Array
 from optinfer.kernels import Cholesky
 
 
-class Rows(NamedTuple):
+class Rows:
     """Each row's residuals, and the QR factors of their derivatives by its free entries."""
 
-    residuals: Array
-    #: The derivatives of the equations' misfits by the entries, in the variables' units.
-    slopes: Array
-    span: Array
-    complement: Array
-    inverse: Array
+    def __init__(self, misfits: Array, slopes: Array, deviations: Array, free: Array) -> None:
+        self.residuals = np.nan_to_num(misfits / deviations, posinf=0, neginf=0)
+        #: The derivatives of the equations' misfits by the entries, in the variables' units.
+        self.slopes = slopes
+        n, e, d = slopes.shape
+        widths = free * deviations[:, e:]
+        scaled = slopes * (widths[:, None] / deviations[:, :e, None])
+        q, r = np.linalg.qr(np.hstack([scaled, np.tile(np.eye(d), (n, 1, 1))]), mode="complete")
+        self.span, self.complement = q[..., :d], q[..., d:]
+        self.inverse: Array = np.linalg.inv(r[:, :d]) * widths[..., None]
 
     def step(self, residuals: Array) -> Array:
         step: Array = -(self.inverse @ (self.span.swapaxes(1, 2) @ residuals[..., None]))[..., 0]

@@ -51,12 +51,12 @@ class Model:
         for j in np.flatnonzero(~latent):
             seen = z[~missing[:, j], j]
             center[j], size[j] = seen.mean(), seen.std() if np.ptp(seen) else abs(seen[0]) or 1
-        roles, anchors = Roles.of(equations, latent), np.where(missing, center, z)
+        roles, anchors = Roles(equations, latent), np.where(missing, center, z)
         model = cls(equations, roles, missing, anchors, size, z, np.empty(0), {}).resized()
         processes = {}
         for edge, output, inputs, is_derivative in equations:
             if isinstance(edge, Unknown) and not is_derivative:
-                scales = Scales.on(edge, z[:, inputs], model.spread[inputs])
+                scales = Scales(edge, z[:, inputs], model.spread[inputs])
                 level, unit = z[:, output].mean(), model.size[output]
                 amplitudes = unit / 2.0 ** np.maximum(np.arange(len(scales.kernels)) - 2, 0)
                 zero = Process.spanning(scales, abs(level) + unit, amplitudes, 1e-6 * unit**2)
@@ -95,8 +95,7 @@ class Model:
     @cached_property
     def is_linear(self) -> bool:
         """Whether every input is fixed, so that there are no local minima."""
-        moves = np.asarray(self.free.any(axis=0))
-        return not any(moves[equation.inputs].any() for equation in self.equations)
+        return not any(self.free[:, equation.inputs].any() for equation in self.equations)
 
     @cached_property
     def weights(self) -> Array:
@@ -138,27 +137,16 @@ class Model:
         return np.column_stack([*misfits, z - self.anchors])
 
     def linearise(self, z: Array, deviations: Array, misfits: Array) -> Rows:
-        e, free = len(self.equations), self.free
-        moves = np.asarray(free.any(axis=0))
-        jacobian = np.zeros((*deviations.shape, len(moves)))
+        slopes = np.zeros((len(z), len(self.equations), len(self.size)))
         for k, equation in enumerate(self.equations):
-            jacobian[:, k, equation.output] = 1
-            for i in np.flatnonzero(moves[equation.inputs]):
+            slopes[:, k, equation.output] = 1
+            for i in np.flatnonzero(self.free[:, equation.inputs].any(axis=0)):
                 x, shift = z[:, equation.inputs], np.zeros(len(equation.inputs))
                 shift[i] = 1e-4 * self.spread[j := equation.inputs[i]]
                 rise, fall = np.split(self.evaluate(equation, np.vstack([x + shift, x - shift])), 2)
                 with np.errstate(invalid="ignore"):
-                    jacobian[:, k, j] = (fall - rise) / (2 * shift[i])
-        jacobian[~np.isfinite(jacobian)] = 0
-        slopes = jacobian[:, :e].copy()
-        widths = free * deviations[:, e:]
-        jacobian[:, :e] *= widths[:, None] / deviations[:, :e, None]
-        jacobian[:, e:] = np.eye(len(moves))
-        q, r = np.linalg.qr(jacobian, mode="complete")
-        d = len(moves)
-        inverse = np.linalg.inv(r[:, :d]) * widths[..., None]
-        residuals = np.nan_to_num(misfits / deviations, posinf=0, neginf=0)
-        return Rows(residuals, slopes, q[..., :d], q[..., d:], inverse)
+                    slopes[:, k, j] = (fall - rise) / (2 * shift[i])
+        return Rows(misfits, np.where(np.isfinite(slopes), slopes, 0), deviations, self.free)
 
     def posterior(self, deviations: Array | None = None) -> Laplace:
         """Return the Gaussian approximation here. The processes must span the rows of `z`."""
@@ -202,18 +190,13 @@ class Model:
             bias[self.blocks()[edge]] -= slopes
         return bias
 
-    def respanned(
-        self,
-        amplitudes: dict[Unknown, Array] | None = None,
-        tolerances: dict[Unknown, float] | None = None,
-    ) -> "Model":
-        """Give the functions other priors, with features that follow their inputs."""
-        amplitudes = amplitudes or {e: p.amplitudes for e, p in self.processes.items()}
-        tolerances = tolerances or {e: p.tolerance for e, p in self.processes.items()}
+    def respanned(self, priors: dict[Unknown, tuple[Array, float]]) -> "Model":
+        """Let the features follow their inputs. `priors` has any new amplitudes and tolerances."""
         processes = {}
         for edge, old in self.processes.items():
-            inputs, scales, count = self.equation_of(edge).inputs, old.scales, len(amplitudes[edge])
+            amplitudes, tolerance = priors.get(edge, (old.amplitudes, old.tolerance))
+            inputs, scales, count = self.equation_of(edge).inputs, old.scales, len(amplitudes)
             if count != len(scales.kernels) or not np.array_equal(self.z[:, inputs], scales.x):
-                scales = Scales.on(edge, self.z[:, inputs], self.spread[inputs], count)
-            processes[edge] = old.respanned(scales, amplitudes[edge], tolerances[edge])
+                scales = Scales(edge, self.z[:, inputs], self.spread[inputs], count)
+            processes[edge] = old.respanned(scales, amplitudes, tolerance)
         return replace(self, processes=processes)

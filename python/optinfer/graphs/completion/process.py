@@ -39,35 +39,25 @@ class Function:
         return np.asarray(self.constant * at.value + varying)
 
 
-@dataclass(frozen=True, eq=False)
 class Scales:
     """The kernels whose weighted sum is a function's prior, and their Gram matrices on the rows."""
 
-    edge: Unknown
-    spread: Array
-    kernels: list[Kernel]
-    #: The kernels' length scales, in units of `spread`.
-    lengths: Array
-    x: Array
-    #: The values, then any derivatives times `length`, on all rows or an even sample of them.
-    candidates: Measurements
-    length: float
-    grams: Array
-
-    @classmethod
-    def on(cls, edge: Unknown, x: Array, spread: Array, count: int | None = None) -> "Scales":
+    def __init__(self, edge: Unknown, x: Array, spread: Array, count: int | None = None) -> None:
+        self.edge, self.x, self.spread = edge, x, spread
         # The features cannot cover several dimensions at fine scales.
         count = count or (1 if edge.kernel else max(8 - 2 * len(spread), 3))
-        lengths = _LONGEST_SCALE / 2.0 ** np.arange(count)
-        kernels = [edge.kernel or Gaussian(length_scale=length * spread) for length in lengths]
-        kinds, length = 1 + (edge.derivative is not None), float(lengths[-1] * spread[0])
-        sample = x
+        #: The kernels' length scales, in units of `spread`.
+        self.lengths = _LONGEST_SCALE / 2.0 ** np.arange(count)
+        self.kernels = [edge.kernel or Gaussian(length_scale=s * spread) for s in self.lengths]
+        kinds, self.length = 1 + (edge.derivative is not None), float(self.lengths[-1] * spread[0])
         if len(x) > (limit := _MAX_SITES // kinds):
-            sample = np.unique(x, axis=0)
-            sample = sample[np.linspace(0, len(sample) - 1, min(len(sample), limit)).astype(int)]
-        candidates = Measurements.concatenate([sites(sample, k == 1, length) for k in range(kinds)])
-        grams = np.array([kernel(candidates, workers=1) for kernel in kernels])
-        return cls(edge, spread, kernels, lengths, x, candidates, length, grams)
+            x = np.unique(x, axis=0)
+            x = x[np.linspace(0, len(x) - 1, min(len(x), limit)).astype(int)]
+        #: The values, then any derivatives times `length`, on all rows or an even sample of them.
+        self.candidates = Measurements.concatenate(
+            [sites(x, k == 1, self.length) for k in range(kinds)]
+        )
+        self.grams = np.array([kernel(self.candidates, workers=1) for kernel in self.kernels])
 
     def can_be_finer(self) -> bool:
         """Return whether there are rows and features enough to resolve another length scale."""

@@ -60,7 +60,7 @@ def _search(model: Model) -> tuple[Model, int]:
                 is_stalled = is_steady and gain > last_gain and count > _REVIEWS[3]
                 is_tuning = count < _TUNING_STEPS and not is_stalled
             else:
-                model = model.respanned()
+                model = model.respanned({})
             last_gain = gain
             bar.update()
     raise ConvergenceError(

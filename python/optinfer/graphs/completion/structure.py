@@ -56,53 +56,40 @@ def check_structure(names: list[Name], equations: list[Equation], missing: Array
                 )
 
 
-class Roles(NamedTuple):
+class Roles:
     """Which equations have no noise of their own, and which variables may be measured with error.
 
     The error of a variable in only one equation is that equation's noise, and needs no level.
     """
 
-    #: Variables that are never measured.
-    latent: Array
-    #: Equations that define their output: derivatives, and those of variables that lead nowhere.
-    definitions: Array
-    #: Measured outputs in several equations. For the `checked` ones the data can show the error.
-    shared: Array
-    checked: Array
-    #: Measured variables in several equations and the output of none, such as time.
-    roots: Array
-    #: Outputs that lie on no cycle, and so follow from what comes before them.
-    derived: Array
-    #: The unknown functions whose derivative enters another equation.
-    trajectories: frozenset[Known | Unknown]
-
-    @classmethod
-    def of(cls, equations: list[Equation], latent: Array) -> "Roles":
+    def __init__(self, equations: list[Equation], latent: Array) -> None:
+        #: Variables that are never measured.
+        self.latent = latent
         outputs = [equation.output for equation in equations]
         involves = np.zeros((len(equations), len(latent)), dtype=bool)
+        feeds = np.zeros((len(latent), len(latent)), dtype=bool)
         for row, equation in zip(involves, equations, strict=True):
             row[[equation.output, *equation.inputs]] = True
+            feeds[equation.inputs, equation.output] = True
+        # An equation is idle if its output is never measured, and leads nowhere.
         idle = np.zeros(len(equations), dtype=bool)
         for _ in equations:
             idle |= (latent & (involves[~idle].sum(axis=0) == 1))[outputs]
         several = ~latent & (involves.sum(axis=0) > 1)
         is_output = np.isin(np.arange(len(latent)), outputs)
-        shared = several & is_output
-        feeds = np.zeros((len(latent), len(latent)), dtype=bool)
-        for equation in equations:
-            feeds[equation.inputs, equation.output] = True
+        is_linked = involves[~idle].sum(axis=0) > 1
+        #: Measured outputs in several equations. For those `checked`, the data can show the error.
+        self.shared: Array = several & is_output
+        self.checked: Array = self.shared & is_linked
+        #: Measured variables in several equations and the output of none, such as time.
+        self.roots: Array = several & ~is_output
         for j in range(len(latent)):
             feeds |= np.outer(feeds[:, j], feeds[j])
+        #: Outputs that lie on no cycle, and so follow from what comes before them.
+        self.derived: Array = is_output & ~feeds.diagonal()
         is_known = np.array([isinstance(equation.edge, Known) for equation in equations])
         is_derivative = np.array([equation.is_derivative for equation in equations])
-        return cls(
-            latent=latent,
-            definitions=(idle & is_known) | (is_derivative & (latent | shared)[outputs]),
-            shared=shared,
-            checked=shared & (involves[~idle].sum(axis=0) > 1),
-            roots=several & ~shared,
-            derived=is_output & ~feeds.diagonal(),
-            trajectories=frozenset(
-                e.edge for e in equations if e.is_derivative and involves[~idle, e.output].sum() > 1
-            ),
-        )
+        #: Equations that define their output: derivatives, and known ones that are idle.
+        self.definitions = (idle & is_known) | (is_derivative & (latent | self.shared)[outputs])
+        #: The unknown functions whose derivative enters another equation.
+        self.trajectories = {e.edge for e in equations if e.is_derivative and is_linked[e.output]}

@@ -33,12 +33,13 @@ def standard_errors(model: Model) -> Array:
     )
     excess = np.sqrt(np.clip(squares / spare, 1e-4, 1)) if spare > 5 else 1.0
     noise[at_floor] *= excess
-    amplitudes = {}
+    priors = {}
     for unknown, own in model.blocks().items():
         process, size = model.processes[unknown], model.size[model.equation_of(unknown).output]
-        amplitudes[unknown] = _cautious_amplitudes(process, fitted.determined(own), size)
-        amplitudes[unknown][process.amplitudes < 1.5 * process.least_amplitude] *= excess
-    cautious = replace(model, noise=noise).respanned(amplitudes)
+        amplitudes = _cautious_amplitudes(process, fitted.determined(own), size)
+        amplitudes[process.amplitudes < 1.5 * process.least_amplitude] *= excess
+        priors[unknown] = amplitudes, process.tolerance
+    cautious = replace(model, noise=noise).respanned(priors)
     variances = cautious.deviations**2
     for k, (edge, _, _, is_derivative) in enumerate(model.equations):
         if isinstance(edge, Unknown):

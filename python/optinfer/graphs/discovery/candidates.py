@@ -56,13 +56,12 @@ def bundles_for(
 ) -> Bundles:
     """Return the possible ancestors, with those of one cluster, and copies, joined."""
     possible = possible & workspace.table.varies & workspace.table.varies[target]
+    if copies := tuple(j for j in workspace.copies_of.get(target, ()) if possible[j]):
+        return (copies,)
     labels = np.arange(len(possible))
     for bundle in (*clusters, *workspace.copies):
         if members := [j for j in bundle if possible[j]]:
             labels[np.isin(labels, labels[members])] = labels[members].min()
-    for copies in workspace.copies:
-        if target in copies and (members := [j for j in copies if possible[j]]):
-            return (tuple(members),)
     joined: dict[int, list[int]] = {}
     for j in np.flatnonzero(possible).tolist():
         joined.setdefault(labels[j], []).append(j)

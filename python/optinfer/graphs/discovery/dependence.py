@@ -18,8 +18,7 @@ from optinfer.graphs.discovery.clocks import Clock, find_clock
 from optinfer.graphs.discovery.features import median
 from optinfer.graphs.discovery.fits import N_STRETCHES, FeatureFit
 from optinfer.graphs.discovery.order import depths
-from optinfer.graphs.discovery.problem import DEGREES, Bundles, Model, Problem
-from optinfer.graphs.discovery.samples import Samples
+from optinfer.graphs.discovery.problem import DEGREES, Bundles, Model, Problem, Workspace
 from optinfer.graphs.discovery.significance import is_better, t_statistic
 from optinfer.graphs.discovery.sorting import explained_by_sorting
 from optinfer.graphs.discovery.whitening import AnyFilter, Filter, WhitenedDesign, shows_dependence
@@ -135,7 +134,9 @@ class Judge:
 
     def _survives_whitening(self, model: Model, other: Model, level: float) -> bool:
         # Stretches that each hold whole groups are independent, and need no filter.
-        if self._depths.max() < self._table.n_rows / (2 * N_STRETCHES):
+        if self._problem.workspace.once(_depths_in_runs).max() < self._table.n_rows / (
+            2 * N_STRETCHES
+        ):
             critical = -special.stdtrit(N_STRETCHES - 1, max(level, 1e-100))
             if _gain_on_stretches(model.fit, other.fit) > critical:
                 self.saw_dependence |= self._target_depends
@@ -206,7 +207,7 @@ class Judge:
 
     def _fit_filter(self, series: Array) -> AnyFilter:
         """Return the filter that counts rows, unless one that knows their times predicts better."""
-        by_rows = Filter.fit(series, self._depths)
+        by_rows = Filter(series, self._problem.workspace.once(_depths_in_runs))
         if self._clock is None:
             return by_rows
         by_time = self._clock.fit(series)
@@ -214,11 +215,6 @@ class Judge:
 
     def _depends(self, series: Array) -> bool:
         return shows_dependence(series, self._table.order.depths)
-
-    @functools.cached_property
-    def _depths(self) -> Array:
-        table = self._table
-        return self._problem.workspace.once("depths", lambda: depths(_unbroken_runs(table)))
 
     @functools.cached_property
     def _dither(self) -> Array:
@@ -264,15 +260,16 @@ def _is_better_fit(model: Model, other: Model, level: float) -> bool:
     return is_better(model.fit, other.fit, level)
 
 
-def _unbroken_runs(table: Samples) -> Array:
-    """Return the groups, split where most columns jump at once, as between two trajectories."""
+def _depths_in_runs(workspace: Workspace) -> Array:
+    """Return the rows' depths, with groups split where most columns jump, as between two runs."""
+    table = workspace.table
     starts = np.diff(table.order.groups) != 0
     steps = np.abs(np.diff(table.values[table.varies]))
     # A jump is judged by the steps beside it, since a series may move fast at some times.
     beside = np.pad(steps, ((0, 0), (1, 1)), mode="reflect")
     sizes = steps / (np.maximum(beside[:, :-2], beside[:, 2:]) + median(steps)[:, None] + 1e-12)
     jumps = (sizes > _JUMP).sum(axis=0) > max(len(sizes) / 2, 1)
-    return np.asarray(np.cumsum(np.append(False, starts | jumps)))
+    return depths(np.cumsum(np.append(False, starts | jumps)))
 
 
 def _gain_on_stretches(fit: FeatureFit, other: FeatureFit) -> float:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from numpy.polynomial.polynomial import polyvander
 from scipy.linalg import lapack
 
 from optinfer._typing import Array
@@ -17,7 +18,7 @@ from optinfer.kernels import Gaussian
 WEIGHT = 0.1
 
 _DEGREE = 3
-_MAX_MODES = 20
+_MAX_MODES, _MAX_ROUGHNESS = 20, 512
 _BUMP = Gaussian(length_scale=0.5)
 _CHUNK = 2048
 
@@ -64,7 +65,6 @@ def middles_and_spreads(x: Array) -> tuple[Array, Array]:
     return middles, low + place % 1 * (high - low)
 
 
-@dataclass(frozen=True, eq=False)
 class SmoothBasis:
     """Orthonormal functions of one variable, smoothest first.
 
@@ -74,51 +74,33 @@ class SmoothBasis:
     beyond the `limits` of the rows, and so keep there the values that they have at the limits.
     """
 
-    median: float
-    spread: float
-    limits: tuple[float, float]
-    centers: Array
-    rotation: Array
-    n_polynomials: int = 0
-
-    @classmethod
-    def fit(cls, x: Array) -> "SmoothBasis":
-        (middle,), (spread,) = middles_and_spreads(x[None])
-        warped = _compress(x, middle, spread)
-        count = min(40, 3 + int(np.ptp(warped) / 0.3))
-        centers = np.linspace(warped.min(), warped.max(), count)
-        limits = x.min(), x.max()
-        raw = cls(middle, spread, limits, centers, np.eye(1 + _DEGREE + count))(x)
-        factor = triangular_root(raw.T) / math.sqrt(len(x))
+    def __init__(self, x: Array) -> None:
+        (self.median,), (self.spread,) = middles_and_spreads(x[None])
+        self.limits = x.min(), x.max()
+        low, high = self._compress(np.array(self.limits))
+        self.centers = np.linspace(low, high, min(40, 3 + int((high - low) / 0.3)))
+        factor = triangular_root(self._raw(x).T) / math.sqrt(len(x))
         # A variable with k values has only k - 1 functions beside the constant.
         independent = np.abs(factor.diagonal()[: _DEGREE + 1]) > 1e-7
         k = int(np.cumprod(independent).sum())
         inverse = np.linalg.inv(factor[:k, :k])
-        polynomials = np.hstack([inverse.T, np.zeros((k, len(raw) - k))])
+        self.polynomials = inverse.T[1:]
         _, sizes, axes = np.linalg.svd(factor[k:, _DEGREE + 1 :], full_matrices=False)
         modes = (axes[sizes > 1e-6] / sizes[sizes > 1e-6, None])[:_MAX_MODES]
         trend = modes @ (inverse @ factor[:k, _DEGREE + 1 :]).T
-        modes = np.hstack([-trend, np.zeros((len(modes), _DEGREE + 1 - k)), modes])
-        return cls(middle, spread, limits, centers, np.vstack([polynomials[1:], modes]), k - 1)
-
-    def __len__(self) -> int:
-        return len(self.rotation)
+        self.modes = np.hstack([-trend, np.zeros((len(modes), _DEGREE + 1 - k)), modes])
 
     def __call__(self, x: Array) -> Array:
-        inside, k = np.clip(x, *self.limits), self.n_polynomials
-        bumps = _BUMP(self.centers, _compress(inside, self.median, self.spread), workers=1)
-        values: Array = self.rotation @ np.vstack([_powers(inside), bumps])
-        values[:k] = self.rotation[:k, : _DEGREE + 1] @ _powers(x)
-        return values
+        powers = polyvander(x, len(self.polynomials)).T
+        return np.vstack([self.polynomials @ powers, self.modes @ self._raw(x.clip(*self.limits))])
 
+    def _raw(self, x: Array) -> Array:
+        """Return the powers, and then the kernel's sections at the centers."""
+        bumps = _BUMP(self.centers, self._compress(x), workers=1)
+        return np.vstack([polyvander(x, _DEGREE).T, bumps])
 
-def _powers(x: Array) -> Array:
-    return np.array(list(itertools.accumulate([x] * _DEGREE, np.multiply, initial=np.ones(len(x)))))
-
-
-def _compress(x: Array, median: float, spread: float) -> Array:
-    compressed: Array = 2 * np.arcsinh((x - median) / (2 * spread))
-    return compressed
+    def _compress(self, x: Array) -> Array:
+        return np.asarray(2 * np.arcsinh((x - self.median) / (2 * self.spread)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,21 +159,15 @@ def smooth_terms(sizes: tuple[int, ...], budget: int, variables: tuple[int, ...]
     the quadratic ones. Neighbours of one number in `variables` are the indicators of a category,
     whose products with one another say nothing new.
     """
-    starts = np.cumsum([0, *sizes]).tolist()
-    ends = np.searchsorted(variables, variables, side="right").tolist()
-
-    def products(limit: int, first: int) -> Iterator[tuple[int, tuple[int, ...]]]:
-        yield 1, ()
-        for j in range(first, len(sizes) if limit > 1 else 0):
-            for a in range(1, min(sizes[j] + 1, limit)):
-                for roughness, factors in products(limit // (1 + a), ends[j]):
-                    yield (1 + a) * roughness, (starts[j] + a, *factors)
-
-    limit = 4
-    while len(found := sorted(products(limit, 0))) <= budget and limit < 512:
-        limit *= 2
-    if len(found) > budget:
-        found = [term for term in found if term[0] < max(found[budget][0], 5)]
+    starts, limit = np.cumsum([0, *sizes]).tolist(), _MAX_ROUGHNESS
+    found: list[tuple[int, tuple[int, ...]]] = [(1, ())]
+    for _, columns in itertools.groupby(range(len(sizes)), key=variables.__getitem__):
+        own = [(1 + a, starts[j] + a) for j in columns for a in range(1, sizes[j] + 1)]
+        found += [(r * s, (*factors, k)) for r, factors in found for s, k in own if r * s <= limit]
+        found.sort()
+        if len(found) > budget:
+            limit = max(found[budget][0] - 1, 4)
+            found = [term for term in found if term[0] <= limit]
     order = max(len(factors) for _, factors in found)
     padded = np.array([factors + (0,) * (order - len(factors)) for _, factors in found])
     weights = np.array([math.sqrt(WEIGHT) * (2 / roughness) ** 2 for roughness, _ in found])

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -140,8 +141,8 @@ def implicit_relations(table: Any, *, degree: int = 2, tolerance: float = 0.05) 
 
 
 @functools.lru_cache(maxsize=2)
-def _algebra(d: int, degree: int) -> tuple[list[Monomial], Array]:
-    """Return the monomials by rising degree, and their derivatives.
+def _algebra(d: int, degree: int) -> tuple[list[Monomial], Array, Array]:
+    """Return the monomials by rising degree, their factors padded with d, and their derivatives.
 
     Entry (j, l, k) of these is the coefficient of monomial l in the derivative of k by variable j.
     """
@@ -151,38 +152,28 @@ def _algebra(d: int, degree: int) -> tuple[list[Monomial], Array]:
     for k, monomial in enumerate(monomials):
         for i, j in enumerate(monomial):
             derivatives[j, position[monomial[:i] + monomial[i + 1 :]], k] += 1
-    return monomials, derivatives
+    return monomials, np.array([m + (d,) * (degree - len(m)) for m in monomials]), derivatives
 
 
 class _Polynomials:
     """The monomials of some variables, by rising degree, and their inner products on the rows."""
 
     def __init__(self, x: Array, degree: int) -> None:
-        self.x, self.degree, (d, n) = x, degree, x.shape
-        self.monomials, self.derivatives = _algebra(d, degree)
+        (d, n), self.x = x.shape, np.vstack([x, np.ones_like(x[0])])
+        self.monomials, self.factors, self.derivatives = _algebra(d, degree)
         m = len(self.monomials)
         # A triangular root of the covariance (7.19) keeps the digits that the matrix would lose.
         self.root = np.zeros((0, m))
         for rows in chunks(n):
-            features = self._features(rows)
+            features = self._features(slice(None), rows)
             stacked = np.hstack([self.root.T, features]) if len(self.root) else features
             self.root = triangular_root(stacked.T, overwrite=True)
         lower = self.derivatives.shape[1]
         self.slopes = (self.root[:lower, :lower] @ self.derivatives).reshape(-1, m)
 
-    def _features(self, rows: slice) -> Array:
-        """Return the monomials, one in each row."""
-        x = self.x[:, rows]
-        features = np.empty((len(self.monomials), x.shape[1]))
-        features[0], end = 1, 1
-        for k in range(self.degree):
-            # Those of the last degree that hold no variable before the j-th are the last few.
-            last = end
-            for j, row in enumerate(x):
-                count = math.comb(len(x) - j + k - 1, k)
-                np.multiply(features[last - count : last], row, out=features[end : end + count])
-                end += count
-        return features
+    def _features(self, which: slice | list[int], rows: slice) -> Array:
+        """Return some of the monomials, one in each row."""
+        return functools.reduce(operator.imul, (self.x[k, rows] for k in self.factors[which].T))
 
     def echelon_form(self, tolerance: float) -> list[tuple[list[int], Array, float]]:
         """Return the monomials, coefficients and distance of each equation."""
@@ -233,8 +224,7 @@ class _Polynomials:
         distances = np.empty(self.x.shape[1])
         gradient = self.derivatives[:, :, support] @ coefficients
         for rows in chunks(len(distances)):
-            features = self._features(rows)
-            slopes = gradient @ features[: gradient.shape[1]]
+            slopes = gradient @ self._features(slice(gradient.shape[1]), rows)
             steepness = np.maximum(np.sqrt(np.einsum("jn,jn->n", slopes, slopes)), 1e-300)
-            distances[rows] = np.abs(coefficients @ features[support]) / steepness
+            distances[rows] = np.abs(coefficients @ self._features(support, rows)) / steepness
         return float(median(distances))

@@ -1,7 +1,7 @@
 """One variable's candidate ancestors, and the fits that a method may ask for."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -40,14 +40,15 @@ class Workspace:
     def __init__(self, table: Samples) -> None:
         self.table = table
         self.copies, self.redundant = find_redundancy(table.values)
-        self.original = {column: bundle[0] for bundle in self.copies for column in bundle}
+        self.copies_of = {column: bundle for bundle in self.copies for column in bundle}
         self._lock = threading.Lock()
         self._shared: dict[Any, Any] = {}
 
-    def once(self, key: Any, compute: Callable[[], T]) -> T:
+    def once(self, compute: Callable[..., T], *arguments: Hashable) -> T:
+        """Return ``compute(self, *arguments)``, which only the first caller has to work out."""
         with self._lock:
-            if key not in self._shared:
-                self._shared[key] = compute()
+            if (key := (compute, arguments)) not in self._shared:
+                self._shared[key] = compute(self, *arguments)
             value: T = self._shared[key]
         return value
 
@@ -56,25 +57,17 @@ class Workspace:
         if kernel in DEGREES or not columns:
             terms = polynomial_terms(DEGREES.get(kernel, 1), len(columns))
             return Design((identity,) * len(columns), [values[j, None] for j in columns], terms, n)
-        bases, evaluated = zip(*map(self._smooth_basis, columns), strict=True)
+        bases, evaluated = zip(*(self.once(_smooth_basis, j) for j in columns), strict=True)
         names = self.table.variables(columns)
         owners = tuple(names.index(self.table.columns[j].variable) for j in columns)
-        terms = smooth_terms(tuple(map(len, bases)), min(_SMOOTH_RANK, int(0.8 * n)), owners)
+        terms = smooth_terms(tuple(map(len, evaluated)), min(_SMOOTH_RANK, int(0.8 * n)), owners)
         return Design(bases, evaluated, terms, n)
-
-    def _smooth_basis(self, column: int) -> tuple[SmoothBasis, Array]:
-        def compute() -> tuple[SmoothBasis, Array]:
-            basis = SmoothBasis.fit(self.table.values[column])
-            return basis, basis(self.table.values[column])
-
-        return self.once(("basis", column), compute)
 
     def feature_fit(self, kernel: str, columns: tuple[int, ...], target: int) -> FeatureFit:
         values, design = self.table.values, self.design(kernel, columns)
         if kernel in DEGREES and polynomial_rank(DEGREES[kernel], len(values)) <= _SHARED_RANK:
             # One pass over the rows then serves every target and every set of ancestors.
-            everything = range(len(values))
-            gram, cross = self.once(kernel, lambda: self.design(kernel, everything).moments(values))
+            gram, cross = self.once(_all_moments, kernel)
             absent = np.ones(len(values), dtype=bool)
             absent[list(columns)] = False
             kept = np.flatnonzero(~polynomial_terms(DEGREES[kernel], len(values)).involve(absent))
@@ -83,6 +76,16 @@ class Workspace:
             require_memory(40 * len(design.terms) ** 2, "the regression", "allow fewer edges")
             gram, cross = design.moments(values[target, None])
         return FeatureFit(columns, design, values[target], gram, cross.ravel())
+
+
+def _smooth_basis(workspace: Workspace, column: int) -> tuple[SmoothBasis, Array]:
+    basis = SmoothBasis(x := workspace.table.values[column])
+    return basis, basis(x)
+
+
+def _all_moments(workspace: Workspace, kernel: str) -> tuple[Array, Array]:
+    values = workspace.table.values
+    return workspace.design(kernel, range(len(values))).moments(values)
 
 
 class Model(NamedTuple):
@@ -124,8 +127,8 @@ class Problem:
 
     def columns(self, bundles: Bundles) -> tuple[int, ...]:
         """Return the columns that a fit on these bundles reads: one of each set of copies."""
-        original = self.workspace.original
-        distinct = {original.get(j, j): j for bundle in reversed(bundles) for j in reversed(bundle)}
+        copies = self.workspace.copies_of
+        distinct = {copies.get(j, j): j for bundle in reversed(bundles) for j in reversed(bundle)}
         return tuple(sorted(distinct.values()))
 
     def model(self, kernel: str, bundles: Bundles) -> Model:
@@ -160,12 +163,3 @@ class Problem:
         if len(bundles) == 1:
             return bundles
         return tuple(bundles[k] for k in np.argsort(fit.activations(gamma, bundles), kind="stable"))
-
-    def null_ratios(self, steps: Sequence[Step], n_draws: int = 1000) -> Array:
-        """Return draws of each step's noise ratio for a target of pure noise: the Z-test."""
-        rng = np.random.default_rng(self.seed)
-        rank = max(step.spectrum.rank for step in steps)
-        squares = rng.standard_normal((rank, n_draws))
-        squares *= squares
-        others = 2 * rng.standard_gamma((self.workspace.table.n_rows - rank) / 2, n_draws)
-        return np.array([s.spectrum.null_ratios(s.gamma, squares, others) for s in steps])

@@ -4,12 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from optinfer._typing import Array
 from optinfer.graphs.discovery.dependence import Judge
 from optinfer.graphs.discovery.formulas import fit_formula
 from optinfer.graphs.discovery.prediction import ColumnFunction, FittedFunction
-from optinfer.graphs.discovery.problem import DEGREES, KERNELS, Outcome, Problem
+from optinfer.graphs.discovery.problem import DEGREES, KERNELS, Outcome, Problem, Step
 from optinfer.graphs.discovery.results import PruningCurve, Relation
 from optinfer.graphs.table import Name
+
+_N_DRAWS = 1000
 
 
 def describe(problem: Problem, judge: Judge, outcome: Outcome) -> Relation:
@@ -23,11 +26,11 @@ def describe(problem: Problem, judge: Judge, outcome: Outcome) -> Relation:
     rows = table.n_rows, judge.saw_dependence
     if not inputs:
         return Relation(output.variable, {}, None, 1.0, 1.0, 0.0, curve, predict, None, *rows)
-    original = problem.workspace.original
-    stand_in = {original.get(j, j): j for j in fit.columns}
+    # The fit reads one of each set of copies, and the others share its activation.
+    copies = problem.workspace.copies_of
     columns: dict[Name, list[int]] = {}
     for j in members[chosen]:
-        columns.setdefault(table.columns[j].variable, []).append(stand_in[original.get(j, j)])
+        columns.setdefault(table.columns[j].variable, []).extend(copies.get(j, [j]))
     shares = np.clip(fit.activations(steps[chosen].gamma, list(columns.values())), 0, 1)
     formula = None
     if kernel in DEGREES:
@@ -41,9 +44,9 @@ def describe(problem: Problem, judge: Judge, outcome: Outcome) -> Relation:
 def _curve(problem: Problem, outcome: Outcome, members: list[list[int]]) -> PruningCurve:
     steps = outcome.steps
     ratios = np.array([step.spectrum.noise_ratio(step.gamma) for step in steps])
-    null = problem.null_ratios(steps)
+    null = _null_ratios(steps, np.random.default_rng(problem.seed))
     z_scores = (ratios - null.mean(axis=1)) / np.maximum(null.std(axis=1), 1e-12)
-    low, high = np.sort(null)[:, [null.shape[1] // 20, -1 - null.shape[1] // 20]].T
+    low, high = np.sort(null)[:, [_N_DRAWS // 20, -1 - _N_DRAWS // 20]].T
     return PruningCurve(
         outcome.kernel,
         tuple(map(problem.workspace.table.variables, members)),
@@ -55,6 +58,18 @@ def _curve(problem: Problem, outcome: Outcome, members: list[list[int]]) -> Prun
         np.where([bool(columns) for columns in members], z_scores, 0.0),
         outcome.chosen,
     )
+
+
+def _null_ratios(steps: list[Step], rng: np.random.Generator) -> Array:
+    """Return draws of each step's noise ratio for a target of pure noise, equation (7.76)."""
+    rank, n = max(step.spectrum.rank for step in steps), steps[0].spectrum.n
+    shares = np.ones((len(steps), rank))
+    for row, (_, spectrum, gamma) in zip(shares, steps, strict=True):
+        row[: spectrum.rank] = spectrum.noise_shares(gamma)
+    squares = rng.standard_normal((rank, _N_DRAWS)) ** 2
+    # The other directions lie outside every kernel's span, so only their sum matters.
+    others = 2 * rng.standard_gamma((n - rank) / 2, _N_DRAWS)
+    return np.asarray((shares**2 @ squares + others) / (shares @ squares + others))
 
 
 def join_levels(levels: list[Relation]) -> Relation:

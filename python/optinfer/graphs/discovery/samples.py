@@ -55,11 +55,9 @@ class Samples:
         self.known, self.varies = ~np.isnan(self.raw), ~is_constant(self.raw)
 
     @functools.cached_property
-    def units(self) -> list[Units]:
-        return [
-            Units.fit(row if known.all() else row[known], self.ranks) if varies else Units(0.0, 1.0)
-            for row, known, varies in zip(self.raw, self.known, self.varies, strict=True)
-        ]
+    def units(self) -> dict[int, Units]:
+        present = np.flatnonzero(self.known.any(axis=1)).tolist()
+        return {j: Units(self.raw[j][self.known[j]], self.ranks) for j in present}
 
     @functools.cached_property
     def values(self) -> Array:
@@ -118,10 +116,8 @@ def read_samples(
     order = Order.of(n_rows, groups, take_vector("time", time, cells, labels))
     check_size(list(cells), n_rows)
     present = [column for name in cells for column in columns_of(name, cells[name])]
-    values, steps = (
-        [column.read(cells[column.source]) for column in present],
-        _as_lags(lags, n_rows),
-    )
+    values = [column.read(cells[column.source]) for column in present]
+    steps = _as_lags(lags, n_rows)
     columns = present + [column._replace(lag=k) for k in steps for column in present]
     raw = np.array(values + [order.lagged(row, k) for k in steps for row in values])
     raw = raw if order.may_be_sorted else raw.take(order.rows, axis=1)

@@ -8,30 +8,23 @@ from scipy import special
 from optinfer._typing import Array
 from optinfer.graphs.discovery.features import chunks, median
 from optinfer.graphs.discovery.fits import FeatureFit
-from optinfer.graphs.discovery.problem import Workspace
+from optinfer.graphs.discovery.problem import DEGREES, Workspace
 from optinfer.graphs.discovery.significance import residual_scores
 
 # How many smooth functions of a column are tried alone, and how many in products with another's.
 _ALONE, _PAIRED = 8, 3
 
 
-def _probes(workspace: Workspace, nonlinear: bool) -> Array:
+def _smooth_probes(workspace: Workspace) -> Array:
     """Return orthonormal functions of each column, with shape (columns, functions, rows)."""
-    values = workspace.table.values
-    if not nonlinear:
-        return values[:, None]
-
-    def compute() -> Array:
-        n = values.shape[1]
-        probes = np.zeros((len(values), _ALONE, n))
-        for probe, x in zip(probes, values, strict=True):
-            ranks = residual_scores(x)
-            count = min(_ALONE, len(np.unique(ranks)) - 1)
-            basis = np.linalg.qr(np.polynomial.legendre.legvander(ranks, count))[0]
-            probe[:count] = np.sqrt(n) * basis.T[1:]
-        return probes
-
-    return workspace.once("probes", compute)
+    d, n = workspace.table.values.shape
+    probes = np.zeros((d, _ALONE, n))
+    for probe, x in zip(probes, workspace.table.values, strict=True):
+        ranks = residual_scores(x)
+        count = min(_ALONE, len(np.unique(ranks)) - 1)
+        basis = np.linalg.qr(np.polynomial.legendre.legvander(ranks, count))[0]
+        probe[:count] = np.sqrt(n) * basis.T[1:]
+    return probes
 
 
 def _as_deviate(statistic: Array, freedom: int) -> Array:
@@ -72,7 +65,9 @@ def propose(
 
     Both lists start with the most promising. The second finds products of three or more.
     """
-    probes = _probes(workspace, kernel == "nonlinear")
+    probes = (
+        workspace.table.values[:, None] if kernel in DEGREES else workspace.once(_smooth_probes)
+    )
     unused = np.setdiff1d(allowed, fit.columns)
     residuals = fit.residuals[0]
     scores = residuals if kernel == "linear" else residual_scores(residuals)

@@ -6,7 +6,6 @@ that, the rows are as good as independent samples.
 
 import numpy as np
 
-from optinfer._typing import Array
 from optinfer.graphs.discovery.features import median
 from optinfer.graphs.discovery.problem import Workspace
 from optinfer.graphs.discovery.whitening import shows_dependence
@@ -21,7 +20,7 @@ def explained_by_sorting(workspace: Workspace, target: int) -> set[int]:
     table = workspace.table
     if not table.order.may_be_sorted:
         return set()
-    keys, cycles = workspace.once("sorted", lambda: _sorted_columns(table.values))
+    keys, cycles = workspace.once(_sorted_columns)
     found = {key for key in keys if _follows(workspace, target, key)}
     if target in keys:
         varying = np.flatnonzero(table.varies).tolist()
@@ -37,10 +36,10 @@ def explained_by_sorting(workspace: Workspace, target: int) -> set[int]:
     return found
 
 
-def _sorted_columns(values: Array) -> tuple[list[int], list[int]]:
+def _sorted_columns(workspace: Workspace) -> tuple[list[int], list[int]]:
     """Return the columns that only rise or fall, and those that repeat one cycle exactly."""
     keys, cycles = [], []
-    for j, x in enumerate(values):
+    for j, x in enumerate(workspace.table.values):
         steps = np.diff(x)
         if not steps.any():
             continue

@@ -42,17 +42,6 @@ class Spectrum:
         shares = self.noise_shares(gamma)
         return float((shares**2 @ self.energies + self.rest) / (shares @ self.energies + self.rest))
 
-    def null_ratios(self, gamma: float, squares: Array, others: Array) -> Array:
-        """Return draws of the noise ratio of a target that is pure noise, equation (7.76).
-
-        `squares` holds squared normal draws for at least `rank` directions, and `others` their
-        sum over the remaining ones.
-        """
-        shares = np.ones(len(squares))
-        shares[: self.rank] = self.noise_shares(gamma)
-        noise, total = np.array([shares**2, shares]) @ squares + others
-        return np.asarray(noise / total)
-
     def chance(self, gamma: float) -> float:
         """Return a bound on the chance that Gaussian noise has as low a noise ratio.
 

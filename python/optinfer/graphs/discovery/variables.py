@@ -2,7 +2,6 @@
 
 import math
 import numbers
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,24 +106,19 @@ def rank_scores(x: Array, tolerance: float = 0.0) -> Array:
     return scores
 
 
-@dataclass(frozen=True, eq=False)
 class Units:
     """The map from a column's own values to those of mean zero and variance one, and back."""
 
-    mean: float
-    scale: float
-    #: For a column taken by its ranks: its distinct values, and their rank scores.
-    ranks: tuple[Array, Array] | None = None
-
-    @classmethod
-    def fit(cls, x: Array, ranks: bool) -> "Units":
+    def __init__(self, x: Array, ranks: bool) -> None:
+        #: For a column taken by its ranks: its distinct values, and their rank scores.
+        self.ranks: tuple[Array, Array] | None = None
         if ranks:
             distinct, first = np.unique(x, return_index=True)
-            scores = rank_scores(x)
-            return cls(0.0, float(scores.std()), (distinct, scores[first]))
+            x = rank_scores(x)
+            self.ranks = distinct, x[first]
         # Dividing by a power of two is exact, and keeps the squares of any units finite.
         unit = 2.0 ** (math.frexp(np.abs(x).max())[1] - 1)
-        return cls(float(np.mean(x / unit) * unit), float(np.std(x / unit) * unit))
+        self.mean, self.scale = float(np.mean(x / unit) * unit), float(np.std(x / unit) * unit)
 
     def standardise(self, x: Array) -> Array:
         return ((np.interp(x, *self.ranks) if self.ranks else x) - self.mean) / self.scale

@@ -46,7 +46,6 @@ class _Stratum(NamedTuple):
     windows: dict[int, float]
 
 
-@dataclass(frozen=True, eq=False)
 class Filter:
     """An autoregression, with errors of variance one.
 
@@ -54,11 +53,7 @@ class Filter:
     order is that number.
     """
 
-    depths: Array
-    strata: tuple[_Stratum, ...]
-
-    @classmethod
-    def fit(cls, series: Array, depths: Array) -> "Filter":
+    def __init__(self, series: Array, depths: Array) -> None:
         """Choose the order by the Bayesian information criterion, and fit by least squares."""
         n, series = len(series), series - series.mean()
         reach = np.sort(depths)[-max(n // 3, 10)]
@@ -91,17 +86,12 @@ class Filter:
 
         longest = int(min(_MAX_ORDER, n // 8, reach))
         _, order, windows = min(map(best_order, ([], windows)))
-        return cls(depths, (*(stratum(k, []) for k in range(order)), stratum(order, windows)))
-
-    @property
-    def reach(self) -> int:
-        """How far back the filter looks."""
-        return max(len(self.strata) - 1, *self.strata[-1].windows, 0)
-
-    @property
-    def surprise(self) -> float:
-        """The standard deviation of what earlier rows do not predict."""
-        return float(1 / self.strata[-1].lags[0])
+        self.depths = depths
+        self.strata = (*(stratum(k, []) for k in range(order)), stratum(order, windows))
+        #: How far back the filter looks.
+        self.reach = max([order, *windows])
+        #: The standard deviation of what earlier rows do not predict.
+        self.surprise = float(1 / self.strata[-1].lags[0])
 
     @property
     def log_determinant(self) -> float:
