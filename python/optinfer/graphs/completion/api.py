@@ -158,14 +158,15 @@ def complete(
     noise, errors = np.split(model.noise, [len(equations)])
     noise = np.where(model.roles.definitions, 0, noise)
     errors = np.where(model.roles.checked | model.roles.roots, errors, 0)
+    functions = {}
+    for edge, process in model.processes.items():
+        function = process.trimmed(model.weights[model.blocks[edge]])
+        functions[edge.output] = RecoveredFunction(tuple(edge.sources), function)
     return Completion(
         dict(zip(names, np.where(missing, model.z, z).T.copy(), strict=True)),
         dict(zip(names, standard_errors(model).T.copy(), strict=True)),
         dict(zip(names, missing.T.copy(), strict=True)),
-        {
-            edge.output: RecoveredFunction(tuple(edge.sources), process.trimmed())
-            for edge, process in model.processes.items()
-        },
+        functions,
         [(names[e.output], float(level)) for e, level in zip(equations, noise, strict=True)],
         {name: float(level) for name, level in zip(names, errors, strict=True) if level},
         n_iterations,

@@ -75,8 +75,8 @@ def _amplitudes(
     model: Model, posterior: Laplace, edge: Unknown, looseness: Array
 ) -> tuple[Array, Array]:
     """Return a function's new amplitudes, and the degrees of freedom of its kernels."""
-    process, own = model.processes[edge], model.blocks()[edge]
-    weights = process.weights
+    process, own = model.processes[edge], model.blocks[edge]
+    weights = model.weights[own]
     squares, freedom = process.traces(np.outer(weights, weights), posterior.determined(own))
     fee = _ENTRY_FEE * np.minimum(freedom, 1)
     if edge not in model.roles.trajectories:

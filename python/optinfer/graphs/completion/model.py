@@ -43,6 +43,8 @@ class Model:
     z: Array
     noise: Array
     processes: dict[Unknown, Process]
+    #: The weights of all processes, end to end.
+    weights: Array
 
     @classmethod
     def starting_at(cls, equations: list[Equation], z: Array, missing: Array) -> "Model":
@@ -52,19 +54,19 @@ class Model:
             seen = z[~missing[:, j], j]
             center[j], size[j] = seen.mean(), seen.std() if np.ptp(seen) else abs(seen[0]) or 1
         roles, anchors = Roles(equations, latent), np.where(missing, center, z)
-        model = cls(equations, roles, missing, anchors, size, z, np.empty(0), {}).resized()
-        processes = {}
+        processes, weights = {}, np.empty(0)
+        model = cls(equations, roles, missing, anchors, size, z, np.empty(0), {}, weights).resized()
         for edge, output, inputs, is_derivative in equations:
             if isinstance(edge, Unknown) and not is_derivative:
                 scales = Scales(edge, z[:, inputs], model.spread[inputs])
                 level, unit = z[:, output].mean(), model.size[output]
                 amplitudes = unit / 2.0 ** np.maximum(np.arange(len(scales.kernels)) - 2, 0)
-                zero = Process.spanning(scales, abs(level) + unit, amplitudes, 1e-6 * unit**2)
-                zero.weights[0] = level / zero.height
-                processes[edge] = zero
+                prior = Process(scales, abs(level) + unit, amplitudes, 1e-6 * unit**2)
+                constant = level / prior.height * np.eye(1, prior.n_weights)
+                processes[edge], weights = prior, np.append(weights, constant)
         errors = np.where(roles.checked, FIRST_NOISE, _LEAST_NOISE * roles.shared)
         noise = np.append(np.full(len(equations), FIRST_NOISE), errors) * model.units
-        return replace(model, noise=noise, processes=processes)
+        return replace(model, noise=noise, processes=processes, weights=weights)
 
     def resized(self, determined: Array | bool = True) -> "Model":
         """Take the size of each variable that is never measured from its estimate."""
@@ -97,22 +99,14 @@ class Model:
         """Whether every input is fixed, so that there are no local minima."""
         return not any(self.free[:, equation.inputs].any() for equation in self.equations)
 
-    @cached_property
-    def weights(self) -> Array:
-        return np.concatenate([[], *(process.weights for process in self.processes.values())])
-
     def equation_of(self, edge: Known | Unknown) -> Equation:
         return next(equation for equation in self.equations if equation.edge == edge)
 
+    @cached_property
     def blocks(self) -> dict[Unknown, slice]:
-        """Return where each function's weights lie among all."""
+        """Where each function's weights lie among all."""
         end = 0
-        return {e: slice(end, end := end + len(p.weights)) for e, p in self.processes.items()}
-
-    def with_weights(self, weights: Array) -> "Model":
-        blocks = self.blocks()
-        processes = {e: replace(p, weights=weights[blocks[e]]) for e, p in self.processes.items()}
-        return replace(self, processes=processes)
+        return {e: slice(end, end := end + p.n_weights) for e, p in self.processes.items()}
 
     @cached_property
     def spread(self) -> Array:
@@ -129,7 +123,8 @@ class Model:
     def evaluate(self, equation: Equation, x: Array) -> Array:
         if isinstance(equation.edge, Known):
             return equation.edge(x)
-        return self.processes[equation.edge].evaluate(x, equation.is_derivative)
+        weights = self.weights[self.blocks[equation.edge]]
+        return self.processes[equation.edge].evaluate(weights, x, equation.is_derivative)
 
     def misfits(self, z: Array) -> Array:
         """Return the residuals in their variables' units."""
@@ -151,15 +146,14 @@ class Model:
     def posterior(self, deviations: Array | None = None) -> Laplace:
         """Return the Gaussian approximation here. The processes must span the rows of `z`."""
         deviations = self.deviations if deviations is None else deviations
-        weights, blocks = self.weights, self.blocks()
-        require_room(len(self.z), len(self.size), len(self.equations), len(weights))
-        design = np.zeros((len(self.z), len(self.equations), len(weights)))
+        require_room(len(self.z), len(self.size), len(self.equations), len(self.weights))
+        design = np.zeros((len(self.z), len(self.equations), len(self.weights)))
         for k, (edge, _, _, is_derivative) in enumerate(self.equations):
             if isinstance(edge, Unknown):
                 features = self.processes[edge].features[int(is_derivative)]
-                design[:, k, blocks[edge]] = features / -deviations[:, k, None]
+                design[:, k, self.blocks[edge]] = features / -deviations[:, k, None]
         rows = self.linearise(self.z, deviations, self.misfits(self.z))
-        return Laplace(rows, design, weights - self._gradient_bias(rows, deviations))
+        return Laplace(rows, design, self.weights - self._gradient_bias(rows, deviations))
 
     def _gradient_bias(self, rows: Rows, deviations: Array) -> Array:
         """Return the mean, at the truth, of half the cost's gradient by the weights.
@@ -187,16 +181,17 @@ class Model:
         for k, edge, inputs, is_derivative in fed:
             directions = together[:, inputs, k] / deviations[:, k, None]
             slopes = self.processes[edge].summed_slopes(directions, is_derivative)
-            bias[self.blocks()[edge]] -= slopes
+            bias[self.blocks[edge]] -= slopes
         return bias
 
     def respanned(self, priors: dict[Unknown, tuple[Array, float]]) -> "Model":
         """Let the features follow their inputs. `priors` has any new amplitudes and tolerances."""
-        processes = {}
+        processes, weights = {}, np.empty(0)
         for edge, old in self.processes.items():
             amplitudes, tolerance = priors.get(edge, (old.amplitudes, old.tolerance))
             inputs, scales, count = self.equation_of(edge).inputs, old.scales, len(amplitudes)
             if count != len(scales.kernels) or not np.array_equal(self.z[:, inputs], scales.x):
                 scales = Scales(edge, self.z[:, inputs], self.spread[inputs], count)
-            processes[edge] = old.respanned(scales, amplitudes, tolerance)
-        return replace(self, processes=processes)
+            processes[edge] = new = Process(scales, old.height, amplitudes, tolerance)
+            weights = np.append(weights, new.carried_over(old, self.weights[self.blocks[edge]]))
+        return replace(self, processes=processes, weights=weights)

@@ -65,98 +65,82 @@ class Scales:
         return self.edge.kernel is None and bool(cells <= min(len(self.x), _MAX_FEATURES / 2))
 
 
-@dataclass(frozen=True, eq=False)
 class Process:
-    """A function as a sum of features whose `weights` are standard normal under the prior.
+    """A prior over functions, as sums of features whose weights are standard normal.
 
     The first feature is constant. The others are the pivoted Cholesky factor of the whole prior,
     which is far narrower than those of its kernels side by side.
     """
 
-    scales: Scales
-    #: The prior standard deviations of the constant and of each kernel.
-    height: float
-    amplitudes: Array
-    #: The prior variance that the features may leave out.
-    tolerance: float
-    pivots: Array
-    #: The features but the first, at the candidates.
-    factor: Array
-    #: Maps the weights, but the first, to the coefficients of the sections at the pivots.
-    whitener: Array
-    #: For the values and any derivatives on the rows: shape (1 or 2, rows, weights).
-    features: Array
-    weights: Array
-
-    @classmethod
-    def spanning(
-        cls, scales: Scales, height: float, amplitudes: Array, tolerance: float
-    ) -> "Process":
-        """Return the zero function."""
-        variances, (n, _) = amplitudes**2, scales.x.shape
-        gram = np.tensordot(variances, scales.grams, 1)
+    def __init__(self, scales: Scales, height: float, amplitudes: Array, tolerance: float) -> None:
+        self.scales = scales
+        #: The prior standard deviations of the constant and of each kernel.
+        self.height, self.amplitudes = height, amplitudes
+        gram = np.tensordot(amplitudes**2, scales.grams, 1)
         largest = gram.diagonal().max()
-        tolerance = min(max(tolerance, _PRECISION * largest), 1e-4 * largest)
+        #: The prior variance that the features may leave out.
+        self.tolerance = tolerance = min(max(tolerance, _PRECISION * largest), 1e-4 * largest)
+        #: A kernel that is out of use stays within sight of the features, so that it can return.
+        self.least_amplitude = float(np.sqrt(10 * tolerance))
         factor, order, rank, _ = lapack.dpstrf(gram.T, tol=tolerance, lower=True, overwrite_a=True)
         rank = min(rank, _MAX_FEATURES)
-        factor, pivots = np.tril(factor[:, :rank])[np.argsort(order)], order[:rank] - 1
-        whitener = lapack.dtrtri(factor[pivots], lower=True)[0].T
-        features = np.zeros((1 + (scales.edge.derivative is not None), n, 1 + rank))
-        features[0, :, 0] = height
-        if len(gram) == len(features) * n:
+        self.n_weights, self.pivots = 1 + rank, order[:rank] - 1
+        #: The features but the first, at the candidates.
+        self.factor: Array = np.tril(factor[:, :rank])[np.argsort(order)]
+        #: Maps the weights, but the first, to the coefficients of the sections at the pivots.
+        self.whitener: Array = lapack.dtrtri(self.factor[self.pivots], lower=True)[0].T
+        kinds, n = 1 + (scales.edge.derivative is not None), len(scales.x)
+        #: The features of the values on the rows, and of any derivatives.
+        self.features = np.zeros((kinds, n, self.n_weights))
+        self.features[0, :, 0] = height
+        if len(gram) == kinds * n:
             # The candidates are the rows themselves.
-            features.reshape(len(gram), -1)[:, 1:] = factor
-            features[1:] /= scales.length
+            self.features.reshape(len(gram), -1)[:, 1:] = self.factor
+            self.features[1:] /= scales.length
         else:
-            kernel = _weighted_sum(variances, scales.kernels)
-            for k, part in enumerate(features):
-                sections = kernel(sites(scales.x, k == 1), scales.candidates[pivots], workers=1)
-                part[:, 1:] = sections @ whitener
-        weights = np.zeros(1 + rank)
-        return cls(
-            scales, height, amplitudes, tolerance, pivots, factor, whitener, features, weights
-        )
-
-    def respanned(self, scales: Scales, amplitudes: Array, tolerance: float) -> "Process":
-        """Return nearly the same function under another prior, or for other rows."""
-        new = Process.spanning(scales, self.height, amplitudes, tolerance)
-        if scales is self.scales:
-            values = (self.factor @ self.weights[1:])[new.pivots]
-        else:
-            values = replace(self.function, constant=0.0)(scales.candidates[new.pivots])
-        return replace(new, weights=np.append(self.weights[0], values @ new.whitener))
-
-    @property
-    def least_amplitude(self) -> float:
-        """A kernel that is out of use stays within sight of the features, so that it can return."""
-        return float(np.sqrt(10 * self.tolerance))
+            for k, part in enumerate(self.features):
+                sections = self.kernel(sites(scales.x, k == 1), self.centers, workers=1)
+                part[:, 1:] = sections @ self.whitener
 
     @cached_property
-    def function(self) -> Function:
-        constant, coefficients = self.height * self.weights[0], self.whitener @ self.weights[1:]
-        kernel = _weighted_sum(self.amplitudes**2, self.scales.kernels)
-        return Function(constant, kernel, self.scales.candidates[self.pivots], coefficients)
+    def kernel(self) -> Kernel:
+        return _weighted_sum(self.amplitudes**2, self.scales.kernels)
 
-    def trimmed(self) -> Function:
+    @cached_property
+    def centers(self) -> Measurements:
+        return self.scales.candidates[self.pivots]
+
+    def function(self, weights: Array) -> Function:
+        coefficients = self.whitener @ weights[1:]
+        return Function(self.height * weights[0], self.kernel, self.centers, coefficients)
+
+    def carried_over(self, old: "Process", weights: Array) -> Array:
+        """Return the weights of nearly the function that these give under the `old` prior."""
+        if self.scales is old.scales:
+            values = (old.factor @ weights[1:])[self.pivots]
+        else:
+            values = old.function(np.append(0, weights[1:]))(self.centers)
+        return np.append(weights[0], values @ self.whitener)
+
+    def trimmed(self, weights: Array) -> Function:
         """Return the function without the kernels whose part of it is below the tolerance."""
         variances = self.amplitudes**2
-        parts = variances * self.traces(np.outer(self.weights, self.weights))[0]
+        parts = variances * self.traces(np.outer(weights, weights))[0]
         used = np.flatnonzero(parts >= min(self.tolerance, parts.max()))
         kernel = _weighted_sum(variances[used], [self.scales.kernels[k] for k in used])
-        return replace(self.function, kernel=kernel)
+        return replace(self.function(weights), kernel=kernel)
 
-    def evaluate(self, x: Array, is_derivative: bool) -> Array:
+    def evaluate(self, weights: Array, x: Array, is_derivative: bool) -> Array:
         if np.array_equal(x, self.scales.x):
-            return np.asarray(self.features[int(is_derivative)] @ self.weights)
-        return self.function(sites(x, is_derivative))
+            return np.asarray(self.features[int(is_derivative)] @ weights)
+        return self.function(weights)(sites(x, is_derivative))
 
     def summed_slopes(self, directions: Array, is_derivative: bool) -> Array:
         """Return the sum over the rows of the features' derivatives along `directions`."""
         step = 1e-3 / (np.abs(directions / self.scales.spread).max() + 1e-100)
         x = np.vstack([self.scales.x + step * directions, self.scales.x - step * directions])
         signs = np.repeat([1.0, -1.0], len(directions))
-        kernel, centers = self.function.kernel, self.function.centers
-        rise = kernel.apply(centers, sites(x, is_derivative), signs, workers=1)
+        rise = self.kernel.apply(self.centers, sites(x, is_derivative), signs, workers=1)
         return np.append(0, rise @ self.whitener / (2 * step))
 
     def covariances(self) -> Array:
@@ -172,7 +156,7 @@ class Process:
 
     def left_out(self, is_derivative: bool) -> Array:
         """Return each row's prior variance that the features lack, as far from every pivot."""
-        whole = self.function.kernel.diagonal(sites(self.scales.x, is_derivative), workers=1)
+        whole = self.kernel.diagonal(sites(self.scales.x, is_derivative), workers=1)
         spanned = (self.features[int(is_derivative), :, 1:] ** 2).sum(axis=1)
         return np.asarray(np.maximum(whole - spanned, 0))
 

@@ -89,7 +89,7 @@ def _step(model: Model, posterior: Laplace) -> tuple[Model, float]:
     weights, (weight_step, row_step, _) = posterior.weights, posterior.means
     for length in 0.4 ** np.arange(8):
         trial = weights + length * weight_step
-        moved = model.with_weights(model.weights + length * weight_step)
+        moved = replace(model, weights=model.weights + length * weight_step)
         z, costs = refine(moved, model.z + length * row_step, int(not model.is_linear))
         if (fall := posterior.cost - costs.sum() - trial @ trial) > 0:
             return replace(moved, z=z), float(fall)

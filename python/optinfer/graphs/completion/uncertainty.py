@@ -34,7 +34,7 @@ def standard_errors(model: Model) -> Array:
     excess = np.sqrt(np.clip(squares / spare, 1e-4, 1)) if spare > 5 else 1.0
     noise[at_floor] *= excess
     priors = {}
-    for unknown, own in model.blocks().items():
+    for unknown, own in model.blocks.items():
         process, size = model.processes[unknown], model.size[model.equation_of(unknown).output]
         amplitudes = _cautious_amplitudes(process, fitted.determined(own), size)
         amplitudes[process.amplitudes < 1.5 * process.least_amplitude] *= excess
