@@ -113,8 +113,8 @@ def plot_graph(graph: Graph, ax: Any = None) -> Any:
     return ax
 
 
-def _panels(count: int, per_row: int, size: tuple[float, float]) -> tuple[Any, list[Any]]:
-    columns = min(count, per_row)
+def _panels(count: int, size: tuple[float, float]) -> tuple[Any, list[Any]]:
+    columns = min(count, 3)
     rows = math.ceil(count / columns)
     figsize = size[0] * columns, size[1] * rows
     figure, axes = subplots(rows, columns, squeeze=False, figsize=figsize)
@@ -127,7 +127,7 @@ def plot_curves(graph: Graph, names: Sequence[Any]) -> Any:
     """Draw how each target's noise ratio and error change as its ancestors are pruned."""
     if not 0 < len(names) <= _MAX_PANELS or not set(names) <= set(graph.relations):
         raise ValueError(f"targets must list 1 to {_MAX_PANELS} targets of the graph; got {names}")
-    figure, axes = _panels(len(names), 3, (4.0, 3.2))
+    figure, axes = _panels(len(names), (4.0, 3.2))
     for ax, name in zip(axes, names, strict=True):
         curve = graph.relations[name].curve
         steps = np.arange(len(curve.ancestors))
@@ -158,7 +158,7 @@ def plot_completion(completion: Completed) -> Any:
     functions = {name: f for name, f in completion.functions.items() if len(f.inputs) == 1}
     if not functions:
         raise ValueError("there is no unknown function of one input to draw")
-    figure, axes = _panels(len(functions), 3, (3.4, 2.6))
+    figure, axes = _panels(len(functions), (3.4, 2.6))
     for ax, (name, function) in zip(axes, functions.items(), strict=True):
         (source,) = function.inputs
         x, y = completion.table[source], completion.table[name]

@@ -7,7 +7,6 @@ by a Gaussian process in time, from the rows shortly before it (Vecchia's approx
 
 import functools
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -41,22 +40,20 @@ _MOVES = [tuple(sign * k for k in step) for step in _STEPS for sign in (1, -1)]
 _SMOOTH = 0.6
 
 
-@dataclass(frozen=True, eq=False)
 class TimedFilter:
-    """A Gaussian process in time, as a filter that leaves errors of variance one."""
+    """A Gaussian process in time, as a filter. Its errors on `series` have variance one."""
 
-    clock: "Clock"
-    setting: Place
-    scale: float
-    #: The typical standard deviation of what earlier rows do not predict.
-    surprise: float
     reach = _BLOCK
 
-    @functools.cached_property
-    def log_determinant(self) -> float:
-        starts = range(0, self.clock.n_rows, _BLOCK)
-        logs = np.concatenate([self.clock.block(self.setting, start)[1] for start in starts])
-        return -float(np.sum(logs + math.log(self.scale)))
+    def __init__(self, clock: "Clock", setting: Place, series: Array) -> None:
+        self.clock, self.setting = clock, setting
+        starts = range(0, len(series), _BLOCK)
+        starts = starts[:: -(-len(starts) // _MAX_BLOCKS)]
+        white = np.concatenate([clock.whiten(setting, start, series) for start in starts])
+        logs = np.concatenate([clock.block(setting, start)[1] for start in starts])
+        self.scale = math.sqrt(np.mean(white**2))
+        #: The typical standard deviation of what earlier rows do not predict.
+        self.surprise = self.scale * math.exp(logs.mean())
 
     def __call__(self, x: Array, first: int = 0) -> Array:
         """Filter along the last axis as `Filter` does, from the start of a block."""
@@ -73,29 +70,22 @@ class Clock:
     def __init__(self, times: Array, groups: Array, is_guessed: bool) -> None:
         #: Whether the times were inferred from the columns, and so have errors that these share.
         self.is_guessed = is_guessed
-        self.n_rows, self._groups = len(times), groups
+        self._groups = groups
         self.times = times / np.diff(times)[np.diff(groups) == 0].mean()
         self.block = functools.lru_cache(256)(self._block)
         self._last: Place = _STARTS[0]
 
     def fit(self, series: Array) -> TimedFilter:
         """Choose the kernel, its length scale and the noise by maximum likelihood."""
-        series, starts = series - series.mean(), range(0, self.n_rows, _BLOCK)
-        starts = starts[:: -(-len(starts) // _MAX_BLOCKS)]
-
-        def filter(setting: Place) -> TimedFilter:
-            white = np.concatenate([self.whiten(setting, start, series) for start in starts])
-            logs = np.concatenate([self.block(setting, start)[1] for start in starts])
-            scale = math.sqrt(np.mean(white**2))
-            return TimedFilter(self, setting, scale, scale * math.exp(logs.mean()))
+        series = series - series.mean()
 
         def loss(setting: Place) -> float:
             kernel, length, noise = setting
             is_allowed = 0 <= kernel < len(_KERNELS) and 0 <= length < 28 and -13 < noise <= 0
-            return math.log(filter(setting).surprise) if is_allowed else math.inf
+            return math.log(TimedFilter(self, setting, series).surprise) if is_allowed else math.inf
 
         self._last = walk_downhill(loss, min(self._last, *_STARTS, key=loss), _MOVES, 0.005)
-        return filter(self._last)
+        return TimedFilter(self, self._last, series)
 
     def whiten(self, setting: Place, start: int, x: Array, first: int = 0) -> Array:
         """Return the scaled surprises of the block at `start`. `x` begins at row `first`."""

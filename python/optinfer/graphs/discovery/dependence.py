@@ -8,7 +8,6 @@ whitens the residual of the smaller one, and are compared there.
 import functools
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -40,26 +39,28 @@ _FOLLOWED = 0.01
 _GUESSED_TIMES = 1 / 3
 
 
-class Whitened(NamedTuple):
-    """A fit after a filter, and its residuals without the filter."""
+class Whitened:
+    """A fit made again after a filter, and its residuals without the filter."""
 
-    filter: AnyFilter
-    fit: FeatureFit
-    residuals: Array
-    #: The log marginal likelihood of the target, less a constant.
-    evidence: float
-
-    @property
-    def is_smooth(self) -> bool:
-        """Whether the series is so smooth that its surprises are mostly the dither."""
-        return self.filter.surprise < 20 * _DITHER
+    def __init__(self, plain: FeatureFit, target: Array, filter: AnyFilter) -> None:
+        self.filter, y = filter, filter(target)
+        design = WhitenedDesign(plain.design, filter, scale := float(y.std()))
+        y = (y - y.mean()) / scale
+        gram, cross = design.moments(y[None])
+        # The filtered constant is zero after centring if the filter does nothing.
+        gram[0, 0] += 1e-9
+        self.fit = FeatureFit(plain.columns, design, y, gram, cross.ravel())
+        coefficients = self.fit.coefficients(self.fit.spectrum.validated[0])
+        fitted = [coefficients @ features for _, features in plain.design.blocks()]
+        self.residuals: Array = target - np.concatenate(fitted)
 
 
 class Judge:
     """Compares the models of one target."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, self._table = problem, problem.workspace.table
+        self._problem, self._workspace = problem, problem.workspace
+        self._table = problem.workspace.table
         self._target: Array = self._table.values[problem.target]
         self._refits: dict[tuple[str, Bundles], Whitened | None] = {}
         self._verdicts: dict[tuple[object, ...], bool] = {}
@@ -104,7 +105,7 @@ class Judge:
         if not (self.saw_dependence or self._target_depends):
             return None
         whitened = self._whitened(self._problem.model(kernel, bundles))
-        return whitened and whitened.filter
+        return whitened.filter if whitened else None
 
     def _whitened(self, model: Model) -> Whitened | None:
         """Return the fit under the filter of its own residual; None if it needs none."""
@@ -123,20 +124,18 @@ class Judge:
         if self._target_depends and self._trusted.isdisjoint(model.fit.columns):
             start = self._target + self._dither
             if model.bundles:
-                start = self._refit(model, self._target_filter).residuals
+                start = Whitened(model.fit, start, self._target_filter).residuals
         elif self._depends(model.fit.residuals[0]):
             start = model.fit.residuals[0] + self._dither
         else:
             return None
         filter = self._fit_filter(start)
         is_negligible = filter.surprise**2 > _NEGLIGIBLE * start.var()
-        return None if is_negligible else self._refit(model, filter)
+        return None if is_negligible else Whitened(model.fit, self._target + self._dither, filter)
 
     def _survives_whitening(self, model: Model, other: Model, level: float) -> bool:
         # Stretches that each hold whole groups are independent, and need no filter.
-        if self._problem.workspace.once(_depths_in_runs).max() < self._table.n_rows / (
-            2 * N_STRETCHES
-        ):
+        if self._workspace.once(_depths_in_runs).max() < self._table.n_rows / (2 * N_STRETCHES):
             critical = -special.stdtrit(N_STRETCHES - 1, max(level, 1e-100))
             if _gain_on_stretches(model.fit, other.fit) > critical:
                 self.saw_dependence |= self._target_depends
@@ -152,7 +151,7 @@ class Judge:
             return True
         self.saw_dependence = True
         is_guessed = self._clock is not None and self._clock.is_guessed
-        rival = self._refit(model, base.filter).fit
+        rival = Whitened(model.fit, self._target + self._dither, base.filter).fit
         # No filter is perfect, and a flexible kernel finds the most in what it leaves.
         least_gain = 1 if model.kernel in DEGREES else 2
         is_significant = is_better(rival, base.fit, level, math.isqrt(self._table.n_rows))
@@ -161,19 +160,7 @@ class Judge:
             is_significant = False
         if is_significant and _gain_on_stretches(rival, base.fit) > least_gain:
             return True
-        if not follows_anything and self._replaces_the_past(model, other, base):
-            return True
-        return not is_guessed and self._is_likelier(model, other, base, level)
-
-    def _is_likelier(self, model: Model, other: Model, base: Whitened, level: float) -> bool:
-        """Return whether a smooth target is far likelier under the model, with its own filter.
-
-        Such a target's surprises are nearly all dither, so under one filter all fits look alike.
-        """
-        if not base.is_smooth or model.fit.error > other.fit.error / 4:
-            return False
-        own = self._whitened(model)
-        return own is not None and own.evidence - base.evidence > -2.5 * math.log(level)
+        return not follows_anything and self._replaces_the_past(model, other, base)
 
     def _replaces_the_past(self, model: Model, other: Model, base: Whitened) -> bool:
         """Return whether the model predicts unseen stretches as well as their own past does.
@@ -190,24 +177,9 @@ class Judge:
             return False
         return bool(median(fit.stretch_errors) < limit) and _gain_on_stretches(fit, other.fit) > 2
 
-    def _refit(self, model: Model, filter: AnyFilter) -> Whitened:
-        plain, target = model.fit.design, self._target + self._dither
-        y = filter(target)
-        scale = float(y.std())
-        y = (y - y.mean()) / scale
-        design = WhitenedDesign(plain.bases, plain.values, plain.terms, plain.n, filter, scale)
-        gram, cross = design.moments(y[None])
-        # The filtered constant is zero after centring if the filter does nothing.
-        gram[0, 0] += 1e-9
-        fit = FeatureFit(model.fit.columns, design, y, gram, cross.ravel())
-        coefficients = fit.coefficients(fit.spectrum.validated[0])
-        fitted = np.concatenate([coefficients @ features for _, features in plain.blocks()])
-        evidence = fit.spectrum.evidence() + filter.log_determinant - len(y) * math.log(scale)
-        return Whitened(filter, fit, target - fitted, evidence)
-
     def _fit_filter(self, series: Array) -> AnyFilter:
         """Return the filter that counts rows, unless one that knows their times predicts better."""
-        by_rows = Filter(series, self._problem.workspace.once(_depths_in_runs))
+        by_rows = Filter(series, self._workspace.once(_depths_in_runs))
         if self._clock is None:
             return by_rows
         by_time = self._clock.fit(series)
@@ -253,7 +225,7 @@ class Judge:
         own_lags = {
             j for j, c in enumerate(columns) if c.lag and c.source == columns[target].source
         }
-        return own_lags | explained_by_sorting(self._problem.workspace, target)
+        return own_lags | explained_by_sorting(self._workspace, target)
 
 
 def _is_better_fit(model: Model, other: Model, level: float) -> bool:

@@ -60,7 +60,7 @@ class Fit(abc.ABC):
         """Return the fitted function at the γ that predicts best."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Design:
     """The features of some columns at the rows of the table."""
 
@@ -115,8 +115,6 @@ class FeatureFit(Fit):
     @functools.cached_property
     def residuals(self) -> tuple[Array, Array]:
         """The residuals, and those that each row would have if it were left out of the fit."""
-        if not self.columns:
-            return self._y, self._y
         coefficients = self.coefficients(self.spectrum.validated[0])
         residuals, leverages = self._y.copy(), np.empty(len(self._y))
         for rows, features in self.design.blocks():

@@ -21,16 +21,14 @@ def without_least_active(problem: Problem, bundles: Bundles, fit: Fit, gamma: fl
     return tuple(sorted(problem.ranked(fit, bundles, gamma)[count:]))
 
 
-def _descend(problem: Problem, kernel: str, first: Step, fit: Fit, *, retunes: bool) -> list[Step]:
+def _descend(problem: Problem, kernel: str, first: Step, fit: Fit) -> list[Step]:
     """Return the steps from the `first`, which has this fit, down to no bundles."""
     steps, (bundles, _, gamma) = [first], first
     while bundles:
-        # Once a residual has measured the noise, that γ stays.
-        is_settled = not (retunes and fit.interpolates)
         bundles = without_least_active(problem, bundles, fit, gamma)
-        fit = problem.exact_fit(kernel, bundles)
-        if not is_settled:
-            gamma = problem.gamma(fit)
+        larger, fit = fit, problem.exact_fit(kernel, bundles)
+        # Once a residual has measured the noise, that γ stays.
+        gamma = problem.gamma(fit) if larger.interpolates else gamma
         steps.append(Step(bundles, fit.spectrum, gamma))
     return steps
 
@@ -76,14 +74,14 @@ class _TopDown(abc.ABC):
         else:
             steps, empty = [first] if bundles else [], problem.exact_fit(kernel, ())
             return Outcome(kernel, [*steps, Step((), empty.spectrum, gamma)], len(steps), empty)
-        steps = _descend(problem, kernel, first, fit, retunes=True)
+        steps = _descend(problem, kernel, first, fit)
         chosen = self._choose(np.array([s.spectrum.noise_ratio(s.gamma) for s in steps]))
         kept = _confirmed(problem, judge, kernel, steps[chosen].bundles, level / len(steps))
         fit = problem.exact_fit(kernel, kept)
         if kept != steps[chosen].bundles:
-            # The curve goes on from the confirmed set, at one γ so that its ratios can be compared.
+            # The curve goes on from the confirmed set.
             first, chosen = Step(kept, fit.spectrum, steps[chosen].gamma), chosen + 1
-            steps[chosen:] = _descend(problem, kernel, first, fit, retunes=False)
+            steps[chosen:] = _descend(problem, kernel, first, fit)
         return Outcome(kernel, steps, chosen, fit)
 
     @abc.abstractmethod

@@ -62,7 +62,7 @@ class Samples:
     @functools.cached_property
     def values(self) -> Array:
         values = np.zeros(self.raw.shape)
-        for j in np.flatnonzero(self.varies):
+        for j in np.flatnonzero(self.varies).tolist():
             row = values[j]
             row[:] = self.units[j].standardise(self.raw[j])
             if not self.known[j].all():

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
@@ -15,23 +14,15 @@ MIN_GAMMA = 1e-9
 _CAUTION = 1.4
 
 
-@dataclass(frozen=True, eq=False)
 class Spectrum:
     """A target of unit variance in the eigenvectors of a Gram matrix of `n` rows."""
 
-    #: The positive eigenvalues, and the squared projection of the target on each eigenvector.
-    eigenvalues: Array
-    energies: Array
-    n: int
-
-    @property
-    def rank(self) -> int:
-        return len(self.eigenvalues)
-
-    @functools.cached_property
-    def rest(self) -> float:
-        """The residual sum of squares: what lies outside the span of the kernel."""
-        return max(self.n - float(self.energies.sum()), 0.0) if self.rank < self.n else 0.0
+    def __init__(self, eigenvalues: Array, energies: Array, n: int) -> None:
+        #: The positive eigenvalues, and the squared projection of the target on each eigenvector.
+        self.eigenvalues, self.energies = eigenvalues, energies
+        self.n, self.rank = n, len(eigenvalues)
+        #: The residual sum of squares: what lies outside the span of the kernel.
+        self.rest = max(n - float(energies.sum()), 0.0) if self.rank < n else 0.0
 
     def noise_shares(self, gamma: float | Array) -> Array:
         """Return the eigenvalues of ``γ (K + γ I)⁻¹`` in the span; outside it they are one."""
@@ -92,12 +83,6 @@ class Spectrum:
         best = np.argmin((misfit + 1e-13) / spare ** (2 * _CAUTION))
         error, freedom = misfit[best] / spare[best] ** 2, self.n * (1 - spare[best])
         return float(grid[best]), float(error), float(freedom)
-
-    def evidence(self) -> float:
-        """Return the log marginal likelihood at the best γ and noise level, less a constant."""
-        shares = self.noise_shares(self._grid()[:, None])
-        variances = (shares @ self.energies + self.rest) / self.n
-        return float(np.max(np.log(shares).sum(axis=1) - self.n * np.log(variances)) / 2)
 
     def _grid(self) -> Array:
         """Return values of γ, three to a decade, from the floor to where all signal is damped."""

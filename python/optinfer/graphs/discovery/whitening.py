@@ -1,9 +1,7 @@
 """A filter that makes dependent rows independent, by taking away what earlier rows predict."""
 
-import functools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -93,11 +91,6 @@ class Filter:
         #: The standard deviation of what earlier rows do not predict.
         self.surprise = float(1 / self.strata[-1].lags[0])
 
-    @property
-    def log_determinant(self) -> float:
-        leading = np.array([stratum.lags[0] for stratum in self.strata])
-        return float(np.log(leading)[np.minimum(self.depths, len(leading) - 1)].sum())
-
     def __call__(self, x: Array, first: int = 0) -> Array:
         """Filter along the last axis, which starts at row `first`.
 
@@ -125,24 +118,21 @@ def _window_means(x: Array, depths: Array, rows: Array, width: int) -> Array:
     return np.asarray((sums[..., rows] - sums[..., rows - counts]) / np.maximum(counts, 1))
 
 
-@dataclass(frozen=True, eq=False)
 class WhitenedDesign(Design):
     """The features after a filter. They are centred, so that no drift passes for a relation."""
 
-    filter: AnyFilter
-    scale: float
+    def __init__(self, plain: Design, filter: AnyFilter, scale: float) -> None:
+        super().__init__(plain.bases, plain.values, plain.terms, plain.n)
+        self.filter, self.scale = filter, scale
+        blocks = map(self._filtered, chunks(self.n))
+        # Most tables have only this block, so it is kept.
+        self._first = next(blocks)
+        sums = sum((block.sum(axis=1) for block in blocks), self._first.sum(axis=1))
+        self._means = sums[:, None] / self.n
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
-        first, means = self._first_block_and_means
         for rows in chunks(self.n):
-            yield rows, (self._filtered(rows) if rows.start else first) - means
-
-    @functools.cached_property
-    def _first_block_and_means(self) -> tuple[Array, Array]:
-        blocks = map(self._filtered, chunks(self.n))
-        first = next(blocks)
-        sums = sum((block.sum(axis=1) for block in blocks), first.sum(axis=1))
-        return first, sums[:, None] / self.n
+            yield rows, (self._filtered(rows) if rows.start else self._first) - self._means
 
     def _filtered(self, rows: slice) -> Array:
         first = max(rows.start - self.filter.reach, 0)
