@@ -24,6 +24,10 @@ def first_labels(*values: Any) -> Labels:
 
 def aligned(name: str, value: Any, labels: Labels, *axes: int) -> Any:
     """Reorder the `axes` of a pandas object (by default its last) to match `labels`."""
+    if labels and isinstance(value, list | tuple) and axes in ((), (-1,), (1,)):
+        # Each row of a list may be a Series with an order of its own.
+        rows = any(hasattr(row, "iloc") for row in value)
+        return [aligned(name, row, labels) for row in value] if rows else value
     for axis in axes or (-1,):
         own = None if labels is None else labels_of(value, axis)
         if own is None or labels is None or len(own) != len(labels) or own == labels:

@@ -75,11 +75,20 @@ def test_hellinger_distance_of_gaussians_matches_a_grid():
     assert hellinger_distance([0, 0], [0, -np.inf], weights=[1, 3]) == pytest.approx(0.5**0.5)
 
 
-def test_hellinger_distance_refuses_an_indefinite_covariance():
+def test_a_normal_refuses_what_is_no_covariance():
     # Two eigenvalues are negative, so the determinant is positive.
-    indefinite = Normal(np.zeros(3), 2 - np.eye(3))
+    with pytest.raises(ValueError, match="cov must be positive definite or singular"):
+        Normal(np.zeros(3), 2 - np.eye(3))
+    with pytest.raises(ValueError, match="cov must be symmetric"):
+        Normal(np.zeros(2), [[1, 0.5], [0, 1]])
+
+
+@pytest.mark.parametrize("cov", [np.ones((2, 2)), np.diag([1, 0]), np.zeros((2, 2))])
+def test_a_singular_normal_has_draws_but_no_hellinger_distance(cov):
+    singular = Normal(np.zeros(2), cov)
+    assert np.cov(singular.sample(20_000, rng=0).T) == pytest.approx(cov, abs=0.05)
     with pytest.raises(ValueError, match="positive definite"):
-        hellinger_distance(indefinite, indefinite)
+        hellinger_distance(singular, singular)
 
 
 @pytest.mark.parametrize("kind", [GaussianSketch, lambda n: SparseSketch(n, 0.8)])

@@ -89,3 +89,9 @@ def test_an_equality_that_no_point_meets_is_named(A_eq, cause):
     square = np.vstack([np.eye(2), -np.eye(2)])
     with pytest.raises(ValueError, match=f"empty.*{cause}"):
         sampling.hit_and_run(square, np.ones(4), None, 9, A_eq=A_eq, b_eq=[1])
+
+
+def test_a_list_of_series_is_matched_by_label():
+    ends = [pd.Series({"v": 3.0, "u": 0.0}), pd.Series({"u": 6.0, "v": 0.0})]
+    starts = sampling.chain_starts(pd.Series({"u": 2.0, "v": 1.0}), ends, 2)
+    assert starts.tolist() == [[1, 2], [4, 0.5]]

@@ -12,6 +12,7 @@ from optinfer._checks import all_positive, as_array, as_probability, as_shaped
 from optinfer._display import format_fields
 from optinfer._labels import aligned, labels_of
 from optinfer._typing import Array, Seed
+from optinfer.models.noise import GaussianNoise
 from optinfer.numerics.sizes import as_size
 
 
@@ -52,7 +53,17 @@ class Normal:
         mean = as_array("mean", self.mean, ndim=(0, 1))
         cov = as_shaped("cov", cov, mean.shape * 2, "to match mean")
         all_positive("the variances in cov", np.atleast_2d(cov).diagonal(), allow_zero=True)
+        if cov.ndim and cov.any():
+            # This refuses a matrix that is no covariance, beyond what rounding explains.
+            GaussianNoise(None, cov, None, lambda: np.zeros((2, len(cov))))
         vars(self).update(mean=mean.copy()[()], cov=cov.copy()[()])
+
+    @classmethod
+    def _computed(cls, mean: Array, cov: Array) -> "Normal":
+        """Skip the checks, since rounding may leave a nearly certain posterior indefinite."""
+        law = object.__new__(cls)
+        vars(law).update(mean=mean.copy(), cov=cov.copy())
+        return law
 
     @property
     def std(self) -> Any:

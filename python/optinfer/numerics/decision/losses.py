@@ -261,8 +261,8 @@ def _gaussian_draws(
 ) -> tuple[Array, Array, Array]:
     conditional, given = method._conditional, method._given
     assert conditional is not None
-    seen = Normal(given.mean(), given.cov(given)).sample(n, rng=rng)
-    spread = Normal(np.zeros(len(conditional.cov)), conditional.cov)
+    seen = Normal._computed(given.mean(), given.cov(given)).sample(n, rng=rng)
+    spread = Normal._computed(np.zeros(len(conditional.cov)), conditional.cov)
     noise = spread.sample(n * (1 + _N_INNER), rng=rng).reshape(n, 1 + _N_INNER, -1)
     values = conditional.mean(seen)[:, None] + noise
     values = values[..., 0] if method._scalar else values

@@ -86,7 +86,7 @@ def as_observed(name: str, value: ArrayLike, size: int) -> Array:
 
 
 def as_normal(mean: Array, cov: Array, scalar: bool) -> Normal:
-    return Normal(mean[0], cov[0, 0]) if scalar else Normal(mean, cov)
+    return Normal(mean[0], cov[0, 0]) if scalar else Normal._computed(mean, cov)
 
 
 class BayesianMethod:
