@@ -122,3 +122,12 @@ def test_scores_and_plots_match_rows_by_label():
     expected = r2_score(2 * y, model.predict(X), sample_weight=weights)
     assert model.score(X, 2 * y[::-1], weights.sample(frac=1, random_state=0)) == expected
     assert_allclose(plot_regression(model, X, y[::-1]).lines[1].get_ydata(), y)
+
+
+def test_outputs_are_scored_by_label_and_a_failed_fit_changes_nothing():
+    X = pd.DataFrame(np.random.default_rng(0).random((40, 2)), columns=["a", "b"])
+    y = pd.DataFrame({"p": np.sin(3 * X.a), "q": X.b**2})
+    model = K.KernelRegressor().fit(X, y)
+    with pytest.raises(ValueError, match="sigma"):
+        model.fit(X[["b", "a"]], y, sigma=-1.0)
+    assert model.score(X, y[["q", "p"]]) == model.score(X, y) > 0.999

@@ -167,6 +167,8 @@ def test_bad_groups_and_trajectories():
     for job, message in [
         (lambda: plain().fit(U, U, groups=[1, 2]), "each of 12 pairs"),
         (lambda: plain().fit(U, U, groups=[1] * 11 + [np.nan]), "missing in row 11"),
+        (lambda: plain().fit(U, U, groups=["a", "b", np.nan] * 4), "missing in row 2"),
+        (lambda: plain().fit_trajectories([U, U[:3]]), "too short"),
         (lambda: plain().fit_trajectories(U), r"\(n, times, \*grid\)"),
         (lambda: plain().fit_trajectories([U, U[:, 1:]]), "number 1 has"),
         (lambda: plain().fit(U, U[:, 1:]).rollout(U, 2), "one shape"),

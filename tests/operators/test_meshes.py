@@ -115,3 +115,8 @@ def test_bad_meshes(burgers, fitted):
         Grid(4, bounds=(1, 0))
     with pytest.raises(ValueError, match=r"shape \(k, 4\)"):
         Functionals(np.ones((2, 5)), Grid(4))
+
+
+def test_numbers_of_axes_are_not_taken_for_flags():
+    with pytest.raises(TypeError, match="periodic must be True or False"):
+        Grid((4, 5), periodic=[0, 1])

@@ -42,3 +42,8 @@ def test_bad_functions_are_named():
         pde.solve_hjb(control, lambda x: x, [0, 0])
     with pytest.raises(ValueError, match="hamiltonian must return shape"):
         pde.solve_hjb(lambda t, x, v, p: p, lambda x: x[:, 0], [0, 0])
+
+
+def test_a_hamiltonian_that_returns_nothing_is_named():
+    with pytest.raises(ValueError, match="hamiltonian must return"):
+        pde.solve_hjb(lambda *_: None, lambda x: x[:, 0], [0, 0], n_steps=2, n_paths=20)

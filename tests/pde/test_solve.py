@@ -278,3 +278,10 @@ def test_bad_input_is_named(options, message):
 def test_a_dense_solve_too_large_is_refused():
     with pytest.raises(MemoryError, match="sparse"):
         solve(kernel=kernels.Gaussian(), n_interior=10**6)
+
+
+def test_a_guess_from_another_dimension_is_refused():
+    residuals = lambda x, u: u.laplacian + 1, lambda x, u: u.value
+    line = pde.solve(*residuals, pde.Box(0, 1), rng=0)
+    with pytest.raises(ValueError, match="guess must have 2 coordinates"):
+        pde.solve(*residuals, pde.Box([0, 0], [1, 1]), guess=line, n_interior=50)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 from optinfer._checks import as_array, as_choice
 from optinfer._labels import Labels, aligned, labels_of
@@ -72,7 +72,9 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, NestedEstimator):  # typ
     _inflation: Array | float = field(default=1.0, init=False)
     #: The deviation of the known noise, if all rows had the same.
     _sigma: float | None = field(default=0.0, init=False)
+    #: The labels of the columns of `X` and of `y`.
     _columns: Labels = field(default=None, init=False)
+    _outputs: Labels = field(default=None, init=False)
 
     def fit(self, X: ArrayLike, y: ArrayLike, *, sigma: ArrayLike | None = None) -> Self:
         """Condition on `y`, of shape (n,) or (n, k), at the rows of `X`.
@@ -82,10 +84,9 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, NestedEstimator):  # typ
         """
         rows = labels_of(X, 0)
         y, sigma = aligned("y", y, rows, 0), aligned("sigma", sigma, rows or labels_of(y, 0), 0)
-        self._columns = labels_of(X, 1)
-        X, y = _unmasked("X", X), _unmasked("y", y)
-        X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, dtype=np.float64)
-        points, values = as_array("X", X).copy(), as_array("y", y)
+        unmasked = _unmasked("X", X), _unmasked("y", y)
+        points, values = check_X_y(*unmasked, multi_output=True, y_numeric=True, dtype=float)
+        points, values = as_array("X", points).copy(), as_array("y", values)
         deviations, automatic = as_levels("sigma", sigma, len(points)), self.kernel is None
         known = 0.0 if deviations is None else None if np.ptp(deviations) else float(deviations[0])
         offset, unit = np.zeros(values.shape[1:]), np.ones(values.shape[1:])
@@ -108,11 +109,15 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, NestedEstimator):  # typ
         noise = 0.0 if deviations is None else deviations**2
         if copies is not None:
             noise = noise * copies + (copies - 1) * nugget * gram.diagonal()
-        self.posterior_ = Posterior(gram, values, nugget=nugget, noise=noise, overwrite=True)
-        self.kernel_, self.nugget_, self.X_ = kernel, self.posterior_.nugget, points
-        self.log_marginal_likelihood_ = self.posterior_.log_marginal_likelihood()
+        posterior = Posterior(gram, values, nugget=nugget, noise=noise, overwrite=True)
+        # Nothing is stored before this, so a fit that fails leaves the last one whole.
+        validate_data(self, X, y, skip_check_array=True)
+        self._columns, self._outputs = labels_of(X, 1), labels_of(y, 1)
+        self.posterior_, self.kernel_, self.X_ = posterior, kernel, points
+        self.nugget_ = posterior.nugget
+        self.log_marginal_likelihood_ = posterior.log_marginal_likelihood()
         self._offset, self._unit, self._sigma, self._inflation = offset, unit, known, 1.0
-        norms = self.posterior_.squared_norm
+        norms = posterior.squared_norm
         if automatic and criterion and sigma is None and norms.any():
             self._inflation = norms / norms.mean()
         return self
@@ -175,7 +180,7 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, NestedEstimator):  # typ
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the coefficient of determination, R², of the predictions at the rows of `X`."""
-        rows = labels_of(X, 0)
+        rows, y = labels_of(X, 0), aligned("y", y, self._outputs, 1)
         weights = aligned("sample_weight", sample_weight, rows or labels_of(y, 0), 0)
         return float(super().score(X, aligned("y", y, rows, 0), weights))
 

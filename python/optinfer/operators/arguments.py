@@ -36,7 +36,7 @@ def in_training_order(name: str, table: Any, labels: Labels) -> Any:
 
 
 def as_groups(groups: Any, count: int) -> Array:
-    labels = np.asarray(groups)
+    labels = np.asarray(groups, dtype=object)
     if labels.shape != (count,):
         raise ValueError(f"groups must have a label for each of {count} pairs; got {labels.shape}")
     numbers: Array = pd.factorize(labels)[0]
@@ -73,7 +73,10 @@ def transfer_for(role: str, side: Side, mesh: Any) -> Recovery | None:
         return None
     (lower, upper), box = extent(side.mesh), extent(mesh)
     if box.shape[1] != len(lower):
-        raise ValueError(f"{name} must be {len(lower)}-dimensional as in training; got {mesh}")
+        raise ValueError(
+            f"{name} must be {len(lower)}-dimensional as in training; got {mesh}. If an axis holds "
+            f"channels, give the estimator its {name} before the fit"
+        )
     margin = (upper - lower) / 4
     if np.any(box[0] < lower - margin) or np.any(box[1] > upper + margin):
         raise ValueError(

@@ -66,6 +66,9 @@ class Grid:
         lower, upper = (per_axis("bounds", end) for end in bounds)
         if np.any(lower >= upper):
             raise ValueError(f"bounds must be (lower, upper) with lower < upper; got {bounds!r}")
+        # Numbers could as well name axes, as they do in `pde.Box`.
+        if np.asarray(periodic).dtype != bool:
+            raise TypeError(f"periodic must be True or False, or one for each axis; got {periodic}")
         repeats = per_axis("periodic", periodic) != 0
         vars(self).update(
             shape=sizes,

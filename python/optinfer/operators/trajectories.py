@@ -42,10 +42,13 @@ def as_trajectories(value: Any) -> tuple[list[Array], Labels]:
             raise ValueError(
                 f"{expected}, on one grid and with two times or more; number {k} has {path.shape}"
             )
-    if len(paths) > 1:
-        return paths, labels
-    edges = [*np.unique(stretches(len(paths[0]) - 1), return_index=True)[1], len(paths[0]) - 1]
-    return [paths[0][start : end + 1] for start, end in itertools.pairwise(edges)], labels
+    if len(paths) == 1:
+        last = len(paths[0]) - 1
+        edges = [*np.unique(stretches(last), return_index=True)[1], last]
+        paths = [paths[0][start : end + 1] for start, end in itertools.pairwise(edges)]
+    if sum(sorted(len(path) - 1 for path in paths)[:-1]) < 3:
+        raise ValueError("trajectories are too short: 3 steps must remain when one is held out")
+    return paths, labels
 
 
 def step_pairs(paths: list[Array]) -> tuple[Array, Array, Array]:

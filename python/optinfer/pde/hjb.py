@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optinfer._checks import as_array, as_count, as_positive, as_shaped
+from optinfer._checks import as_array, as_callable, as_count, as_positive, as_shaped
 from optinfer._display import format_fields
 from optinfer._errors import ConvergenceError
 from optinfer._resources import progress_bar, require_memory, resolve_workers
@@ -117,6 +117,7 @@ def solve_hjb(
     >>> round(result.value, 1)
     0.9
     """
+    as_callable("hamiltonian", hamiltonian)
     start = as_array("x0", x0, ndim=(0, 1)).flatten()
     n_steps, n = as_count("n_steps", n_steps), as_count("n_paths", n_paths, minimum=8)
     dt = as_positive("horizon", horizon) / n_steps
@@ -131,7 +132,7 @@ def solve_hjb(
 
     # The paths after the first n are never fitted.
     x = start + math.sqrt(variance * n_steps) * generator.standard_normal((n + n // 2, len(start)))
-    ends = as_shaped("terminal(x)", terminal(x.copy()), (len(x),))
+    ends = as_shaped("terminal(x)", as_callable("terminal", terminal)(x.copy()), (len(x),))
     values, checks, gradients = ends[:n], ends[n:], np.zeros((n, len(start)))
     iterations, largest_nugget = 0, 0.0
     with progress_bar(n_steps, "time steps") as bar:
@@ -184,8 +185,9 @@ class _Step:
 
     def increment(self, moves: Array, x: Array, value: Array, gradient: Array) -> Array:
         rate = np.asarray(self.hamiltonian(self.time, x, self.offset + value, gradient))
-        if rate.shape not in ((), value.shape):
-            raise ValueError(f"hamiltonian must return shape {value.shape}; got {rate.shape}")
+        if rate.shape not in ((), value.shape) or rate.dtype.kind not in "biuf":
+            got = f"{rate.dtype} of shape {rate.shape}"
+            raise ValueError(f"hamiltonian must return shape {value.shape}, all real; got {got}")
         return np.asarray(np.einsum("ij,ij->i", gradient, moves) - self.length * rate)
 
     def residual(self, moves: Array, later: Array, x: Array, u: Field) -> Array:

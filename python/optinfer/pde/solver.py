@@ -136,6 +136,8 @@ def solve(
     method = as_choice("method", method, ("auto", "cells", "linearize", "gauss-newton", "sparse"))
     if tol is not None and as_positive("tol", tol) < _LEAST_TOL:
         raise ValueError(f"tol must be at least {_LEAST_TOL:g}, for double precision; got {tol}")
+    if isinstance(guess, Solution) and guess.domain.dimension != domain.dimension:
+        raise ValueError(f"guess must have {domain.dimension} coordinates; got {guess.domain}")
     counts = {"interior": n_interior, "boundary": n_boundary, "initial": n_initial}
     options = KernelOptions(
         None if kernel is None else as_kernel("kernel", kernel), counts, spread, method,
