@@ -1,5 +1,6 @@
 """Linear measurements of a function: values and derivatives at points."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -115,15 +116,9 @@ class Measurements:
             mixed,
         )
 
-    def _set(
-        self,
-        points: Array,
-        value: Array,
-        gradient: Array | None = None,
-        second: Array | None = None,
-        mixed: Array | None = None,
-    ) -> "Measurements":
-        vars(self).update(points=points, value=value, gradient=gradient, second=second, mixed=mixed)
+    def _set(self, *arrays: Array | None) -> "Measurements":
+        """Take the fields in their order, without checks. Those that are left out are None."""
+        vars(self).update(itertools.zip_longest(self.__dataclass_fields__, arrays))
         return self
 
     def _arrays(self) -> list[Any]:
@@ -151,7 +146,7 @@ class Measurements:
             raise ValueError(
                 f"rows must be a slice or an array that takes at least one; got {rows}"
             )
-        arrays: list[Any] = [None if array is None else array[rows] for array in self._arrays()]
+        arrays = [None if array is None else array[rows] for array in self._arrays()]
         return object.__new__(type(self))._set(*arrays)
 
     def __len__(self) -> int:
