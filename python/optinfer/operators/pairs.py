@@ -119,7 +119,7 @@ def _numbered(groups: Array | None) -> Array | None:
 def _sketch(take: Callable[[Any], Array], inputs: Array) -> Array:
     """Return random projections of the inputs that `take` makes, free of their units."""
     n_pairs, width = len(inputs), inputs[0].size
-    sample = take(shuffled(n_pairs)[:32]).reshape(-1, width)
+    sample = take(shuffled(n_pairs)[:64]).reshape(-1, width)
     # A column's unit is its typical step from the first row, which outliers do not inflate.
     steps = np.abs(sample - sample[0]).T.copy()
     steps.sort()
