@@ -53,6 +53,18 @@ def test_gaps_cost_only_the_rows_that_a_relation_lacks(share):
     assert graph[11].n_rows >= 0.9 * np.isfinite(x[:, [0, 1, 2, 11]]).all(axis=1).sum()
 
 
+@pytest.mark.parametrize("ranks", [False, True])
+def test_a_target_that_is_constant_on_the_complete_rows_predicts_that_constant(frame, ranks):
+    table = {"a": np.where(frame.index < 10, np.nan, frame.a), "y": np.minimum(frame.index, 7)}
+    assert graphs.discover(table, ranks=ranks)["y"].predict({"a": [0.0]}) == pytest.approx([7])
+
+
+def test_one_lag_or_number_stands_for_a_list_of_one(frame):
+    table = {0: frame.a, 1: frame.b, 2.5: np.roll(frame.a, 1) + 0.3 * frame.b}
+    graph = graphs.discover(table, lags=1, candidates=graphs.Lag(0, 1), targets=2.5)
+    assert graph.ancestors == {2.5: {graphs.Lag(0, 1)}}
+
+
 def test_equations_leave_out_rows_with_gaps():
     angle = np.linspace(0, 6, 100)
     table = {"x": np.where(angle < 5, np.cos(angle), np.nan), "y": np.sin(angle)}

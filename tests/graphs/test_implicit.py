@@ -45,5 +45,13 @@ def test_independent_columns(draw):
 
 
 def test_too_many_monomials():
-    with pytest.raises(ValueError, match="30 rows are too few"):
+    with pytest.raises(ValueError, match="30 distinct rows are too few"):
         graphs.implicit_relations(RNG.random((30, 6)))
+
+
+def test_repeated_rows_are_no_evidence_of_an_equation():
+    with pytest.raises(ValueError, match="8 distinct rows are too few"):
+        graphs.implicit_relations(np.tile(np.transpose([*ERRORS, FREE])[:8], (30, 1)))
+    x, y = np.tile([[0, 0, 1, 1], [0, 1, 0, 1]], 10)
+    found = graphs.implicit_relations({"x": x, "y": y, "z": x * y})
+    assert "x y - z = 0" in map(repr, found)

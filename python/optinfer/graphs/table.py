@@ -121,8 +121,12 @@ def find_gaps(column: Any) -> Array:
 
 def as_numbers(name: Name, column: Any, *, allow_gaps: bool = False) -> Array:
     """Return a column as a new vector of floats, with NaN at any gaps."""
-    raw, gaps = np.asarray(column), find_gaps(column)
-    for row in () if raw.dtype.kind in "biuf" else np.flatnonzero(~gaps):
+    raw = np.asarray(column)
+    is_plain = raw.dtype.kind in "biuf"
+    if is_plain and not np.ma.is_masked(column) and np.isfinite(values := raw.astype(float)).all():
+        return values
+    gaps = find_gaps(column)
+    for row in () if is_plain else np.flatnonzero(~gaps):
         cell = raw[row]
         is_time = raw.dtype.kind in "mM" or hasattr(cell, "isoformat")
         is_real = not np.iscomplexobj(cell) and isinstance(cell, numbers.Number | np.bool_)
@@ -145,7 +149,7 @@ def as_numbers(name: Name, column: Any, *, allow_gaps: bool = False) -> Array:
 
 def as_names(argument: str, value: Any) -> list[Any]:
     """Return the names that an argument lists. A single name stands for a list of one."""
-    if isinstance(value, str | numbers.Integral):
+    if isinstance(value, str | numbers.Real):
         return [value]
     if not isinstance(value, Iterable):
         raise TypeError(f"{argument} must list names of columns; got {value!r}")

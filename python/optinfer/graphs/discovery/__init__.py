@@ -1,7 +1,7 @@
 """Hypergraph discovery: which columns of a table are functions of which.
 
-`api` runs these steps for each target. `implicit` stands apart, and shares only `polynomials` and
-`features` with them.
+`api` runs these steps for each target. `implicit` stands apart, and shares only `polynomials`,
+`features` and `repeats` with them.
 
 - Read the table: `samples`, with `variables`, `order` and `repeats`.
 - Pose the problem: `problem`, with `candidates`, `redundancy` and `gaps`.

@@ -50,8 +50,7 @@ class Whitened:
         # The filtered constant is zero after centring if the filter does nothing.
         gram[0, 0] += 1e-9
         self.fit = FeatureFit(plain.columns, design, y, gram, cross.ravel())
-        coefficients = self.fit.coefficients(self.fit.spectrum.validated[0])
-        fitted = [coefficients @ features for _, features in plain.design.blocks()]
+        fitted = [self.fit.coefficients @ features for _, features in plain.design.blocks()]
         self.residuals: Array = target - np.concatenate(fitted)
 
 

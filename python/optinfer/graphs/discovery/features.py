@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from numpy.polynomial.polynomial import polyvander
 from scipy.linalg import lapack
 
 from optinfer._typing import Array
@@ -88,19 +87,27 @@ class SmoothBasis:
         _, sizes, axes = np.linalg.svd(factor[k:, _DEGREE + 1 :], full_matrices=False)
         modes = (axes[sizes > 1e-6] / sizes[sizes > 1e-6, None])[:_MAX_MODES]
         trend = modes @ (inverse @ factor[:k, _DEGREE + 1 :]).T
-        self.modes = np.hstack([-trend, np.zeros((len(modes), _DEGREE + 1 - k)), modes])
+        modes = np.hstack([-trend, np.zeros((len(modes), _DEGREE + 1 - k)), modes])
+        #: Maps the raw functions to the basis. The first rows leave room for the polynomials.
+        self.rotation = np.pad(modes, ((k - 1, 0), (0, 0)))
 
     def __call__(self, x: Array) -> Array:
-        powers = polyvander(x, len(self.polynomials)).T
-        return np.vstack([self.polynomials @ powers, self.modes @ self._raw(x.clip(*self.limits))])
+        values: Array = self.rotation @ self._raw(x.clip(*self.limits))
+        k = len(self.polynomials)
+        values[:k] = self.polynomials @ _powers(x)[: k + 1]
+        return values
 
     def _raw(self, x: Array) -> Array:
         """Return the powers, and then the kernel's sections at the centers."""
         bumps = _BUMP(self.centers, self._compress(x), workers=1)
-        return np.vstack([polyvander(x, _DEGREE).T, bumps])
+        return np.vstack([_powers(x), bumps])
 
     def _compress(self, x: Array) -> Array:
         return np.asarray(2 * np.arcsinh((x - self.median) / (2 * self.spread)))
+
+
+def _powers(x: Array) -> Array:
+    return np.array(list(itertools.accumulate([x] * _DEGREE, np.multiply, initial=np.ones(len(x)))))
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,7 +38,7 @@ class Fit(abc.ABC):
     @property
     def error(self) -> float:
         """The cross-validated mean squared error, as a share of the target's variance."""
-        return self.spectrum.validated[1]
+        return self.spectrum.error
 
     def activations(self, gamma: float, bundles: Sequence[Sequence[int]]) -> Array:
         """Return the share of the signal's squared norm that involves each bundle of columns."""
@@ -93,34 +93,26 @@ class FeatureFit(Fit):
         self._cross = cross @ self._axes
         self.spectrum = Spectrum(eigenvalues, self._cross**2 / eigenvalues, len(y))
         self.interpolates = self.spectrum.rank > 0.9 * len(y)
-
-    def coefficients(self, gamma: float) -> Array:
-        coefficients: Array = self._axes @ (self._cross / (self.spectrum.eigenvalues + gamma))
-        return coefficients
+        # The posterior variance along each axis, over that of the noise, at the γ that is best.
+        self._variances = 1 / (eigenvalues + self.spectrum.best_gamma)
+        self.coefficients: Array = self._axes @ (self._variances * self._cross)
 
     def _squared_norms(self, gamma: float, masks: Array) -> Array:
-        return np.asarray(self.design.terms.involve(masks) @ self.coefficients(gamma) ** 2)
+        coefficients = self._axes @ (self._cross / (self.spectrum.eigenvalues + gamma))
+        return np.asarray(self.design.terms.involve(masks) @ coefficients**2)
 
     def function(self) -> Function:
-        coefficients = self.coefficients(self.spectrum.validated[0])
-        return FeatureSum(self.design.bases, self.design.terms, coefficients)
-
-    @functools.cached_property
-    def _whitener(self) -> Array:
-        whitener: Array = self._axes / np.sqrt(
-            self.spectrum.eigenvalues + self.spectrum.validated[0]
-        )
-        return whitener.T
+        return FeatureSum(self.design.bases, self.design.terms, self.coefficients)
 
     @functools.cached_property
     def residuals(self) -> tuple[Array, Array]:
         """The residuals, and those that each row would have if it were left out of the fit."""
-        coefficients = self.coefficients(self.spectrum.validated[0])
+        if not self.columns:
+            return self._y, self._y
         residuals, leverages = self._y.copy(), np.empty(len(self._y))
         for rows, features in self.design.blocks():
-            residuals[rows] -= coefficients @ features
-            whitened = self._whitener @ features
-            leverages[rows] = np.einsum("ij,ij->j", whitened, whitened)
+            residuals[rows] -= self.coefficients @ features
+            leverages[rows] = self._variances @ (self._axes.T @ features) ** 2
         return residuals, residuals / np.maximum(1 - leverages, 1e-9)
 
     @functools.cached_property
@@ -131,7 +123,7 @@ class FeatureFit(Fit):
         squares = np.add.reduceat(residuals**2, edges[:-1])
         if not self.columns:
             return np.asarray(squares / np.diff(edges))
-        m, gamma = len(self.design.terms), self.spectrum.validated[0]
+        m, gamma = len(self.design.terms), self.spectrum.best_gamma
         grams, pulls = np.zeros((N_STRETCHES, m, m)), np.zeros((N_STRETCHES, m))
         for rows, features in self.design.blocks():
             for k, ends in enumerate(itertools.pairwise(np.maximum(edges - rows.start, 0))):
@@ -148,8 +140,7 @@ class FeatureFit(Fit):
     def explained(self, vectors: Array) -> Array:
         """Return the squared length of the part of each row of `vectors` that the fit can take."""
         cross = sum(features @ vectors[:, rows].T for rows, features in self.design.blocks())
-        lengths: Array = ((self._whitener @ cross) ** 2).sum(axis=0)
-        return lengths
+        return np.asarray(self._variances @ (self._axes.T @ cross) ** 2)
 
 
 class GramFit(Fit):
@@ -201,7 +192,7 @@ class GramFit(Fit):
         return WEIGHT * norms
 
     def function(self) -> Function:
-        weights = self._weights(self.spectrum.validated[0])
+        weights = self._weights(self.spectrum.best_gamma)
         return functools.partial(self._kernel.apply, Y=self._x, weights=weights)
 
 

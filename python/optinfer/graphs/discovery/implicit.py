@@ -12,7 +12,13 @@ from scipy import linalg
 
 from optinfer._checks import as_count, as_positive
 from optinfer._typing import Array
-from optinfer.graphs.discovery.features import chunks, median, middles_and_spreads, triangular_root
+from optinfer.graphs.discovery.features import (
+    chunks,
+    median,
+    middles_and_spreads,
+    polynomial_rank,
+    triangular_root,
+)
 from optinfer.graphs.discovery.polynomials import (
     Monomial,
     fewest_terms,
@@ -20,6 +26,7 @@ from optinfer.graphs.discovery.polynomials import (
     monomials_of,
     origin_of,
 )
+from optinfer.graphs.discovery.repeats import without_exact_repeats
 from optinfer.graphs.table import (
     Name,
     check_size,
@@ -78,7 +85,8 @@ def implicit_relations(table: Any, *, degree: int = 2, tolerance: float = 0.05) 
     Parameters
     ----------
     table : DataFrame, dict of columns, or array of shape (rows, columns)
-        Numbers, in at least twice as many rows as there are monomials. Rows with gaps are left out.
+        Numbers, in at least twice as many distinct rows as there are monomials. Rows with gaps are
+        left out.
     degree : int
         The highest degree of an equation.
     tolerance : float
@@ -106,10 +114,12 @@ def implicit_relations(table: Any, *, degree: int = 2, tolerance: float = 0.05) 
         values = values[:, ~gaps]
     check_size(columns, values.shape[-1])
     refuse_constants(columns, values)
-    (d, n), count = values.shape, math.comb(len(columns) + degree, degree)
+    # A polynomial passes through a few points, however often they are recorded.
+    d, n = len(columns), len(without_exact_repeats(values))
+    count = polynomial_rank(degree, d)
     if count > min(_MAX_TERMS, n / 2):
         limit = f"at most {_MAX_TERMS} are allowed"
-        limit = limit if count > _MAX_TERMS else f"{n} rows are too few for them"
+        limit = limit if count > _MAX_TERMS else f"{n} distinct rows are too few for them"
         raise ValueError(
             f"{d} columns have {count} monomials up to degree {degree}, and {limit}; "
             "lower the degree or leave columns out"

@@ -6,30 +6,28 @@ from typing import Any
 import numpy as np
 
 from optinfer._typing import Array
-from optinfer.graphs.discovery.fits import Function
+from optinfer.graphs.discovery.fits import Fit
 from optinfer.graphs.discovery.order import Order, default_time
-from optinfer.graphs.discovery.samples import Layout
-from optinfer.graphs.discovery.variables import Column, Units
+from optinfer.graphs.discovery.samples import Layout, Samples
+from optinfer.graphs.discovery.variables import Column
 from optinfer.graphs.table import Name, count_rows, named_columns, select
 
 
-@dataclass(frozen=True, eq=False)
 class ColumnFunction:
-    """One column as a function of others. `units` are those of the inputs and, last, the output."""
+    """One column as a function of others, in the units of the table."""
 
-    inputs: tuple[Column, ...]
-    output: Column
-    units: tuple[Units, ...]
-    standardised: Function
+    def __init__(self, table: Samples, target: int, fit: Fit) -> None:
+        self.inputs = {table.columns[j]: table.units[j] for j in fit.columns}
+        self.output, self.units = table.columns[target], table.units[target]
+        self.standardised = fit.function()
 
     def __call__(self, values: dict[Column, Array], n_rows: int) -> Array:
         if not (self.inputs and n_rows):
-            return self.units[-1].restore(np.zeros(n_rows))
-        pairs = zip(self.inputs, self.units, strict=False)
-        x = np.array([units.standardise(values[column]) for column, units in pairs])
+            return self.units.restore(np.zeros(n_rows))
+        x = np.array([units.standardise(values[column]) for column, units in self.inputs.items()])
         gaps = np.isnan(x).any(axis=0)
         x[:, gaps] = 0
-        return np.where(gaps, np.nan, self.units[-1].restore(self.standardised(x.T)))
+        return np.where(gaps, np.nan, self.units.restore(self.standardised(x.T)))
 
 
 @dataclass(frozen=True, eq=False)

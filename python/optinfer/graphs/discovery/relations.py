@@ -19,13 +19,11 @@ def describe(problem: Problem, judge: Judge, outcome: Outcome) -> Relation:
     table, (kernel, steps, chosen, fit) = problem.workspace.table, outcome
     members = [sorted(j for bundle in step.bundles for j in bundle) for step in steps]
     curve = _curve(problem, outcome, members)
-    inputs, output = tuple(table.columns[j] for j in fit.columns), table.columns[problem.target]
-    units = tuple(table.units[j] for j in (*fit.columns, problem.target))
-    function = ColumnFunction(inputs, output, units, fit.function())
+    function = ColumnFunction(table, problem.target, fit)
     predict = FittedFunction(table.variables(fit.columns), (function,), table.layout)
-    rows = table.n_rows, judge.saw_dependence
-    if not inputs:
-        return Relation(output.variable, {}, None, 1.0, 1.0, 0.0, curve, predict, None, *rows)
+    name, rows = function.output.variable, (table.n_rows, judge.saw_dependence)
+    if not fit.columns:
+        return Relation(name, {}, None, 1.0, 1.0, 0.0, curve, predict, None, *rows)
     # The fit reads one of each set of copies, and the others share its activation.
     copies = problem.workspace.copies_of
     columns: dict[Name, list[int]] = {}
@@ -38,7 +36,7 @@ def describe(problem: Problem, judge: Judge, outcome: Outcome) -> Relation:
         formula = fit_formula(table, problem.target, fit.columns, DEGREES[kernel], filter)
     activations = dict(zip(columns, shares.tolist(), strict=True))
     figures = float(curve.noise_ratio[chosen]), fit.error, float(curve.z_score[chosen])
-    return Relation(output.variable, activations, kernel, *figures, curve, predict, formula, *rows)
+    return Relation(name, activations, kernel, *figures, curve, predict, formula, *rows)
 
 
 def _curve(problem: Problem, outcome: Outcome, members: list[list[int]]) -> PruningCurve:
@@ -52,7 +50,7 @@ def _curve(problem: Problem, outcome: Outcome, members: list[list[int]]) -> Prun
         tuple(map(problem.workspace.table.variables, members)),
         ratios,
         np.array([step.gamma for step in steps]),
-        np.array([step.spectrum.validated[1] for step in steps]),
+        np.array([step.spectrum.error for step in steps]),
         low,
         high,
         np.where([bool(columns) for columns in members], z_scores, 0.0),

@@ -17,12 +17,12 @@ _N_PROBES = 12
 
 def distinct_rows(values: Array) -> Array:
     """Return the rows that are left without repeats. `values` has a standardised column a row."""
-    rows = _without_exact_repeats(values)
+    rows = without_exact_repeats(values)
     near = _without_near_repeats(values if len(rows) == values.shape[1] else values[:, rows])
     return np.asarray(rows[near])
 
 
-def _without_exact_repeats(values: Array) -> Array:
+def without_exact_repeats(values: Array) -> Array:
     """Drop the repeats, unless they may be chance meetings of columns with few values."""
     everything = np.arange(values.shape[1])
     if np.diff(np.sort(values[0])).all():

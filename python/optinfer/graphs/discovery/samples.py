@@ -13,7 +13,7 @@ from optinfer._display import listed
 from optinfer._typing import Array
 from optinfer.graphs.discovery.order import Order, default_time, take_vector
 from optinfer.graphs.discovery.repeats import distinct_rows
-from optinfer.graphs.discovery.variables import Column, Units, columns_of
+from optinfer.graphs.discovery.variables import Column, Lag, Units, columns_of
 from optinfer.graphs.table import (
     MIN_ROWS,
     Name,
@@ -92,7 +92,7 @@ class Samples:
 
     def indices(self, argument: str, names: Any, *, with_lags: bool = False) -> list[int]:
         """Return the columns of the variables that an argument names, and perhaps of their lags."""
-        given = as_names(argument, names)
+        given = [names] if isinstance(names, Lag) else as_names(argument, names)
         for name in given:
             if not isinstance(name, Hashable) or name not in self.positions:
                 known = listed(self.positions)

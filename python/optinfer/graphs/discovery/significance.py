@@ -16,18 +16,13 @@ def residual_scores(x: Array) -> Array:
     return rank_scores(x, 1e-11)
 
 
-def critical_value(fit: FeatureFit, level: float) -> tuple[float, float]:
-    """Return the t statistic that chance exceeds at this level, and its degrees of freedom."""
-    spare_rows = fit.spectrum.n - fit.spectrum.validated[2]
-    return -special.stdtrit(spare_rows, max(level, 1e-100)), spare_rows
-
-
 def is_better(fit: FeatureFit, other: FeatureFit, level: float, run: int = 1) -> bool:
     """Test the errors as if the noise were Gaussian, and then the residuals' ranks.
 
     The second test allows for any dependence that is left within `run` rows.
     """
-    critical, spare_rows = critical_value(fit, level)
+    spare_rows = fit.spectrum.n - fit.spectrum.freedom
+    critical = -special.stdtrit(spare_rows, max(level, 1e-100))
     if other.error <= fit.error * (1 + critical**2 / spare_rows):
         return False
     # Both are leave-one-out residuals, so their difference is the change in each row's prediction.

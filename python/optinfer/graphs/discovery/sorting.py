@@ -31,7 +31,7 @@ def explained_by_sorting(workspace: Workspace, target: int) -> set[int]:
     if cycles and axes:
         fit = workspace.feature_fit("nonlinear", axes, target)
         is_white = not shows_dependence(fit.residuals[0], np.arange(table.n_rows))
-        if fit.error < _RESOLVED or (is_white and fit.spectrum.validated[2] < table.n_rows / 5):
+        if fit.error < _RESOLVED or (is_white and fit.spectrum.freedom < table.n_rows / 5):
             found |= {*stepped, *cycles}
     return found
 

@@ -1,6 +1,5 @@
 """What the eigenvalues of a Gram matrix say about a regression: γ, the noise ratio, the Z-test."""
 
-import functools
 import math
 
 import numpy as np
@@ -23,6 +22,17 @@ class Spectrum:
         self.n, self.rank = n, len(eigenvalues)
         #: The residual sum of squares: what lies outside the span of the kernel.
         self.rest = max(n - float(energies.sum()), 0.0) if self.rank < n else 0.0
+        # Values of γ, three to a decade, from the floor to where all signal is damped.
+        decades = math.log10(100 * max(eigenvalues.max(), MIN_GAMMA) / MIN_GAMMA)
+        self._grid: Array = MIN_GAMMA * 10 ** np.arange(0, decades, 1 / 3)
+        shares = self.noise_shares(self._grid[:, None])
+        misfit = (shares**2 @ energies + self.rest) / n
+        spare = (n - self.rank + shares.sum(axis=1)) / n
+        best = np.argmin((misfit + 1e-13) / spare ** (2 * _CAUTION))
+        #: The γ that predicts best by generalised cross-validation, and its degrees of freedom.
+        self.best_gamma, self.freedom = float(self._grid[best]), float(n * (1 - spare[best]))
+        #: The mean squared error at that γ, as a share of the target's variance.
+        self.error = float(misfit[best] / spare[best] ** 2)
 
     def noise_shares(self, gamma: float | Array) -> Array:
         """Return the eigenvalues of ``γ (K + γ I)⁻¹`` in the span; outside it they are one."""
@@ -53,7 +63,7 @@ class Spectrum:
 
     def spread_gamma(self) -> float:
         """Return the γ that maximises the variance of the eigenvalues of ``γ (K + γ I)⁻¹``."""
-        grid = self._grid()
+        grid = self._grid
         for _ in range(3):
             signal = 1 - self.noise_shares(grid[:, None])
             best = int(np.argmax((signal**2).sum(axis=1) - signal.sum(axis=1) ** 2 / self.n))
@@ -67,25 +77,5 @@ class Spectrum:
         With few variables most eigenvalues vanish, and spreading them takes γ so far below the
         noise that even a precise relation has a ratio near one.
         """
-        least, grid = self.spread_gamma(), self._grid()
+        least, grid = self.spread_gamma(), self._grid
         return float(min([least, *grid[grid > least]], key=self.noise_ratio))
-
-    @functools.cached_property
-    def validated(self) -> tuple[float, float, float]:
-        """The γ that predicts best by generalised cross-validation, its error and its freedom.
-
-        The error is a share of the target's variance.
-        """
-        grid = self._grid()
-        shares = self.noise_shares(grid[:, None])
-        misfit = (shares**2 @ self.energies + self.rest) / self.n
-        spare = (self.n - self.rank + shares.sum(axis=1)) / self.n
-        best = np.argmin((misfit + 1e-13) / spare ** (2 * _CAUTION))
-        error, freedom = misfit[best] / spare[best] ** 2, self.n * (1 - spare[best])
-        return float(grid[best]), float(error), float(freedom)
-
-    def _grid(self) -> Array:
-        """Return values of γ, three to a decade, from the floor to where all signal is damped."""
-        decades = math.log10(100 * max(self.eigenvalues.max(), MIN_GAMMA) / MIN_GAMMA)
-        grid: Array = MIN_GAMMA * 10 ** np.arange(0, decades, 1 / 3)
-        return grid
