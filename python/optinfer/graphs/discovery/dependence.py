@@ -7,7 +7,6 @@ whitens the residual of the smaller one, and are compared there.
 
 import functools
 import math
-from collections.abc import Callable
 
 import numpy as np
 from scipy import special
@@ -61,28 +60,26 @@ class Judge:
         self._problem, self._workspace = problem, problem.workspace
         self._table = problem.workspace.table
         self._target: Array = self._table.values[problem.target]
+        # Models are remembered by kernel and bundles, so that their fits can be freed.
         self._refits: dict[tuple[str, Bundles], Whitened | None] = {}
-        self._verdicts: dict[tuple[object, ...], bool] = {}
+        self._looks: dict[object, bool] = {}
+        self._verdicts: dict[object, bool] = {}
         #: Whether any comparison had to allow for dependent rows.
         self.saw_dependence = False
 
     def is_better(self, model: Model, other: Model, level: float) -> bool:
         """Return whether `model` predicts better than `other`, beyond chance at this level."""
-        return self.looks_better(model, other, level) and self._remembered(
-            self._compare, model, other, level
-        )
+        if not self.looks_better(model, other, level):
+            return False
+        if (key := (model[:2], other[:2], level)) not in self._verdicts:
+            self._verdicts[key] = self._compare(model, other, level)
+        return self._verdicts[key]
 
     def looks_better(self, model: Model, other: Model, level: float) -> bool:
         """Return the same if the rows were independent."""
-        return self._remembered(_is_better_fit, model, other, level)
-
-    def _remembered(
-        self, test: Callable[[Model, Model, float], bool], model: Model, other: Model, level: float
-    ) -> bool:
-        key = test.__name__, model.kernel, model.bundles, other.kernel, other.bundles, level
-        if key not in self._verdicts:
-            self._verdicts[key] = test(model, other, level)
-        return self._verdicts[key]
+        if (key := (model[:2], other[:2], level)) not in self._looks:
+            self._looks[key] = is_better(model.fit, other.fit, level)
+        return self._looks[key]
 
     def _compare(self, model: Model, other: Model, level: float) -> bool:
         if _is_identity(model):
@@ -108,8 +105,7 @@ class Judge:
 
     def _whitened(self, model: Model) -> Whitened | None:
         """Return the fit under the filter of its own residual; None if it needs none."""
-        key = model.kernel, model.bundles
-        if key not in self._refits:
+        if (key := model[:2]) not in self._refits:
             if len(self._refits) > 16:
                 self._refits.clear()
             self._refits[key] = self._whiten(model)
@@ -225,10 +221,6 @@ class Judge:
             j for j, c in enumerate(columns) if c.lag and c.source == columns[target].source
         }
         return own_lags | explained_by_sorting(self._workspace, target)
-
-
-def _is_better_fit(model: Model, other: Model, level: float) -> bool:
-    return is_better(model.fit, other.fit, level)
 
 
 def _depths_in_runs(workspace: Workspace) -> Array:

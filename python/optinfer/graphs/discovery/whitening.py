@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from scipy import linalg
@@ -37,18 +37,10 @@ def shows_dependence(series: Array, depths: Array) -> bool:
     return bool(scores[later] @ earlier > 2.5 * math.sqrt(len(later)))
 
 
-class _Stratum(NamedTuple):
-    """The weights of the row itself and of its lags, and those of the means over `windows`."""
-
-    lags: Array
-    windows: dict[int, float]
-
-
 class Filter:
     """An autoregression, with errors of variance one.
 
-    A row with too few earlier rows in its group for the last of the `strata` takes the one whose
-    order is that number.
+    A row with too few earlier rows in its group takes the autoregression of that lower order.
     """
 
     def __init__(self, series: Array, depths: Array) -> None:
@@ -75,38 +67,39 @@ class Filter:
             order = int(bool(windows)) + int(costs[bool(windows) :].argmin())
             return float(costs[order]), order, windows
 
-        def stratum(order: int, windows: list[int]) -> _Stratum:
+        def weights(order: int, windows: list[int]) -> tuple[Array, Array]:
+            """Return the weights of the row itself and of its lags, and those of the means."""
             root, count = regress(order, windows)
-            weights = -linalg.solve_triangular(root[:-1, :-1], root[:-1, -1])[1:]
-            scale = math.sqrt(count - len(weights) - 1) / abs(root[-1, -1])
-            means, lags = np.split(scale * weights, [len(windows)])
-            return _Stratum(np.append(scale, lags), dict(zip(windows, means, strict=True)))
+            found = -linalg.solve_triangular(root[:-1, :-1], root[:-1, -1])[1:]
+            scale = math.sqrt(count - len(found) - 1) / abs(root[-1, -1])
+            means, lags = np.split(scale * found, [len(windows)])
+            return np.append(scale, lags), means
 
         longest = int(min(_MAX_ORDER, n // 8, reach))
         _, order, windows = min(map(best_order, ([], windows)))
-        self.depths = depths
-        self.strata = (*(stratum(k, []) for k in range(order)), stratum(order, windows))
+        self.depths, self.windows = depths, windows
+        self.lags, self.means = weights(order, windows)
+        self.lower_orders = [weights(k, [])[0] for k in range(order)]
         #: How far back the filter looks.
         self.reach = max([order, *windows])
         #: The standard deviation of what earlier rows do not predict.
-        self.surprise = float(1 / self.strata[-1].lags[0])
+        self.surprise = float(1 / self.lags[0])
 
     def __call__(self, x: Array, first: int = 0) -> Array:
         """Filter along the last axis, which starts at row `first`.
 
         Unless that is row zero, the first `reach` results are meaningless.
         """
-        n, order = x.shape[-1], len(self.strata) - 1
+        n = x.shape[-1]
         depths = np.minimum(self.depths[first : first + n], np.arange(n))
-        lags, windows = self.strata[-1]
-        result: Array = lags[0] * x
-        for k in range(1, order + 1):
-            result[..., k:] += lags[k] * x[..., :-k]
-        for width, weight in windows.items():
+        result: Array = self.lags[0] * x
+        for k in range(1, len(self.lags)):
+            result[..., k:] += self.lags[k] * x[..., :-k]
+        for width, weight in zip(self.windows, self.means, strict=True):
             result += weight * _window_means(x, depths, np.arange(n), width)
-        for k, stratum in enumerate(self.strata[:-1]):
+        for k, lags in enumerate(self.lower_orders):
             rows = np.flatnonzero(depths == k)
-            result[..., rows] = x[..., rows[:, None] - np.arange(k + 1)] @ stratum.lags
+            result[..., rows] = x[..., rows[:, None] - np.arange(k + 1)] @ lags
         return result
 
 
