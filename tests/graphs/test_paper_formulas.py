@@ -90,6 +90,14 @@ def test_z_test_alone_keeps_gaussian_noise_without_edges():
     assert sum(bool(graphs.discover(table, method=method).edges) for table in tables) <= 2
 
 
+def test_outliers_do_not_pass_for_a_nonlinear_relation():
+    rng, method = np.random.default_rng(0), graphs.Inflection(threshold=1)
+    tables = (rng.lognormal(size=(150, 3)) for _ in range(20))
+    assert (
+        sum(bool(graphs.discover(t, kernels="nonlinear", method=method).edges) for t in tables) <= 1
+    )
+
+
 @pytest.mark.parametrize("method", ["threshold", "inflection"])
 @pytest.mark.parametrize("number", [1, 2, 3])
 def test_algebraic_examples(method, number):

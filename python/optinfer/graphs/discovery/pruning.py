@@ -13,6 +13,8 @@ from optinfer.graphs.discovery.problem import Bundles, Outcome, Problem, Step
 
 # Above this many candidates, a step removes the least active tenth rather than one.
 _ONE_BY_ONE = 40
+# With so few variables, the nonlinear kernel passes the Z-test by fitting lone outliers.
+_FEW = 4
 
 
 def without_least_active(problem: Problem, bundles: Bundles, fit: Fit, gamma: float) -> Bundles:
@@ -36,18 +38,19 @@ def _descend(problem: Problem, kernel: str, first: Step, fit: Fit) -> list[Step]
 def _confirmed(
     problem: Problem, judge: Judge, kernel: str, bundles: Bundles, level: float
 ) -> Bundles:
-    """Return the bundles without those that only the dependence of the rows supports."""
-    if judge.filter(kernel, ()) is None:
+    """Return the bundles without those that only dependent rows, or outliers, support."""
+    is_dependent = judge.filter(kernel, ()) is not None
+    if not is_dependent and (kernel != "nonlinear" or len(bundles) > _FEW):
         return bundles
     model = problem.model(kernel, bundles)
-    while model.bundles:
+    while is_dependent and model.bundles:
         ranked = problem.ranked(model.fit, model.bundles, problem.gamma(model.fit))
         smaller = (problem.model(kernel, ranked[:k] + ranked[k + 1 :]) for k in range(len(ranked)))
         rest = next((m for m in smaller if not judge.is_better(model, m, level)), None)
         if rest is None:
             break
         model = rest
-    if len(model.bundles) > 1 and not judge.is_better(model, problem.model(kernel, ()), level):
+    if model.bundles and not judge.is_better(model, problem.model(kernel, ()), level):
         return ()
     return bundles if len(model.bundles) == len(bundles) else model.bundles
 
