@@ -96,6 +96,11 @@ def require_memory(n_bytes: float, job: str, advice: str) -> None:
         raise MemoryError(f"{job} needs {sizes}; {advice}")
 
 
+def batches(n: int, size: int) -> list[slice]:
+    """Cut `n` rows into runs of `size`, or of one if that is zero."""
+    return [slice(first, first + max(size, 1)) for first in range(0, n, max(size, 1))]
+
+
 def draw_seed(rng: np.random.Generator) -> int:
     """Return a seed from which independent streams are derived, in C++ or Python."""
     return int(rng.integers(2**63))

@@ -179,6 +179,14 @@ def test_a_smooth_signal_is_not_filtered_away():
     assert graphs.discover(table, targets="y")["y"].ancestors == {"x"}
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_law_of_a_regular_motion_is_found_under_smooth_noise(seed):
+    t, noise = np.linspace(0, 40, 500), np.random.default_rng(seed).normal(size=500)
+    x, noise = np.sin(t + seed), gaussian_filter1d(noise, 10)
+    table = {"x": x, "z": np.sin(1.37 * t), "y": x**2 + x + 0.1 * noise / noise.std()}
+    assert graphs.discover(table, targets="y")["y"].ancestors == {"x"}
+
+
 def test_the_filter_recovers_the_innovations_and_works_in_blocks():
     e = normal(6000, 2)
     x = lfilter([1], [1, -1.2, 0.4], e[:, 0])

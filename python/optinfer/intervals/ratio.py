@@ -7,10 +7,9 @@ import numpy as np
 
 from optinfer._checks import as_array
 from optinfer._labels import aligned
-from optinfer._resources import progress_bar, require_memory, resolve_workers
+from optinfer._resources import batches, progress_bar, require_memory, resolve_workers
 from optinfer._typing import Seed
 from optinfer.models.base import Model, structure_of
-from optinfer.models.calls import batches
 from optinfer.models.fitting.solvers import solver_for
 
 # Observations are whitened this many numbers at a time, so memory does not grow with the batch.

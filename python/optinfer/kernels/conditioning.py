@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optinfer._checks import as_array, as_positive, as_shaped
-from optinfer._resources import require_memory
+from optinfer._resources import batches, require_memory
 from optinfer._typing import Array
 from optinfer.kernels.arrays import as_floats, as_rows
 from optinfer.kernels.base import Inputs, Kernel
@@ -126,7 +126,7 @@ class Conditioning:
         if (count := len(measured)) != len(self.factor):
             raise ValueError(f"measured must have {len(self.factor)} rows; got {count}")
         shared_dimension("X and measured", targets, measured)
-        blocks = (targets[start : start + size] for start in range(0, len(targets), size))
+        blocks = (targets[rows] for rows in batches(len(targets), size))
         with serial_blas(len(targets) * count**2):
             return np.concatenate(
                 [

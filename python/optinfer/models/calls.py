@@ -15,11 +15,6 @@ UserFunction = Callable[..., Any]
 _LEAST_BROADCAST = 4
 
 
-def batches(n: int, size: int) -> list[slice]:
-    """Cut `n` rows into runs of `size`, or of one if that is zero."""
-    return [slice(first, first + max(size, 1)) for first in range(0, n, max(size, 1))]
-
-
 def call_once(function: UserFunction, vectorized: bool, *arguments: Array) -> Array:
     with np.errstate(all="ignore"):
         if vectorized:

@@ -5,8 +5,9 @@ import warnings
 import numpy as np
 
 from optinfer._core import fitting
+from optinfer._resources import batches
 from optinfer._typing import Array
-from optinfer.models.calls import UserFunction, batches, call_rows, describe_failure
+from optinfer.models.calls import UserFunction, call_rows, describe_failure
 from optinfer.models.space import ParameterSpace
 from optinfer.models.starts import probe_points
 

@@ -1,10 +1,9 @@
 """Keeps jobs within memory, by refusing counts that are too large and by working in blocks."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from optinfer._checks import as_count
-from optinfer._resources import require_memory
+from optinfer._resources import batches, require_memory
 
 # The numbers in one block of work.
 _BLOCK = 1 << 18
@@ -17,7 +16,6 @@ def as_size(name: str, value: Any, bytes_each: float, *, minimum: int = 1) -> in
     return count
 
 
-def blocks(n: int, width: int) -> Iterator[slice]:
+def blocks(n: int, width: int) -> list[slice]:
     """Split `n` rows, of `width` numbers each, into blocks."""
-    size = max(1, _BLOCK // width)
-    return (slice(start, start + size) for start in range(0, n, size))
+    return batches(n, _BLOCK // width)

@@ -2,20 +2,20 @@
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from optinfer._resources import batches
 from optinfer._typing import Array
 
 #: Values in a block that should stay in the cache from one step to the next.
 CACHED = 2**19
 
 
-def blocks(n_rows: int, width: int, *, size: int = 2**22) -> Iterator[slice]:
+def blocks(n_rows: int, width: int, *, size: int = 2**22) -> list[slice]:
     """Split rows into runs of about `size` values, which yet keep BLAS efficient."""
-    step = max(size // max(width, 1), min(256, 2**25 // max(width, 1)), 1)
-    return (slice(start, start + step) for start in range(0, n_rows, step))
+    return batches(n_rows, max(size // max(width, 1), min(256, 2**25 // max(width, 1))))
 
 
 @functools.lru_cache(4)

@@ -1,13 +1,17 @@
 """A polygon with holes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from optinfer._checks import as_shaped
+from optinfer._resources import batches
 from optinfer._typing import Array
 from optinfer.pde.domains import Domain, Sample
+
+# The pairs of a point and an edge that are examined at a time.
+_PAIRS = 2**18
 
 
 class Polygon(Domain):
@@ -50,7 +54,7 @@ class Polygon(Domain):
         inside, size = _encloses(self._starts, self._ends, points), self.extents
         rounding = 8 * np.max(np.spacing(np.maximum(abs(self.lower), abs(self.upper))) / size)
         steps, rest = (self._ends - self._starts) / size, np.flatnonzero(~inside)
-        for rows in _batches(len(rest), len(steps)):
+        for rows in batches(len(rest), _PAIRS // len(steps)):
             offsets = (points[rest[rows], None] - self._starts) / size
             along = np.clip((offsets * steps).sum(axis=2) / (steps**2).sum(axis=1), 0, 1)
             gaps = np.abs(offsets - along[..., None] * steps).max(axis=2)
@@ -93,14 +97,9 @@ def cross_level(starts: Array, ends: Array, heights: Array) -> Array:
     return np.where((starts[:, 1] > y) != (ends[:, 1] > y), x, np.nan)
 
 
-def _batches(count: int, width: int) -> Iterator[slice]:
-    size = max(2**18 // width, 1)
-    return (slice(start, start + size) for start in range(0, count, size))
-
-
 def _encloses(starts: Array, ends: Array, points: Array) -> Array:
     inside = np.empty(len(points), dtype=bool)
-    for rows in _batches(len(points), len(starts)):
+    for rows in batches(len(points), _PAIRS // len(starts)):
         crossed = cross_level(starts, ends, points[rows, 1]) > points[rows, :1]
         inside[rows] = crossed.sum(axis=1) % 2 == 1
     return inside
@@ -123,7 +122,7 @@ def _refuse_crossings(starts: Array, ends: Array, sizes: list[int]) -> None:
     numbers = np.arange(len(starts))
     following = np.concatenate([np.roll(r, -1) for r in np.split(numbers, np.cumsum(sizes)[:-1])])
     low, high = np.minimum(starts, ends), np.maximum(starts, ends)
-    for rows in _batches(len(starts), len(starts)):
+    for rows in batches(len(starts), _PAIRS // len(starts)):
         i, j = np.nonzero(((low[rows, None] <= high) & (low <= high[rows, None])).all(axis=2))
         i += rows.start
         meet = (i != j) & (following[i] != j) & (following[j] != i)

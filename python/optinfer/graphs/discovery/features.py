@@ -3,13 +3,14 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import lapack
 
+from optinfer._resources import batches
 from optinfer._typing import Array
 from optinfer.kernels import Gaussian
 
@@ -29,9 +30,9 @@ def identity(x: Array) -> Array:
     return x[None]
 
 
-def chunks(n: int) -> Iterator[slice]:
+def chunks(n: int) -> list[slice]:
     """Split the rows, so that memory does not grow with them and the work stays in cache."""
-    return (slice(start, start + _CHUNK) for start in range(0, n, _CHUNK))
+    return batches(n, _CHUNK)
 
 
 def triangular_root(matrix: Array, *, overwrite: bool = False) -> Array:

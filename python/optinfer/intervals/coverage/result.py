@@ -11,6 +11,7 @@ import scipy.special
 
 from optinfer._checks import as_probability
 from optinfer._display import format_table
+from optinfer._resources import batches
 from optinfer._typing import Array
 from optinfer.intervals.coverage.records import COVERED, EMPTY, FAILED, PENDING, Layout, Records
 
@@ -213,8 +214,7 @@ def _length_and_error(outcome: Array, low: Array, high: Array) -> tuple[float, f
     """Return the mean length and its standard error, without a copy of all the lengths."""
 
     def pieces() -> Iterator[Array]:
-        for start in range(0, len(outcome), _PIECE):
-            part = slice(start, start + _PIECE)
+        for part in batches(len(outcome), _PIECE):
             lengths = np.where(outcome[part] == EMPTY, 0, high[part] - low[part])
             yield lengths[(outcome[part] != PENDING) & (outcome[part] != FAILED)]
 

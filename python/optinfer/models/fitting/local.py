@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from optinfer._core import fitting
+from optinfer._resources import batches
 from optinfer._stopping import check_stop
 from optinfer._typing import Array
-from optinfer.models.calls import batches
 from optinfer.models.functional import Quantity
 from optinfer.models.space import ParameterSpace
 from optinfer.models.starts import central_point, make_feasible, typical_spread

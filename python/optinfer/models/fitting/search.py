@@ -7,10 +7,9 @@ import numpy as np
 
 from optinfer._core import fitting
 from optinfer._errors import ConvergenceError
-from optinfer._resources import progress_bar
+from optinfer._resources import batches, progress_bar
 from optinfer._stopping import check_stop
 from optinfer._typing import Array
-from optinfer.models.calls import batches
 from optinfer.models.fitting.charts import with_chart
 from optinfer.models.fitting.goodness import goodness_of_fit
 from optinfer.models.fitting.local import Fits, fit_batch, refuse_obstacles, settle

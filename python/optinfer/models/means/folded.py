@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from optinfer._core import fitting
+from optinfer._resources import batches
 from optinfer._typing import Array
 from optinfer.models.callables import BatchFunction
-from optinfer.models.calls import batches
 from optinfer.models.means.base import Mean
 from optinfer.models.means.interpolated import Interpolated
 from optinfer.models.starts import probe_points

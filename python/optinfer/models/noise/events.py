@@ -8,10 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from optinfer._resources import require_memory
+from optinfer._resources import batches, require_memory
 from optinfer._typing import Array
 from optinfer.models.callables import BatchFunction
-from optinfer.models.calls import batches
 from optinfer.models.intensity import Intensity
 from optinfer.models.noise.base import Noise
 from optinfer.models.noise.poisson import poisson_cumulant

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from optinfer._resources import batches
 from optinfer._typing import Array
-from optinfer.models.calls import batches
 from optinfer.models.noise.base import FromScores, Noise
 from optinfer.models.noise.poisson import PoissonNoise, half_deviance, poisson_cumulant
 from optinfer.models.noise.tails import ChernoffTail

@@ -12,10 +12,9 @@ import numpy as np
 from optinfer._calibration.quantiles import draws_for, order_statistic
 from optinfer._calibration.statistic import Statistic
 from optinfer._checks import as_array, as_count
-from optinfer._resources import require_memory
+from optinfer._resources import batches, require_memory
 from optinfer._stopping import check_stop
 from optinfer._typing import Array
-from optinfer.models.calls import batches
 from optinfer.models.fitting.solvers.dense import DenseSolver
 from optinfer.models.functional import Quantity
 
