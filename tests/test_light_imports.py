@@ -11,6 +11,8 @@ import pytest
     [
         ("import optinfer.cli; optinfer.cli.build_parser().format_help()", "numpy scipy pandas"),
         ("import optinfer.intervals", "sklearn matplotlib pandas osqp scipy.stats tqdm dask"),
+        ("import optinfer.intervals", "sqlite3 optinfer.intervals.regions"),
+        ("import optinfer.io.reader", "optinfer.models optinfer.intervals"),
         ("import optinfer.cli.problem", "pandas scipy.spatial scipy.optimize"),
     ],
 )

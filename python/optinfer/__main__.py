@@ -2,7 +2,7 @@
 
 import sys
 
-from optinfer.cli import main
+from optinfer.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(program())

@@ -5,7 +5,6 @@ import functools
 import math
 import os
 import sys
-from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +26,8 @@ def resolve_workers(workers: int | None) -> int:
 
 def workers_beside(executor: Any, workers: int | None) -> int:
     """Check `executor`, and return the number of threads: by default one in each of its tasks."""
+    from concurrent.futures import Executor  # slow to import, as it loads logging
+
     kind = "a concurrent.futures.Executor, such as Dask's client.get_executor()"
     as_instance("executor", executor, Executor | None, kind)
     return 1 if executor is not None and workers is None else resolve_workers(workers)

@@ -30,7 +30,7 @@ def outcome(lines):
 )
 def test_both_parsers_give_the_same_table_or_error(rows, separator, header):
     lines = [separator.join(row) for row in (header, *rows, [])]
-    with mock.patch.object(text, "_SMALL", 0):
+    with mock.patch.multiple(text, _SMALL=0, _NOT_WORTH_LOADING=0):
         by_pandas = outcome(lines)
     assert outcome(lines) == by_pandas
 

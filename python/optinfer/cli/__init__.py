@@ -7,13 +7,13 @@ raising: `main` prints the message as one line and picks the exit code.
 """
 
 import argparse
+import gc
 import importlib
 import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
-from concurrent.futures import BrokenExecutor
 from typing import Any, NoReturn
 
 from optinfer._errors import ConvergenceError
@@ -64,6 +64,8 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit code."""
     args = build_parser().parse_args(argv)
+    from concurrent.futures import BrokenExecutor
+
     from optinfer.cli import output
 
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -97,3 +99,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         report("error", str(error) or "out of memory")
         return FAILED
     return SUCCESS
+
+
+def program() -> int:
+    """Run `main` as a process of its own, which has little garbage to collect.
+
+    Searching the imported libraries for it, on the way in and out, took a tenth of a short run.
+    """
+    gc.set_threshold(100_000)
+    code = main()
+    gc.freeze()
+    return code

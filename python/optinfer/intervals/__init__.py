@@ -15,25 +15,10 @@ These terms are used throughout:
   It misses the true ones with a small probability ``eta``.
 """
 
-from optinfer.intervals.coverage import CoverageStudy, coverage_study, load_coverage_study
-from optinfer.intervals.diagnostics import (
-    NullDistribution,
-    PValue,
-    WorstCase,
-    null_distribution,
-    pvalue,
-    worst_case,
-)
+from typing import TYPE_CHECKING
+
+from optinfer._lazy import on_first_use
 from optinfer.intervals.interval import confidence_interval
-from optinfer.intervals.limits import (
-    CLs,
-    UpperLimit,
-    asimov_data,
-    cls,
-    expected_interval,
-    expected_significance,
-    upper_limit,
-)
 from optinfer.intervals.method import Method
 from optinfer.intervals.methods.calibrated import Calibrated
 from optinfer.intervals.methods.conditional import Conditional
@@ -58,9 +43,32 @@ from optinfer.intervals.methods.sampled import (
 )
 from optinfer.intervals.misfit import MisfitWarning
 from optinfer.intervals.ratio import llr
-from optinfer.intervals.regions import ConfidenceRegion, JointRegion, confidence_region
 from optinfer.intervals.result import ConfidenceInterval
 from optinfer.models import GoodnessOfFit
+
+if TYPE_CHECKING:
+    from optinfer.intervals.coverage import CoverageStudy, coverage_study, load_coverage_study
+    from optinfer.intervals.diagnostics import (
+        NullDistribution,
+        PValue,
+        WorstCase,
+        null_distribution,
+        pvalue,
+        worst_case,
+    )
+    from optinfer.intervals.limits import (
+        CLs,
+        UpperLimit,
+        asimov_data,
+        cls,
+        expected_interval,
+        expected_significance,
+        upper_limit,
+    )
+    from optinfer.intervals.regions import ConfidenceRegion, JointRegion, confidence_region
+else:
+    # A plain interval needs none of these.
+    __getattr__, __dir__ = on_first_use(__name__, "coverage", "diagnostics", "limits", "regions")
 
 __all__ = [
     "MQ",

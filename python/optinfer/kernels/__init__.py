@@ -4,8 +4,9 @@
 Gram matrix, and `KernelRegressor` wraps both for scikit-learn.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from optinfer._lazy import on_first_use
 from optinfer.kernels.base import Constant, Kernel, Product, Sum
 from optinfer.kernels.cholesky import Cholesky, NuggetWarning
 from optinfer.kernels.conditioning import LeaveOneOut, Posterior
@@ -27,6 +28,9 @@ from optinfer.kernels.tuning import Tuned, tune
 
 if TYPE_CHECKING:
     from optinfer.kernels.regressor import KernelRegressor
+else:
+    # scikit-learn is slow to import, and only the estimator needs it.
+    __getattr__, __dir__ = on_first_use(__name__, "regressor")
 
 __all__ = [
     "Brownian",
@@ -53,12 +57,3 @@ __all__ = [
     "squared_distances",
     "tune",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    # scikit-learn is slow to import, and only the estimator needs it.
-    if name == "KernelRegressor":
-        from optinfer.kernels.regressor import KernelRegressor
-
-        return KernelRegressor
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -16,6 +16,8 @@ from optinfer.sampling.rounding import Frame, round_region
 
 # Up to this, the solver copes with a region's elongation, and bounds can stay bounds.
 _MOST_ELONGATION = 1e6
+# An origin this many of the region's extents from its centre costs no digits that matter.
+_NEAR_BOUND = 100
 
 
 class InscribedBall(NamedTuple):
@@ -96,12 +98,17 @@ def bounding_polytope(
 
 
 def _chart(region: Region, frame: Frame) -> Flat:
-    """Return coordinates about the centre, in which the region has a size of about one."""
+    """Return coordinates near the centre, in which the region has a size of about one."""
     free = np.arange(region.size) if region.flat is None else region.flat.free
     basis = np.eye(region.size) if region.flat is None else region.flat.basis
     extents = np.linalg.norm(frame.axes[free], axis=1)
     oblique = np.max(extents / np.abs(np.diag(frame.axes[free]))) > _MOST_ELONGATION
-    return Flat(frame.center, frame.axes if oblique else basis * extents, free)
+    if oblique:
+        return Flat(frame.center, frame.axes, free)
+    # The solver starts at the origin, and takes half the steps if that lies on the bounds.
+    gaps = (region.coordinate_bounds()[0] - frame.center)[free]
+    origin = frame.center + basis @ np.where(gaps > -_NEAR_BOUND * extents, gaps, 0)
+    return Flat(origin, basis * extents, free)
 
 
 def _extremes(region: Region, directions: Array, wanted: Array) -> tuple[Array, Array]:

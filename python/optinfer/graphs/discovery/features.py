@@ -197,10 +197,12 @@ class FeatureSum:
         others, which = np.unique(self.terms.factors[:, 1:], axis=0, return_inverse=True)
         sums = np.zeros((len(others), len(owners)))
         sums[which.ravel(), first] = self.coefficients * self.terms.weights
-        result = np.empty(len(x))
+        # One buffer serves every chunk, since fresh memory costs as much as the arithmetic.
+        result, buffer = np.empty(len(x)), np.ones((len(owners), min(len(x), _CHUNK)))
         for rows in chunks(len(result)):
             values = [basis(row) for basis, row in zip(self.bases, x[rows].T, strict=True)]
-            stacked = np.vstack([np.ones(len(result[rows])), *values])
+            stacked = buffer[:, : len(result[rows])]
+            np.concatenate([stacked[:0], *values], out=stacked[1:])
             products = sums @ stacked
             for factor in others.T:
                 products *= stacked[factor]

@@ -37,6 +37,7 @@ _SCHEMA = (
 )
 # The columns of `blocks` that hold arrays, and their types.
 _ARRAYS = {"outcome": "u1", "low": "<f8", "high": "<f8"}
+_FINISHED = bytes(range(COVERED, FAILED + 1))
 
 
 class Checkpoint:
@@ -116,7 +117,7 @@ class Checkpoint:
             if name == "outcome" or self.layout.lengths
         }
         placed = task.method in range(n_methods) and task.truth in range(n_truths)
-        finished = np.isin(arrays["outcome"], range(COVERED, FAILED + 1)).all()
+        finished = not row[4].translate(None, _FINISHED)
         if not (placed and finished and task.start >= 0):
             raise ValueError("a record does not belong to its study")
         return Block(task, arrays, {int(i): text for i, text in json.loads(row[7]).items()})

@@ -8,6 +8,7 @@ third to the time of a short command.
 import csv
 import io
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -25,8 +26,9 @@ is_skipped = re.compile(
 ).match
 # Commas come last, as they may mark decimals.
 _SEPARATORS = {"\t": r"\t(?<![,;]\t)", ";": ";", "|": r"\|", ",": ",", " ": " "}
-# NumPy parses this many characters in less time than pandas takes to load.
-_SMALL = 2_000_000
+# Up to the first number of characters NumPy parses as fast as pandas. Up to the second, it loses
+# less time than pandas takes to load.
+_SMALL, _NOT_WORTH_LOADING = 2_000_000, 50_000_000
 
 
 def read_lines(path: Path) -> list[str]:
@@ -73,7 +75,8 @@ def _split(
         mark = "."
     elif separator != "," and "." not in text and ("," in shown or "," not in text):
         mark = ","
-    if mark == "." and len(text) < _SMALL and '"' not in text and "\0" not in text:
+    longest = _SMALL if "pandas" in sys.modules else _NOT_WORTH_LOADING
+    if mark == "." and len(text) < longest and '"' not in text and "\0" not in text:
         # NumPy refuses rows of another length, and gaps or words among numbers.
         with suppress(ValueError):
             kinds = [("", object if c and not cells.is_number(c) else float) for c in first.cells]
