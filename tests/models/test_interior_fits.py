@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from optinfer import intervals, models
@@ -43,6 +43,8 @@ def both_ways(model, x, h, n=40, workers=1):
 
 @settings(max_examples=80, deadline=None, derandomize=True)
 @given(st.integers(0, 10**6))
+@example(235020)
+@example(155)
 def test_llrs_are_close_and_never_much_too_small(seed):
     rough, doubtful, exact = both_ways(*problem(seed))
     error = np.delete(rough.llr - exact.llr, doubtful)

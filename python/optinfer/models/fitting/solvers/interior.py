@@ -27,6 +27,8 @@ _ROUGH = _Accuracy(0.05, 0.5)
 # fits gain little, and a Gaussian parameter without bounds can move too far for any neglect.
 _COSTLY = 100_000
 
+# Parameters without bounds can move far and cancel, so beside them this much less is left out.
+_FREE_NEGLECT = 1e-3
 #: The solver fits sixteen observations in the time of one, so smaller batches do not gain.
 LEAST_BATCH = 12
 # Smaller models fit exactly in microseconds.
@@ -112,4 +114,6 @@ class InteriorFits:
         (order, K), nothing = self._ordered, np.empty(0)
         bounds = self.space.lower[order], self.space.upper[order]
         box = lsq.Polyhedron(*bounds, np.empty((0, len(order))), nothing, nothing)
-        return lsq.InteriorProblem(K, self.background, box, h[order], near[order], accuracy.neglect)
+        free = np.isinf(bounds).all(axis=0).any()
+        neglect = accuracy.neglect * (_FREE_NEGLECT if free else 1)
+        return lsq.InteriorProblem(K, self.background, box, h[order], near[order], neglect)
