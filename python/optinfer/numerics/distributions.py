@@ -52,17 +52,20 @@ class Normal:
         cov = aligned("cov", self.cov, labels_of(self.mean, 0) or labels_of(self.cov, 0), 0, 1)
         mean = as_array("mean", self.mean, ndim=(0, 1))
         cov = as_shaped("cov", cov, mean.shape * 2, "to match mean")
-        all_positive("the variances in cov", np.atleast_2d(cov).diagonal(), allow_zero=True)
+        self._store(mean, cov)
         if cov.ndim and cov.any():
             # This refuses a matrix that is no covariance, beyond what rounding explains.
             GaussianNoise(None, cov, None, lambda: np.zeros((2, len(cov))))
+
+    def _store(self, mean: Array, cov: Array) -> None:
+        all_positive("the variances in cov", np.atleast_2d(cov).diagonal(), allow_zero=True)
         vars(self).update(mean=mean.copy()[()], cov=cov.copy()[()])
 
     @classmethod
     def _computed(cls, mean: Array, cov: Array) -> "Normal":
-        """Skip the checks, since rounding may leave a nearly certain posterior indefinite."""
+        """Allow a `cov` that rounding has left indefinite, as in a nearly certain posterior."""
         law = object.__new__(cls)
-        vars(law).update(mean=mean.copy(), cov=cov.copy())
+        law._store(as_array("mean", mean), as_array("cov", cov))
         return law
 
     @property
