@@ -68,18 +68,14 @@ def as_shaped(
     array = as_array(name, value, **options)
     if array.shape == shape:
         return array
-    wanted, found = (
-        (shape[1:], array.shape[1 - len(shape) :]) if ... in shape else (shape, array.shape)
-    )
-    if len(found) != len(wanted) or any(
-        not isinstance(size, str) and size != got for size, got in zip(wanted, found, strict=True)
-    ):
-        sizes = ", ".join("..." if size is ... else str(size) for size in shape) + "," * (
-            len(shape) == 1
-        )
-        raise ValueError(
-            f"{name} must have shape ({sizes}){reason and ', ' + reason}; got {array.shape}"
-        )
+    wanted, found = shape, array.shape
+    if ... in shape:
+        wanted, found = shape[1:], array.shape[1 - len(shape) :]
+    pairs = zip(wanted, found, strict=False)
+    if len(found) != len(wanted) or any(n != got for n, got in pairs if not isinstance(n, str)):
+        sizes = ", ".join("..." if size is ... else str(size) for size in shape)
+        comma, why = "," if len(shape) == 1 else "", f", {reason}" if reason else ""
+        raise ValueError(f"{name} must have shape ({sizes}{comma}){why}; got {array.shape}")
     return array
 
 

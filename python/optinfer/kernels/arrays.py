@@ -54,6 +54,4 @@ def label_repeats(points: Array) -> tuple[Array, Array]:
     if (keys[1:] > keys[:-1]).all():
         return np.arange(len(points)), np.arange(len(points))
     # Adding zero gives −0 the bytes of 0.
-    seen: dict[bytes, int] = {}
-    firsts = [seen.setdefault(row.tobytes(), index) for index, row in enumerate(points + 0.0)]
-    return np.unique(firsts, return_inverse=True)
+    return _core.fitting.distinct_rows(points + 0.0)
